@@ -13,7 +13,7 @@ import (
 func (t Table) Canonical() Table { return t.appendCanonical(nil, 1) }
 
 // AppendCanonical appends the tag and data that v has in a canonical table.
-// It allocates only for nested tables.
+// It allocates only to sort large nested tables.
 func (v Value) AppendCanonical(dst []byte) []byte { return v.appendCanonical(dst, 1) }
 
 func (t Table) appendCanonical(dst []byte, depth int) []byte {
@@ -21,7 +21,7 @@ func (t Table) appendCanonical(dst []byte, depth int) []byte {
 		name  []byte
 		value Value
 	}
-	var fields []field
+	fields := make([]field, 0, 16) // on the stack, unless the table has more
 	for name, value := range t.All() {
 		fields = append(fields, field{name, value})
 	}
