@@ -244,5 +244,8 @@ func (s *Store) repair(sizes map[string]int64) error {
 			return err
 		}
 	}
-	return s.commit(next)
+	if err := s.commit(next); err != nil {
+		return err
+	}
+	return s.deleteDoomed()
 }

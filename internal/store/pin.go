@@ -36,7 +36,7 @@ func (r *retention) pinned(f retiredFile) bool {
 			return true
 		}
 	}
-	return covers(r.restoreEpoch)
+	return r.restoreEpoch != 0 && covers(r.restoreEpoch)
 }
 
 // Pin keeps readable, until release is called, every extent of the newest snapshot and every

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -100,7 +99,10 @@ func (s *Store) createSegment(capacity int64) (*segmentWriter, error) {
 		if w.handle, err = s.options.FS.Create(s.path(w.file.name)); err != nil {
 			return err
 		}
-		if err = errors.Join(w.handle.WriteAt([][]byte{header}, 0), w.handle.Truncate(capacity)); err == nil {
+		if err = w.handle.WriteAt([][]byte{header}, 0); err == nil {
+			err = w.handle.Truncate(capacity)
+		}
+		if err == nil {
 			err = w.handle.Sync()
 		}
 		if err != nil {
