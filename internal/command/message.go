@@ -1,0 +1,104 @@
+package command
+
+import (
+	"fmt"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/wire"
+)
+
+// Extent locates bytes in a log entry. It is the same on every replica.
+type Extent struct {
+	Index          uint64
+	Offset, Length uint32
+}
+
+// Message is all that the machine holds of a message.
+type Message struct {
+	Extent    Extent // its Envelope
+	BodyBytes uint32 // staged chunks included
+	Overlay   Overlay
+}
+
+// Envelope is a message as it was published. The slices point into the log.
+type Envelope struct {
+	Exchange   []byte
+	RoutingKey []byte
+	Properties []byte // the content header's flags and property list
+	Body       []byte // the whole body, or what follows its staged chunks
+}
+
+// Parse reads the bytes of a Message's Extent.
+func (e *Envelope) Parse(stored []byte) error {
+	r := wire.NewReader(stored)
+	e.Exchange, e.RoutingKey, e.Properties, e.Body = r.Bytes(), r.Bytes(), r.Bytes(), r.Rest()
+	return r.Err()
+}
+
+// Content is a message as a client receives it. Its body is the bytes of each
+// of Chunks and then Body.
+type Content struct {
+	Envelope
+	Chunks []Extent
+}
+
+// Open fills c from the bytes of m.Extent, merging in the overlay and the
+// headers that an effect adds. It allocates only if there are any.
+func (c *Content) Open(m *Message, stored []byte, added amqp.Table) error {
+	c.Chunks = nil
+	if err := c.Parse(stored); err != nil {
+		return fmt.Errorf("message in entry %d: %w", m.Extent.Index, err)
+	}
+	if m.Overlay == "" && len(added) == 0 {
+		return nil
+	}
+	changes := m.Overlay.Changes()
+	c.Chunks = changes.Chunks
+	var properties amqp.Properties
+	if err := properties.Parse(c.Properties); err != nil {
+		return fmt.Errorf("message in entry %d: %w", m.Extent.Index, err)
+	}
+	changes.Apply(&c.Envelope, &properties)
+	setHeaders(&properties, added)
+	c.Properties = properties.Append(nil)
+	return nil
+}
+
+// Load reads a whole message into memory of its own.
+func Load(bodies Bodies, m *Message, added amqp.Table) (Envelope, error) {
+	stored, err := bodies.Read(m.Extent)
+	if err != nil {
+		return Envelope{}, err
+	}
+	var content Content
+	if err := content.Open(m, stored, added); err != nil {
+		return Envelope{}, err
+	}
+	body := make([]byte, 0, m.BodyBytes)
+	for _, extent := range content.Chunks {
+		chunk, err := bodies.Read(extent)
+		if err != nil {
+			return Envelope{}, err
+		}
+		body = append(body, chunk...)
+	}
+	return Envelope{
+		Exchange:   append([]byte{}, content.Exchange...),
+		RoutingKey: append([]byte{}, content.RoutingKey...),
+		Properties: append([]byte{}, content.Properties...),
+		Body:       append(body, content.Body...),
+	}, nil
+}
+
+// setHeaders adds headers, in place of any with the same names.
+func setHeaders(p *amqp.Properties, added amqp.Table) {
+	if len(added) == 0 {
+		return
+	}
+	var names []string
+	for name := range added.All() {
+		names = append(names, string(name))
+	}
+	p.Headers = append(p.Headers.Without(names...), added...)
+	p.Flags |= amqp.HasHeaders
+}

@@ -1,0 +1,233 @@
+package command
+
+import (
+	"iter"
+
+	"github.com/warren-broker/warren/internal/amqp"
+)
+
+// View reads the replicated state. Lists come sorted. Those that can be long
+// start at a cursor, which they include, so that a caller can stop after a page
+// and go on in a later Query.
+type View interface {
+	Cluster() ClusterInfo
+	Epochs() []EpochInfo // the latest of each node, open or ended
+	Alarms() []Alarm
+
+	User(name string) (UserInfo, bool)
+	Users() []UserInfo
+	VHost(name string) (VHostInfo, bool)
+	VHosts() []VHostInfo
+	Permission(vhost, user string) (Permission, bool)
+	Permissions(vhost string) []Permission
+	TopicPermissions(vhost string) []TopicPermission
+	Policies(vhost string) []Policy
+	Parameters(vhost string) []Parameter
+	GlobalParameters() []Parameter
+
+	// Depth adds up a vhost's queues, and takes time in proportion to their number.
+	Depth(vhost string) Depth
+
+	Queue(vhost, name string) (QueueInfo, bool)
+	Queues(vhost, from string) iter.Seq[QueueInfo]
+	QueueConsumers(vhost, name string) []ConsumerInfo
+	Exchange(vhost, name string) (ExchangeInfo, bool)
+	Exchanges(vhost, from string) iter.Seq[ExchangeInfo]
+
+	// Bindings are ordered by source first, and leave out those of the default
+	// exchange. A cursor with only Source set starts at that exchange.
+	Bindings(vhost string, from BindingInfo) iter.Seq[BindingInfo]
+
+	// BindingsTo lists those with the cursor's Destination and ToExchange.
+	BindingsTo(vhost string, from BindingInfo) iter.Seq[BindingInfo]
+
+	// Browse lists a queue's ready messages in the order of delivery, leaving
+	// out the first skip. Pin the bodies before the Query.
+	Browse(vhost, queue string, skip int) iter.Seq[QueuedMessage]
+
+	// Route names the queues that a publish would reach, by the real router.
+	Route(vhost, exchange, routingKey string, headers amqp.Table) []string
+
+	Connections(from ConnectionRef) iter.Seq[ConnectionInfo]
+	Channels(connection ConnectionRef) []ChannelInfo
+	Consumers(connection ConnectionRef) []ConsumerInfo
+}
+
+// ClusterInfo describes the whole cluster at one log index.
+type ClusterInfo struct {
+	ID, Name       string // Name follows the global parameter cluster_name
+	MachineVersion uint32
+	Index          uint64
+	Wall           Millis
+
+	Connections, Channels, Consumers int
+	Queues, Exchanges, Bindings      int
+
+	Churn   Churn
+	Traffic [QueueTypes]Counters // what involves no queue counts under Classic
+}
+
+// Churn counts objects since the cluster was founded.
+type Churn struct {
+	ConnectionsOpened, ConnectionsClosed         uint64
+	ChannelsOpened, ChannelsClosed               uint64
+	QueuesDeclared, QueuesCreated, QueuesDeleted uint64
+}
+
+// Counter is one kind of event in a message's life.
+type Counter int
+
+// The counters. A queue counts as Routed what enters it.
+const (
+	Published Counter = iota
+	Confirmed
+	Routed
+	Returned
+	DroppedUnroutable
+	Delivered
+	DeliveredNoAck
+	Got
+	GotNoAck
+	GotEmpty
+	Redelivered
+	Acked
+	DeadLettered
+	counterKinds
+)
+
+// Counters are running totals, indexed by Counter.
+type Counters [counterKinds]uint64
+
+// QueueType is what a queue was declared as. All are replicated alike.
+type QueueType uint8
+
+// The queue types.
+const (
+	Classic QueueType = iota
+	Quorum
+	Stream
+	QueueTypes
+)
+
+func (t QueueType) String() string { return [QueueTypes]string{"classic", "quorum", "stream"}[t] }
+
+// EpochInfo describes a node's epoch.
+type EpochInfo struct {
+	ID       EpochID
+	Node     NodeID
+	NodeName string
+	Token    uint64
+	Open     bool
+	Sequence uint64 // of the last batch applied
+	OpenedAt Millis // wall time
+}
+
+// Alarm is a node's shortage, which blocks publishers on all nodes.
+type Alarm struct {
+	NodeName string
+	Resource Resource
+}
+
+// UserInfo is a user with their quotas.
+type UserInfo struct {
+	User
+	Quotas map[Quota]int64
+}
+
+// VHostInfo is a vhost with its quotas and totals.
+type VHostInfo struct {
+	VHost
+	Quotas   map[Quota]int64
+	Counters Counters
+}
+
+// Depth is what one or more queues hold. Bytes count bodies only.
+type Depth struct {
+	Ready, Unacked           int64
+	ReadyBytes, UnackedBytes int64
+}
+
+// QueueInfo describes a queue.
+type QueueInfo struct {
+	Queue
+	Depth
+	VHost          string
+	ID             uint64 // never reused in this cluster
+	Type           QueueType
+	Owner          ConnectionRef // of an exclusive queue
+	Consumers      int
+	Policy         *Policy
+	OperatorPolicy *Policy
+	AckTimeout     Millis // 0: that of the consumer's node
+	Counters       Counters
+}
+
+// QueuedMessage is a message that waits in a queue.
+type QueuedMessage struct {
+	Message     Message
+	Number      uint64
+	Redelivered bool
+}
+
+// ExchangeInfo describes an exchange.
+type ExchangeInfo struct {
+	Exchange
+	VHost                 string
+	Policy                *Policy
+	Alternate             string // from its arguments or policy
+	HasAlternate          bool
+	PublishIn, PublishOut uint64
+	Unroutable            []UnroutableSample // the newest last
+}
+
+// UnroutableSample is a recent publish that reached no queue.
+type UnroutableSample struct {
+	Wall       Millis
+	RoutingKey string
+	Headers    amqp.Table
+	Truncated  bool // the headers were too large to keep
+}
+
+// BindingInfo describes a binding.
+type BindingInfo struct {
+	Binding
+	ToExchange bool
+}
+
+// ConnectionRef names a connection in the whole cluster.
+type ConnectionRef struct {
+	Epoch      EpochID
+	Connection ConnectionID
+}
+
+// ConnectionInfo describes a client's connection.
+type ConnectionInfo struct {
+	Peer
+	Ref         ConnectionRef
+	NodeName    string
+	ConnectedAt Millis // wall time
+	Channels    int
+}
+
+// ChannelInfo describes a channel.
+type ChannelInfo struct {
+	Number                   uint16
+	Confirms, Transactional  bool
+	Prefetch, GlobalPrefetch uint16
+	Consumers, Unacked       int
+	UncommittedPublishes     int
+	UncommittedAcks          int
+	Counters                 Counters
+}
+
+// ConsumerInfo describes a consumer.
+type ConsumerInfo struct {
+	Tag, VHost, Queue string
+	Connection        ConnectionInfo
+	Channel           uint16
+	NoAck, Exclusive  bool
+	Active            bool // false while it waits behind a single active consumer
+	Prefetch          uint16
+	AckTimeout        Millis
+	Arguments         amqp.Table
+}
