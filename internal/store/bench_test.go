@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"testing"
 	"time"
@@ -75,6 +76,27 @@ func BenchmarkDrain(b *testing.B) {
 		if _, err := reader.Read(Extent{uint64(1 + i/perEntry%entries), i % perEntry << 10, 1000}); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+// A restart with a backlog of 1 GiB, whose ten million live ranges are all apart.
+func BenchmarkOpen(b *testing.B) {
+	const entries, perEntry = 1024, 10_000
+	dir := b.TempDir()
+	s, data := openStore(b, dir, Options{manualCompaction: true}), make([]byte, 1<<20)
+	for index := uint64(1); index <= entries; index++ {
+		must(b, s.StoreLog(&raft.Log{Index: index, Term: 1, Data: data}))
+	}
+	sink, err := s.Snapshots().Create(1, entries, 1, testConfiguration, 1, nil)
+	must(b, err)
+	must(b, WriteSnapshot(sink, func(io.Writer) error { return nil }, func(yield func(Extent) bool) {
+		for i := range uint32(entries * perEntry) {
+			yield(Extent{uint64(1 + i/perEntry), i % perEntry * 104, 39})
+		}
+	}))
+	must(b, errors.Join(sink.Close(), s.Close()))
+	for b.Loop() {
+		must(b, openStore(b, dir, Options{}).Close())
 	}
 }
 

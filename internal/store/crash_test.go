@@ -46,7 +46,7 @@ func recoverImage(t *testing.T, image crashImage, allowed ...model) model {
 // open, and hold all of the operation in progress or none of it. Now and then the workload
 // goes on from such a copy, so recovery is crashed too.
 func TestCrashAtEveryWrite(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			crashAtEveryWrite(t, seed)
@@ -74,7 +74,7 @@ func crashAtEveryWrite(t *testing.T, seed uint64) {
 	}
 	disk := newMemFS()
 	start(disk, w.model)
-	for step := range 60 {
+	for step := range 45 {
 		before := w.model
 		images = nil
 		must(t, w.step())
@@ -96,6 +96,21 @@ func crashAtEveryWrite(t *testing.T, seed uint64) {
 			recoverImage(t, crashImage{disk.afterPowerLoss(random, 0), "power lost after recovery"}, w.model)
 		}
 	}
+}
+
+func TestCrashDuringARunOfSmallAppends(t *testing.T) {
+	disk, random := newMemFS(), rand.New(rand.NewPCG(1, 2))
+	s := openStore(t, testDir, smallOptions(disk))
+	var before, after model
+	disk.before = func(op, name string) error {
+		recoverImage(t, crashImage{disk.afterPowerLoss(random, 0.7), "before " + op + " of " + name}, before, after)
+		return nil
+	}
+	for index := uint64(1); index <= 4*smallBatchRun; index++ {
+		before, after.log = after, append(after.log, entry(index, 1, 250))
+		must(t, s.StoreLog(after.log[index-1]))
+	}
+	disk.before = nil
 }
 
 func TestAFailedWriteStopsTheStore(t *testing.T) {

@@ -15,10 +15,11 @@ const (
 	markerBytes        = 16
 	entryPositionBytes = 8
 
-	// A sync that allocates blocks must commit the file system's journal too. Small batches
-	// avoid that by landing on zeros written ahead of them; for large ones it does not pay to
-	// write twice.
-	smallBatchBytes = 16 << 10
+	// A sync that allocates blocks must write the file system's own records too. A run of small
+	// batches avoids that by landing on zeros written ahead of it. Under heavier traffic it does
+	// not pay to write twice.
+	smallBatchBytes = 8 << 10
+	smallBatchRun   = 16
 	zeroAheadBytes  = 256 << 10
 )
 
@@ -84,7 +85,9 @@ type segmentWriter struct {
 	file     *file
 	salt     uint64
 	capacity int64
-	zeroedTo int64
+
+	zeroedTo     int64
+	smallBatches int // in a row
 
 	framing []byte // reused between appends, as is buffers
 	buffers [][]byte
@@ -138,7 +141,10 @@ func (w *segmentWriter) append(logs []*raft.Log, entriesBytes int64) (time.Durat
 	}
 	w.addFraming(le.AppendUint64(w.framing, w.sums.digest(w.salt, start)))
 	end := w.sums.size
-	if entriesBytes <= smallBatchBytes && end+markerBytes > w.zeroedTo {
+	if w.smallBatches++; entriesBytes > smallBatchBytes {
+		w.smallBatches = 0
+	}
+	if w.smallBatches >= smallBatchRun && end+markerBytes > w.zeroedTo {
 		w.zeroedTo = min(end+zeroAheadBytes, w.capacity)
 		w.buffers = append(w.buffers, zeros[:w.zeroedTo-end])
 	}
