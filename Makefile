@@ -1,0 +1,19 @@
+# VERSION=1.2.3 names a release; RACE=1 adds the race detector to the tests.
+LDFLAGS := -s -w $(if $(VERSION),-X github.com/warren-broker/warren/internal/version.release=$(VERSION))
+
+.PHONY: build run test lint generate
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/warren ./cmd/warren
+
+run: build
+	bin/warren dev --nodes 3
+
+test:
+	go test $(if $(filter-out 0,$(RACE)),-race) ./...
+
+lint:
+	golangci-lint run --allow-serial-runners ./...
+
+generate:
+	go generate ./...
