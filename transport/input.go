@@ -1,0 +1,77 @@
+package transport
+
+import (
+	"errors"
+	"net"
+	"os"
+	"sync"
+	"time"
+)
+
+const (
+	smallInputBytes = 4 << 10
+	largeInputBytes = 256 << 10 // above any frame
+
+	// largeInputLease is how long a large buffer is kept before the
+	// connection has to show again that it is busy.
+	largeInputLease = 100 * time.Millisecond
+)
+
+var largeInputs = sync.Pool{New: func() any { return new([largeInputBytes]byte) }}
+
+// input holds the bytes that were read from a socket and are not yet parsed.
+// It borrows a large buffer while the client is busy.
+type input struct {
+	unread []byte // ends where the next read starts, within the buffer in use
+	small  []byte
+	large  *[largeInputBytes]byte
+	busy   bool // the last read filled the buffer
+	leased bool // a read deadline will end the large buffer's lease
+}
+
+// fill reads once, with room for need unread bytes in all. A read deadline is
+// only a call to look around: fill then returns nil with nothing read.
+func (in *input) fill(socket net.Conn, need int) error {
+	if in.small == nil {
+		in.small = make([]byte, smallInputBytes)
+	}
+	if in.large == nil && (in.busy || need > smallInputBytes) {
+		in.large, _ = largeInputs.Get().(*[largeInputBytes]byte)
+	}
+	buffer := in.small
+	if in.large != nil {
+		buffer = in.large[:]
+		if !in.leased && need <= smallInputBytes {
+			in.leased = true
+			_ = socket.SetReadDeadline(time.Now().Add(largeInputLease)) // the read reports a closed socket
+		}
+	}
+	kept := len(in.unread)
+	if kept > 0 && &in.unread[0] != &buffer[0] {
+		copy(buffer, in.unread)
+	}
+	n, err := socket.Read(buffer[kept:])
+	in.unread = buffer[:kept+n]
+	in.busy = len(in.unread) == len(buffer)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		in.leased = false
+		if max(need, len(in.unread)) <= smallInputBytes {
+			in.shrink()
+		}
+		_ = socket.SetReadDeadline(time.Time{})
+		return nil
+	}
+	if n > 0 {
+		return nil // an error that came with data comes again
+	}
+	return err
+}
+
+// shrink gives back the large buffer, keeping what fits the small one.
+func (in *input) shrink() {
+	if in.large != nil {
+		in.unread = in.small[:copy(in.small, in.unread)]
+		largeInputs.Put(in.large)
+		in.large = nil
+	}
+}

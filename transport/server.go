@@ -1,0 +1,167 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warren-broker/warren/internal/amqp"
+)
+
+// acceptRetry is the pause after a failed accept, as when file descriptors run out.
+const acceptRetry = 250 * time.Millisecond
+
+var errShutdown = amqp.ConnectionError(amqp.ConnectionForced, "broker forced connection closure with reason 'shutdown'")
+
+// Server serves the AMQP clients of one node.
+type Server struct {
+	config Config
+	bounds bounds
+
+	serving     context.Context // ends when Shutdown is called
+	stopServing context.CancelFunc
+	goroutines  sync.WaitGroup
+
+	watchOnce sync.Once
+	alarm     atomic.Pointer[string] // why publishers are blocked, or nil
+
+	mu          sync.Mutex
+	listeners   []net.Listener
+	connections map[*connection]struct{}
+	admitted    int // connections that count against MaxConnections
+	stats       Stats
+}
+
+// NewServer returns a server that has no listener yet.
+func NewServer(config Config) *Server {
+	config = config.withDefaults()
+	s := &Server{config: config, bounds: boundsFor(config), connections: map[*connection]struct{}{}}
+	s.serving, s.stopServing = context.WithCancel(context.Background())
+	return s
+}
+
+// Serve accepts clients from l, which may come from tls.NewListener, and closes
+// it in the end. It returns nil after Shutdown, and may be called for several listeners.
+func (s *Server) Serve(l net.Listener) error {
+	defer func() { _ = l.Close() }()
+	if !s.addListener(l) {
+		return nil
+	}
+	defer s.goroutines.Done()
+	s.watchOnce.Do(s.startWatchingAlarms)
+	for failing := false; ; {
+		socket, err := l.Accept()
+		switch {
+		case err == nil:
+			failing = false
+			s.start(socket)
+		case s.serving.Err() != nil:
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return fmt.Errorf("accept AMQP clients on %s: %w", l.Addr(), err)
+		default:
+			if !failing {
+				s.config.Logger.Warn("cannot accept AMQP clients", "address", l.Addr().String(), "error", err)
+			}
+			failing = true
+			_ = sleep(s.serving, acceptRetry) // the next Accept notices a shutdown
+		}
+	}
+}
+
+// Shutdown stops accepting, and closes every client with 320 once its channels
+// and connection are released in the log. When ctx ends it drops those that are left.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.mu.Lock()
+	s.stopServing()
+	listeners := s.listeners
+	s.listeners = nil
+	s.mu.Unlock()
+	for _, l := range listeners {
+		_ = l.Close()
+	}
+	for _, c := range s.openConnections() {
+		c.interrupt(errShutdown)
+	}
+	inTime := context.AfterFunc(ctx, func() {
+		for _, c := range s.openConnections() {
+			c.abort()
+		}
+	})
+	s.goroutines.Wait()
+	if !inTime() {
+		return fmt.Errorf("close AMQP clients: %w", context.Cause(ctx))
+	}
+	return nil
+}
+
+func (s *Server) addListener(l net.Listener) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.serving.Err() != nil {
+		return false
+	}
+	s.listeners = append(s.listeners, l)
+	s.goroutines.Add(1)
+	return true
+}
+
+func (s *Server) start(socket net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.serving.Err() != nil || len(s.connections)-s.bounds.spareSockets >= s.config.MaxConnections {
+		_ = socket.Close()
+		return
+	}
+	c := newConnection(s, socket)
+	s.connections[c] = struct{}{}
+	s.goroutines.Go(func() {
+		defer s.forget(c)
+		c.serve()
+	})
+}
+
+// admit counts a connection against MaxConnections until it is dismissed.
+func (s *Server) admit() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.admitted >= s.config.MaxConnections {
+		return amqp.ConnectionError(amqp.NotAllowed,
+			"connection refused: node connection limit (%d) is reached", s.config.MaxConnections)
+	}
+	s.admitted++
+	return nil
+}
+
+func (s *Server) dismiss() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.admitted--
+}
+
+func (s *Server) forget(c *connection) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.connections, c)
+}
+
+func (s *Server) openConnections() []*connection {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.connections))
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
