@@ -111,7 +111,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for name, save := range map[string]func(string) string{
 		"BOM":         func(s string) string { return "\ufeff" + s },
 		"CRLF":        strings.NewReplacer("\n", "\r\n").Replace,
-		"blank lines": strings.NewReplacer("\n", "\n\n").Replace,
+		"blank lines": strings.NewReplacer("\n", " \n\t\n").Replace,
 		"spelling":    strings.NewReplacer("log-level", "LOG_LEVEL", "warn", "Warn").Replace,
 		"UTF-16": func(s string) string {
 			s, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)

@@ -36,10 +36,7 @@ func newValue[T any](field *T, kind, accepts string, parse func(string) (T, erro
 		accepts: accepts,
 		clear:   func() { *field = *new(T) },
 		set: func(text string) (err error) {
-			if kind != kindSecret {
-				text = strings.TrimSpace(text)
-			}
-			*field, err = parse(text)
+			*field, err = parse(strings.TrimSpace(text))
 			return err
 		},
 	}
@@ -237,7 +234,7 @@ func secretFile(field *string) value {
 
 // cleanSecret drops what editors and echo add. Its errors never quote the text.
 func cleanSecret(text string) (string, error) {
-	text = strings.Trim(text, "\ufeff\r\n")
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	if text == "" {
 		return "", errors.New("the secret is empty")
 	}
