@@ -162,7 +162,8 @@ func (c *connection) releaseChannel(ch *channel) {
 			ReplyCode: f.cause.Code, ReplyText: f.cause.ReplyText(), ClassID: f.method.Class(), MethodID: f.method.Method(),
 		})
 	}
-	if ch.clientClosed {
+	// A failed connection's last publishes were dropped, and close-ok would vouch for them.
+	if ch.clientClosed && c.failure == nil {
 		c.sendLocked(ch.number, &amqp.ChannelCloseOK{})
 	}
 }
