@@ -1,0 +1,173 @@
+package fsm
+
+import (
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/queue"
+)
+
+type channel struct {
+	channelRecord
+	at         address
+	connection *connection
+	consumers  map[string]*consumer
+	replyTo    *consumer // of the direct reply-to pseudo-queue
+
+	unacked    queue.Ledger[delivery]
+	unwritten  queue.Ledger[delivery] // no-ack deliveries that the node has yet to write
+	prefetched int                    // unacked deliveries that count against GlobalPrefetch
+
+	// waiting holds consumers who had credit of their own when the channel had none.
+	waiting queue.Rotation[*consumer]
+
+	// target remembers the checks of the last publish, while the revision holds.
+	target struct {
+		exchange *exchange
+		topic    *topicPermission
+		revision uint64
+	}
+}
+
+type channelRecord struct {
+	ID        uint64
+	Channel   command.ChannelID
+	Number    uint16
+	Failed    bool
+	Paused    bool
+	LastQueue string
+
+	Prefetch, GlobalPrefetch uint16
+	LastTag, Written         command.DeliveryTag
+	Due                      command.Millis
+
+	Confirms  bool
+	Published uint64
+
+	Staged      []command.Extent
+	StagedBytes uint32
+
+	Transactional bool
+	Tx            transaction
+
+	Counters command.Counters
+}
+
+func (ch *channel) limits() *command.Limits { return &ch.at.epoch.Limits }
+
+func (m *Machine) openChannel(r request, conn *connection, c command.OpenChannel) {
+	if !conn.Internal {
+		if limit, reached := conn.user.Quotas.reached(command.MaxChannels, conn.user.channels); reached {
+			m.failConnection(conn, r.from.channel, r.op, amqp.ConnectionError(amqp.NotAllowed,
+				"number of channels opened for user '%s' has reached the maximum allowed user limit of (%d)", conn.user.Name, limit))
+			return
+		}
+		m.state.Churn.ChannelsOpened++
+	}
+	m.addChannel(conn, channelRecord{ID: m.newID(), Channel: r.from.channel, Number: c.Number})
+	m.answer(r, command.Reply{})
+}
+
+func (m *Machine) addChannel(conn *connection, record channelRecord) *channel {
+	ch := &channel{channelRecord: record, at: address{conn.epoch, conn.ID, record.Channel}, connection: conn}
+	conn.channels[ch.Channel] = ch
+	m.tally(conn, 0, 1)
+	return ch
+}
+
+// fail closes the channel or its connection inside the machine, so that the
+// commands pipelined behind a failed one are dropped.
+func (m *Machine) fail(ch *channel, op command.Op, err *amqp.Error) {
+	if err.Scope == amqp.ScopeConnection {
+		m.failConnection(ch.connection, ch.Channel, op, err)
+		return
+	}
+	m.emitReply(ch.at, command.ChannelFailed, command.Reply{Op: op, Err: err})
+	m.halt(ch)
+}
+
+// halt stops all that a channel does, and leaves it its deliveries.
+func (m *Machine) halt(ch *channel) {
+	ch.Failed = true
+	for _, c := range inOrder(ch.consumers) {
+		m.cancel(c)
+	}
+	ch.Staged, ch.StagedBytes = nil, 0
+	ch.forgetTx()
+	m.timers.clear(ch.ID, &ch.Due)
+}
+
+func (m *Machine) closeChannel(ch *channel, written command.DeliveryTag) {
+	m.halt(ch)
+	written = max(written, ch.Written)
+	for e := range ch.unwritten.All() {
+		if e.Tag > written {
+			m.putBack(e.Delivery.queue, &e.Delivery.item)
+		}
+	}
+	for e := range ch.unacked.All() {
+		tag, d := e.Tag, m.release(ch, e)
+		if tag > written {
+			m.putBack(d.queue, &d.item)
+		} else {
+			m.requeue(d.queue, &d.item)
+		}
+	}
+	conn := ch.connection
+	delete(conn.channels, ch.Channel)
+	m.tally(conn, 0, -1)
+	if !conn.Internal {
+		m.state.Churn.ChannelsClosed++
+	}
+}
+
+func (ch *channel) selectConfirms() *amqp.Error {
+	if ch.Transactional {
+		return amqp.ChannelError(amqp.PreconditionFailed, "cannot switch from tx to confirm mode")
+	}
+	ch.Confirms = true
+	return nil
+}
+
+func (m *Machine) qos(ch *channel, c command.Qos) {
+	if c.Global {
+		ch.GlobalPrefetch = c.Prefetch
+		return
+	}
+	ch.Prefetch = c.Prefetch
+	if ch.connection.LiveQos {
+		for _, running := range inOrder(ch.consumers) {
+			running.Prefetch = c.Prefetch
+			m.seat(running)
+		}
+	}
+}
+
+// hasWindow tells whether the node can take another delivery for the channel.
+func (ch *channel) hasWindow() bool {
+	return !ch.Paused && ch.LastTag-ch.Written < command.DeliveryWindow
+}
+
+// hasPrefetch tells whether the channel may hold another unacked delivery.
+func (ch *channel) hasPrefetch() bool {
+	return (ch.GlobalPrefetch == 0 || ch.prefetched < int(ch.GlobalPrefetch)) && ch.unacked.Len() < ch.limits().UnackedPerChannel
+}
+
+// checkAckTimeouts fails the channel if it has held a delivery for too long.
+func (m *Machine) checkAckTimeouts(ch *channel) {
+	m.budget -= ch.unacked.Len() / 16
+	var next command.Millis
+	for e := range ch.unacked.All() {
+		timeout := e.Delivery.timeout
+		if timeout == 0 {
+			continue
+		}
+		due := max(e.Delivery.at, m.state.TermStart) + timeout + 1
+		if due <= m.state.Now {
+			m.fail(ch, 0, amqp.ChannelError(amqp.PreconditionFailed,
+				"delivery acknowledgement on channel %d timed out. Timeout value used: %d ms", ch.Number, timeout))
+			return
+		}
+		next = earliest(next, due)
+	}
+	m.timers.set(ch.ID, &ch.Due, next, ch)
+}

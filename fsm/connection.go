@@ -1,0 +1,147 @@
+package fsm
+
+import (
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+)
+
+type connection struct {
+	connectionRecord
+	epoch     *epoch
+	vhost     *vhost // nil once the connection has failed, as is user
+	user      *user  // nil too for a connection with every permission
+	channels  map[command.ChannelID]*channel
+	exclusive map[uint64]*queueState
+}
+
+type connectionRecord struct {
+	command.OpenConnection
+	ID          command.ConnectionID
+	ConnectedAt command.Millis
+	Failed      bool
+}
+
+func (c *connection) ref() command.ConnectionRef {
+	return command.ConnectionRef{Epoch: c.epoch.ID, Connection: c.ID}
+}
+
+func (m *Machine) openConnection(r request, c command.OpenConnection) {
+	if err := m.admit(c); err != nil {
+		m.emitReply(r.from, command.ConnectionFailed, command.Reply{Op: r.op, Err: err})
+		return
+	}
+	conn := m.addConnection(r.from.epoch, connectionRecord{OpenConnection: c, ID: r.from.connection, ConnectedAt: m.state.Wall})
+	var reply command.Reply
+	if !c.Internal {
+		m.state.Churn.ConnectionsOpened++
+		_, reply.ChannelsLimited = conn.user.Quotas[command.MaxChannels]
+	}
+	m.answer(r, reply)
+}
+
+func (m *Machine) admit(c command.OpenConnection) *amqp.Error {
+	v, u := m.vhosts.get(c.Peer.VHost), m.users.get(c.Peer.User)
+	switch {
+	case v == nil:
+		return amqp.ConnectionError(amqp.NotAllowed, "vhost %s not found", c.Peer.VHost)
+	case c.Internal && c.Peer.User == "":
+		return nil
+	case u == nil || v.permissions.get(u.Name) == nil:
+		return amqp.ConnectionError(amqp.NotAllowed, "access to vhost '%s' refused for user '%s'", v.Name, c.Peer.User)
+	case c.Internal:
+		return nil
+	}
+	if limit, reached := v.Quotas.reached(command.MaxConnections, v.connections); reached {
+		return amqp.ConnectionError(amqp.NotAllowed,
+			"access to vhost '%s' refused for user '%s': connection limit (%d) is reached", v.Name, u.Name, limit)
+	}
+	if limit, reached := u.Quotas.reached(command.MaxConnections, u.connections); reached {
+		return amqp.ConnectionError(amqp.NotAllowed, "connection refused for user '%s': user connection limit (%d) is reached", u.Name, limit)
+	}
+	return nil
+}
+
+func (m *Machine) addConnection(e *epoch, record connectionRecord) *connection {
+	conn := &connection{connectionRecord: record, epoch: e, channels: map[command.ChannelID]*channel{}}
+	e.connections[conn.ID] = conn
+	if !conn.Failed {
+		conn.vhost, conn.user = m.vhosts.get(conn.Peer.VHost), m.users.get(conn.Peer.User)
+		m.tally(conn, 1, 0)
+	}
+	return conn
+}
+
+// tally keeps the counts of clients' working connections and channels.
+func (m *Machine) tally(conn *connection, connections, channels int) {
+	if conn.Internal || conn.Failed {
+		return
+	}
+	m.totals.connections += connections
+	m.totals.channels += channels
+	conn.vhost.connections += connections
+	conn.user.connections += connections
+	conn.user.channels += channels
+}
+
+// retire ends a connection's hold on its vhost and user. Only its channels'
+// deliveries remain, for the node may be about to write them.
+func (m *Machine) retire(conn *connection) {
+	for _, ch := range inOrder(conn.channels) {
+		m.halt(ch)
+	}
+	for _, q := range inOrder(conn.exclusive) {
+		m.removeQueue(q)
+	}
+	m.tally(conn, -1, -len(conn.channels))
+	conn.Failed, conn.vhost, conn.user = true, nil, nil
+}
+
+func (m *Machine) failConnection(conn *connection, from command.ChannelID, op command.Op, err *amqp.Error) {
+	m.emitReply(address{conn.epoch, conn.ID, from}, command.ConnectionFailed, command.Reply{Op: op, Err: err})
+	m.retire(conn)
+}
+
+func (m *Machine) closeConnection(conn *connection) {
+	m.retire(conn)
+	for _, ch := range inOrder(conn.channels) {
+		m.closeChannel(ch, ch.LastTag)
+	}
+	delete(conn.epoch.connections, conn.ID)
+	if !conn.Internal {
+		m.state.Churn.ConnectionsClosed++
+	}
+}
+
+// working lists the connections that have not failed and that wanted picks.
+func (m *Machine) working(wanted func(*connection) bool) (found []*connection) {
+	for _, e := range inOrder(m.open) {
+		for _, conn := range inOrder(e.connections) {
+			if !conn.Failed && wanted(conn) {
+				found = append(found, conn)
+			}
+		}
+	}
+	return found
+}
+
+func (m *Machine) disconnect(reason string, wanted func(*connection) bool) {
+	for _, conn := range m.working(wanted) {
+		m.failConnection(conn, 0, 0, amqp.ConnectionError(amqp.ConnectionForced, "%s", reason))
+	}
+}
+
+func (m *Machine) connection(ref command.ConnectionRef) *connection {
+	if e := m.open[ref.Epoch]; e != nil {
+		return e.connections[ref.Connection]
+	}
+	return nil
+}
+
+func (m *Machine) kick(c command.KickConnection) bool {
+	conn := m.connection(c.Connection)
+	if conn == nil || conn.Failed {
+		return false
+	}
+	m.failConnection(conn, 0, 0, amqp.ConnectionError(amqp.ConnectionForced, "%s", c.Reason))
+	return true
+}

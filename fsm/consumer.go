@@ -1,0 +1,207 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/queue"
+)
+
+// consumer is seated in its queue's rotation, or waits for its channel, or has
+// no seat because it has no credit or is not the single active one.
+type consumer struct {
+	consumerRecord
+	channel   *channel
+	queue     *queueState
+	seat      queue.Seat[*consumer]
+	unacked   int
+	cancelled bool
+}
+
+type consumerRecord struct {
+	ID         uint64
+	Queue      uint64
+	Tag        string
+	NoAck      bool
+	Exclusive  bool
+	Prefetch   uint16
+	Priority   int64
+	AckTimeout command.Millis // 0: that of the queue or node
+	Arguments  amqp.Table
+}
+
+func (m *Machine) consume(ch *channel, c command.Consume) *amqp.Error {
+	if ch.consumers[c.Tag] != nil {
+		return amqp.ConnectionError(amqp.NotAllowed, "attempt to reuse consumer tag '%s'", c.Tag)
+	}
+	if limit := ch.limits().ConsumersPerChannel; len(ch.consumers) >= limit {
+		return amqp.ConnectionError(amqp.NotAllowed, "reached maximum (%d) of consumers per channel", limit)
+	}
+	record := consumerRecord{Tag: c.Tag, NoAck: c.NoAck, Exclusive: c.Exclusive, Prefetch: ch.Prefetch, Arguments: c.Arguments}
+	var q *queueState
+	var err *amqp.Error
+	if c.Queue == command.ReplyTo {
+		q, err = m.createReplyQueue(ch, c)
+	} else if q, err = ch.useQueue(c.Queue, read); err == nil {
+		err = record.check(q)
+	}
+	if err != nil {
+		return err
+	}
+	record.ID, record.Queue = m.newID(), q.ID
+	added := m.addConsumer(ch, q, record)
+	if active := q.active; q.settings.SingleActive && (active == nil || added.Priority > active.Priority) {
+		m.activate(q, added)
+	}
+	m.seat(added)
+	return nil
+}
+
+// check reads the consumer's arguments, and tells whether it may join q.
+func (r *consumerRecord) check(q *queueState) *amqp.Error {
+	if value, given := r.Arguments.Get("x-priority"); given {
+		var ok bool
+		if r.Priority, ok = value.Int(); !ok {
+			return invalidArgument("x-priority", q.describe(), "expected an integer")
+		}
+	}
+	if value, given := r.Arguments.Get("x-consumer-timeout"); given {
+		timeout, ok := value.Int()
+		if !ok || timeout < 1 || timeout > queue.MaxSpanMillis {
+			return invalidArgument("x-consumer-timeout", q.describe(), "expected a positive number of milliseconds")
+		}
+		r.AckTimeout = command.Millis(timeout)
+	}
+	if r.Exclusive && q.settings.SingleActive || len(q.consumers) > 0 && (r.Exclusive || q.consumers[0].Exclusive) {
+		return amqp.ChannelError(amqp.AccessRefused, "%s in exclusive use", q.describe())
+	}
+	return nil
+}
+
+func (m *Machine) addConsumer(ch *channel, q *queueState, record consumerRecord) *consumer {
+	c := &consumer{consumerRecord: record, channel: ch, queue: q}
+	c.seat.Consumer = c
+	if ch.consumers == nil {
+		ch.consumers = map[string]*consumer{}
+	}
+	ch.consumers[c.Tag] = c
+	if q.Reply {
+		ch.replyTo = c
+	}
+	q.consumers = slices.Insert(q.consumers, q.consumerIndex(c), c)
+	m.totals.consumers++
+	return c
+}
+
+func (q *queueState) consumerIndex(c *consumer) int {
+	i, _ := slices.BinarySearchFunc(q.consumers, c.ID, func(other *consumer, id uint64) int { return cmp.Compare(other.ID, id) })
+	return i
+}
+
+// cancel stops a consumer, and deletes an auto-delete queue that it was the last of.
+func (m *Machine) cancel(c *consumer) {
+	if c.cancelled {
+		return
+	}
+	m.removeConsumer(c)
+	if q := c.queue; q.AutoDelete && len(q.consumers) == 0 {
+		m.removeQueue(q)
+	}
+}
+
+func (m *Machine) removeConsumer(c *consumer) {
+	q, ch := c.queue, c.channel
+	c.cancelled = true
+	c.seat.Leave()
+	delete(ch.consumers, c.Tag)
+	if ch.replyTo == c {
+		ch.replyTo = nil
+	}
+	i := q.consumerIndex(c)
+	q.consumers = slices.Delete(q.consumers, i, i+1)
+	m.totals.consumers--
+	q.LastUsed = m.state.Now
+	if q.active == c {
+		var next *consumer
+		if len(q.consumers) > 0 { // MaxFunc takes the oldest among equals
+			next = slices.MaxFunc(q.consumers, func(a, b *consumer) int { return cmp.Compare(a.Priority, b.Priority) })
+		}
+		m.activate(q, next)
+	}
+	m.wake(q)
+}
+
+// activate makes c the single active consumer. One that it displaces keeps its
+// deliveries, and c waits for those to be settled, so that order holds.
+func (m *Machine) activate(q *queueState, c *consumer) {
+	if previous := q.active; previous != nil && !previous.cancelled {
+		previous.seat.Leave()
+		q.HandingOver = q.unacked > 0
+	}
+	if q.active = c; c != nil {
+		m.seat(c)
+	}
+}
+
+func (c *consumer) hasCredit() bool {
+	return c.NoAck || c.Prefetch == 0 || c.unacked < int(c.Prefetch)
+}
+
+func (c *consumer) isActive() bool {
+	q := c.queue
+	return !q.settings.SingleActive || q.active == c && !q.HandingOver
+}
+
+// seat gives a consumer that may take deliveries its turn again.
+func (m *Machine) seat(c *consumer) {
+	switch ch := c.channel; {
+	case c.cancelled || c.seat.Taken() || !c.hasCredit() || !c.isActive():
+	case ch.waiting.Front() != nil:
+		c.waitForChannel() // or a busy queue would starve the channel's others
+	default:
+		c.queue.rotation.Join(&c.seat, c.Priority)
+		m.wake(c.queue)
+	}
+}
+
+// waitForChannel puts no-ack consumers first, since they need no prefetch.
+func (c *consumer) waitForChannel() {
+	var rank int64
+	if c.NoAck {
+		rank = 1
+	}
+	c.channel.waiting.Join(&c.seat, rank)
+}
+
+func (c *consumer) channelHasRoom() bool {
+	return c.channel.hasWindow() && (c.NoAck || c.channel.hasPrefetch())
+}
+
+// resume serves the consumers who wait for a channel, while it has room.
+func (m *Machine) resume(ch *channel) {
+	for seat := ch.waiting.Front(); seat != nil && seat.Consumer.channelHasRoom(); seat = ch.waiting.Front() {
+		c := seat.Consumer
+		seat.Leave()
+		c.queue.rotation.Join(seat, c.Priority)
+		m.dispatch(c.queue)
+	}
+}
+
+// nextConsumer takes the next turn of a consumer who can take a delivery now.
+func (q *queueState) nextConsumer() *consumer {
+	for seat := q.rotation.Front(); seat != nil; seat = q.rotation.Front() {
+		switch c := seat.Consumer; {
+		case !c.hasCredit():
+			seat.Leave()
+		case !c.channelHasRoom():
+			seat.Leave()
+			c.waitForChannel()
+		default:
+			q.rotation.Advance()
+			return c
+		}
+	}
+	return nil
+}

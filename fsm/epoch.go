@@ -1,0 +1,148 @@
+package fsm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/warren-broker/warren/internal/command"
+)
+
+// epoch is one stretch of a node's service. Its connections end with it.
+type epoch struct {
+	epochRecord
+	connections map[command.ConnectionID]*connection
+	observed    bool
+}
+
+type epochRecord struct {
+	command.EpochInfo
+	Limits                 command.Limits
+	DiskAlarm, MemoryAlarm bool
+}
+
+func (e *epoch) channel(conn command.ConnectionID, id command.ChannelID) *channel {
+	if c := e.connections[conn]; c != nil {
+		return c.channels[id]
+	}
+	return nil
+}
+
+// inOrder returns a map's values by ascending key.
+func inOrder[K ~uint64 | ~string, V any](m map[K]V) []V {
+	values := make([]V, 0, len(m))
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[key])
+	}
+	return values
+}
+
+func (m *Machine) applyToCluster(c command.Command) {
+	switch c := c.(type) {
+	case command.Found:
+		m.found(c)
+	case command.OpenEpoch:
+		m.openEpoch(c)
+	case command.EndEpoch:
+		if e := m.open[c.Epoch]; e != nil {
+			m.endEpochs(e)
+		}
+	case command.ColdStart:
+		m.coldStart(c)
+	case command.SetAlarm:
+		m.setAlarm(c)
+	}
+	m.revision++
+}
+
+func (m *Machine) found(c command.Found) {
+	if m.Founded() {
+		return
+	}
+	if c.MachineVersion > command.MachineVersion {
+		m.stop(fmt.Errorf("the cluster runs machine version %d, but this build supports up to %d", c.MachineVersion, command.MachineVersion))
+		return
+	}
+	m.state.ClusterID, m.state.ClusterName, m.state.MachineVersion = c.ClusterID, c.ClusterName, max(c.MachineVersion, 1)
+	m.users.put(c.User.Name, &user{userRecord: userRecord{User: c.User}})
+	m.createVHost(command.PutVHost{VHost: command.VHost{Name: "/", Description: "Default virtual host"}, Creator: c.User.Name})
+}
+
+func (m *Machine) openEpoch(c command.OpenEpoch) {
+	var latest command.EpochID
+	previous := m.epochs.get(string(c.Node))
+	if previous != nil {
+		latest = previous.ID
+	}
+	id := command.EpochID(m.state.Index)
+	if c.Replaces != latest || m.open[id] != nil {
+		return
+	}
+	if previous != nil && previous.Open {
+		m.endEpochs(previous)
+	}
+	m.addEpoch(epochRecord{Limits: c.Limits, EpochInfo: command.EpochInfo{
+		ID: id, Node: c.Node, NodeName: c.NodeName, Token: c.Token, Open: true, OpenedAt: m.state.Wall,
+	}})
+}
+
+func (m *Machine) addEpoch(record epochRecord) *epoch {
+	e := &epoch{epochRecord: record, connections: map[command.ConnectionID]*connection{}}
+	e.observed = m.observes(e)
+	m.epochs.put(string(e.Node), e)
+	if e.Open {
+		m.open[e.ID] = e
+	}
+	return e
+}
+
+// endEpochs only marks queues for dispatch, which comes once all of the epochs'
+// consumers are gone. So no message is charged a delivery to another dead one.
+func (m *Machine) endEpochs(epochs ...*epoch) {
+	for _, e := range epochs {
+		e.Open, e.DiskAlarm, e.MemoryAlarm = false, false, false
+		delete(m.open, e.ID)
+		for _, conn := range inOrder(e.connections) {
+			m.closeConnection(conn)
+		}
+	}
+}
+
+func (m *Machine) coldStart(c command.ColdStart) {
+	for e := range m.epochs.all() {
+		if uint64(e.ID) > c.Seen {
+			return
+		}
+	}
+	// A durable auto-delete queue outlives a restart, as in RabbitMQ.
+	for v := range m.vhosts.all() {
+		for q := range v.queues.all() {
+			for len(q.consumers) > 0 {
+				m.removeConsumer(q.consumers[len(q.consumers)-1])
+			}
+		}
+	}
+	m.endEpochs(inOrder(m.open)...)
+	for v := range m.vhosts.all() {
+		for _, q := range slices.Collect(v.queues.all()) {
+			if !q.Durable {
+				m.removeQueue(q)
+			}
+		}
+		for _, x := range slices.Collect(v.exchanges.all()) {
+			if !x.Durable {
+				m.removeExchanges(x)
+			}
+		}
+	}
+}
+
+func (m *Machine) setAlarm(c command.SetAlarm) {
+	switch e := m.open[c.Epoch]; {
+	case e == nil:
+	case c.Resource == command.Disk:
+		e.DiskAlarm = c.Raised
+	case c.Resource == command.Memory:
+		e.MemoryAlarm = c.Raised
+	}
+}

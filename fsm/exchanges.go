@@ -1,0 +1,179 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/routing"
+)
+
+const (
+	maxUnroutableSamples = 8
+	maxSampledHeaders    = 1024 // bytes
+)
+
+type exchange struct {
+	exchangeRecord
+	destination  destination
+	vhost        *vhost
+	index        routing.Index[*destination]
+	bindings     int // with this exchange as their source
+	policy       *policy
+	alternate    string
+	hasAlternate bool
+	deleted      bool
+}
+
+type exchangeRecord struct {
+	command.Exchange
+	PublishIn, PublishOut uint64
+	Unroutable            []command.UnroutableSample // only appended to or resliced
+}
+
+func (x *exchange) describe() string { return x.vhost.describe("exchange", x.Name) }
+
+func defaultExchangeRefused() *amqp.Error {
+	return amqp.ChannelError(amqp.AccessRefused, "operation not permitted on the default exchange")
+}
+
+// CheckExchange tells whether a new exchange would be accepted.
+func CheckExchange(x command.Exchange) *amqp.Error {
+	if err := checkExchange(x, fmt.Sprintf("exchange '%s'", x.Name)); err != nil {
+		return err
+	}
+	return checkNewName("exchange", x.Name)
+}
+
+func checkExchange(x command.Exchange, description string) *amqp.Error {
+	if _, known := routing.NewIndex[*destination](routing.Kind(x.Type)); !known {
+		return amqp.ChannelError(amqp.PreconditionFailed, "unknown exchange type '%s'", x.Type)
+	}
+	if value, given := x.Arguments.Get("alternate-exchange"); given && value.Kind != amqp.KindString {
+		return invalidArgument("alternate-exchange", description, "expected a string")
+	}
+	return nil
+}
+
+func (m *Machine) declareExchange(ch *channel, c command.DeclareExchange) (existed bool, err *amqp.Error) {
+	conn, v := ch.connection, ch.connection.vhost
+	if c.Name = cleanName(c.Name); c.Name == "" {
+		return false, defaultExchangeRefused()
+	}
+	x := v.exchanges.get(c.Name)
+	if c.Passive {
+		if x == nil {
+			return false, v.notFound("exchange", c.Name)
+		}
+		return true, nil
+	}
+	if err := conn.allow(configure, "exchange", c.Name); err != nil {
+		return false, err
+	}
+	if err := checkExchange(c.Exchange, v.describe("exchange", c.Name)); err != nil {
+		return false, err
+	}
+	if x != nil {
+		return true, x.checkEquivalent(c.Exchange)
+	}
+	if err := checkNewName("exchange", c.Name); err != nil {
+		return false, err
+	}
+	if err := conn.allowForwarding("exchange", c.Name, c.Arguments, "alternate-exchange"); err != nil {
+		return false, err
+	}
+	if limit := ch.limits().Exchanges; m.totals.exchanges >= limit {
+		return false, amqp.ChannelError(amqp.PreconditionFailed,
+			"cannot declare exchange '%s': exchange limit in cluster (%d) is reached", c.Name, limit)
+	}
+	m.addExchange(v, exchangeRecord{Exchange: c.Exchange})
+	return false, nil
+}
+
+func (x *exchange) checkEquivalent(wanted command.Exchange) *amqp.Error {
+	switch {
+	case wanted.Type != x.Type:
+		return inequivalent("type", x.describe(), wanted.Type, x.Type)
+	case wanted.Durable != x.Durable:
+		return inequivalent("durable", x.describe(), wanted.Durable, x.Durable)
+	case wanted.AutoDelete != x.AutoDelete:
+		return inequivalent("auto_delete", x.describe(), wanted.AutoDelete, x.AutoDelete)
+	case wanted.Internal != x.Internal:
+		return inequivalent("internal", x.describe(), wanted.Internal, x.Internal)
+	}
+	received, inReceived := wanted.Arguments.Get("alternate-exchange")
+	current, inCurrent := x.Arguments.Get("alternate-exchange")
+	if inReceived != inCurrent || inReceived && !received.Equivalent(current) {
+		return inequivalentArgument("alternate-exchange", x.describe(), wanted.Arguments, x.Arguments)
+	}
+	return nil
+}
+
+func (m *Machine) addExchange(v *vhost, record exchangeRecord) *exchange {
+	x := &exchange{exchangeRecord: record, vhost: v}
+	x.destination.exchange = x
+	x.index, _ = routing.NewIndex[*destination](routing.Kind(x.Type))
+	x.applyPolicy()
+	v.exchanges.put(x.Name, x)
+	m.totals.exchanges++
+	m.revision++
+	return x
+}
+
+func (m *Machine) deleteExchange(ch *channel, c command.DeleteExchange) (existed bool, err *amqp.Error) {
+	conn, name := ch.connection, cleanName(c.Name)
+	switch {
+	case name == "":
+		return false, defaultExchangeRefused()
+	case strings.HasPrefix(name, "amq."):
+		return false, amqp.ChannelError(amqp.AccessRefused, "deletion of system %s not allowed", conn.vhost.describe("exchange", name))
+	}
+	if err := conn.allow(configure, "exchange", name); err != nil {
+		return false, err
+	}
+	x := conn.vhost.exchanges.get(name)
+	switch {
+	case x == nil:
+		return false, nil
+	case c.IfUnused && x.bindings > 0:
+		return true, amqp.ChannelError(amqp.PreconditionFailed, "%s in use", x.describe())
+	}
+	m.removeExchanges(x)
+	return true, nil
+}
+
+// removeExchanges also removes the auto-delete exchanges that lose their last binding by it.
+func (m *Machine) removeExchanges(doomed ...*exchange) {
+	for i := 0; i < len(doomed); i++ {
+		x := doomed[i]
+		if x.deleted {
+			continue
+		}
+		v := x.vhost
+		m.removeBindings(v, v.bindings.from(x.Name))
+		doomed = append(doomed, m.removeBindings(v, v.bindings.to(x.Name, true))...)
+		x.deleted = true
+		v.exchanges.remove(x.Name)
+		m.totals.exchanges--
+		m.revision++
+	}
+}
+
+// sampleUnroutable keeps a publish for the explainer. A flood of them keeps one
+// a millisecond.
+func (x *exchange) sampleUnroutable(wall command.Millis, key []byte, headers amqp.Table) {
+	kept := x.Unroutable
+	if len(kept) == maxUnroutableSamples {
+		if kept[len(kept)-1].Wall == wall {
+			return
+		}
+		kept = kept[1:]
+	}
+	sample := command.UnroutableSample{Wall: wall, RoutingKey: string(key), Truncated: len(headers) > maxSampledHeaders}
+	if !sample.Truncated {
+		sample.Headers = slices.Clone(headers)
+	}
+	x.Unroutable = append(kept, sample)
+}

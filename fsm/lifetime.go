@@ -1,0 +1,74 @@
+package fsm
+
+import (
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/queue"
+)
+
+// dropExpired tells whether the queue's next message may be delivered. As in
+// RabbitMQ, a message expires only once it is at the front.
+func (m *Machine) dropExpired(q *queueState, budget *int) bool {
+	for q.ready.Len() > 0 {
+		item := q.ready.Front()
+		if !item.Expired(m.state.Now) {
+			return true
+		}
+		if *budget <= 0 {
+			break
+		}
+		*budget--
+		q.ready.Pop()
+		m.condemn(q, &item, queue.Expired)
+	}
+	return false
+}
+
+func (q *queueState) overflowing() bool {
+	return q.settings.Overflow == queue.DropHead && q.settings.Exceeded(q.ready.Len(), q.ready.Bytes())
+}
+
+// trim drops the oldest messages of a queue that is over its length. The first
+// is free of the budget, so that a publish never leaves a queue longer than it was.
+func (m *Machine) trim(q *queueState) {
+	for first := true; q.overflowing() && (first || m.budget > 0); first = false {
+		m.budget--
+		item := q.ready.Pop()
+		m.condemn(q, &item, queue.MaxLength)
+	}
+}
+
+// schedule sets the queue's timer for the next thing that it must do unasked.
+func (m *Machine) schedule(q *queueState) {
+	due := m.unusedAt(q)
+	if q.ready.Len() > 0 {
+		if deadline := q.ready.Front().Deadline; deadline != 0 {
+			due = earliest(due, max(deadline+1, m.state.Now))
+		}
+		if q.overflowing() {
+			due = earliest(due, m.state.Now)
+		}
+	}
+	if q.dead.Len() > 0 {
+		due = earliest(due, max(q.RetryAt, m.state.Now))
+	}
+	m.timers.set(q.ID, &q.Due, due, q)
+}
+
+// unusedAt is when x-expires deletes the queue, or 0. A new leader restarts the
+// clock, so that consumers get the time to come back.
+func (m *Machine) unusedAt(q *queueState) command.Millis {
+	if q.settings.Expires == queue.Unlimited || len(q.consumers) > 0 || q.dead.Len() > 0 {
+		return 0
+	}
+	return max(q.LastUsed, m.state.TermStart) + q.settings.Expires + 1
+}
+
+// attend does what has fallen due for a queue.
+func (m *Machine) attend(q *queueState) {
+	if at := m.unusedAt(q); at != 0 && at <= m.state.Now {
+		m.removeQueue(q)
+		return
+	}
+	m.sendDeadLetters(q)
+	m.dispatch(q)
+}

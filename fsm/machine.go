@@ -1,0 +1,231 @@
+// Package fsm applies committed commands to the broker's state and returns effects.
+//
+// The same log gives the same state on every node: time, names and limits all
+// arrive in entries, and the order of a map never reaches state or effects.
+//
+// It may import queue, routing and the pure packages under internal. It never
+// imports cluster, transport, hashicorp/raft, net, os, time or math/rand.
+package fsm
+
+import (
+	"fmt"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+)
+
+// Reader is the machine's one view of the outside: the bytes of a stored
+// message, which are the same on every replica.
+type Reader interface {
+	Read(extent command.Extent) ([]byte, error)
+}
+
+// Machine is one replica of the broker's state. It is not safe for concurrent use.
+type Machine struct {
+	state      machineRecord
+	epochs     catalog[*epoch] // the latest of each node, by node id
+	open       map[command.EpochID]*epoch
+	users      catalog[*user]
+	vhosts     catalog[*vhost]
+	parameters parameters
+	timers     timers
+	totals     struct{ connections, channels, consumers, queues, exchanges, bindings int }
+
+	bodies   Reader
+	revision uint64
+	observer struct {
+		node  command.NodeID
+		token uint64
+		all   bool
+	}
+
+	// What follows lives for one entry at most.
+	out        []command.Effect
+	confirming *channel // has publishes whose Confirm is not yet in out
+	budget     int
+	woken      []*queueState // have gained a message or a consumer's credit
+	router     router
+	fault      error
+}
+
+// machineRecord is the stored part of a Machine. Each type of state embeds such
+// a record, and derives its other fields from the records on restore.
+type machineRecord struct {
+	ClusterID      string
+	ClusterName    string
+	MachineVersion uint32
+	Index, Term    uint64
+	Now, Wall      command.Millis
+	TermStart      command.Millis // clocks that a failover could cheat restart here
+	LastID         uint64         // of queues, exchanges, channels and consumers
+	Churn          command.Churn
+	Traffic        [command.QueueTypes]command.Counters
+}
+
+// New returns the state before the first entry.
+func New(bodies Reader) *Machine {
+	return &Machine{bodies: bodies, open: map[command.EpochID]*epoch{}, timers: newTimers()}
+}
+
+// Apply runs one entry and appends its effects to out. An error means that
+// this replica cannot go on: the entry is unreadable, or a body is.
+func (m *Machine) Apply(index, term uint64, entry []byte, out []command.Effect) ([]command.Effect, error) {
+	header, err := command.ParseHeader(entry)
+	if err != nil {
+		return out, fmt.Errorf("entry %d: %w", index, err)
+	}
+	m.state.Index, m.state.Wall = index, header.Wall
+	m.state.Now = max(m.state.Now, header.Now)
+	if term != m.state.Term {
+		m.state.Term, m.state.TermStart = term, m.state.Now
+	}
+	m.out, m.budget = out, workPerEntry
+	m.runTimers()
+
+	scanner := command.NewScanner(entry)
+	if header.Epoch == 0 {
+		for m.fault == nil && scanner.Next() {
+			m.applyToCluster(m.decode(&scanner))
+			m.dispatchWoken()
+		}
+	} else if e := m.open[header.Epoch]; e != nil && header.Sequence == e.Sequence+1 {
+		e.Sequence++
+		m.applyBatch(e, &scanner)
+	}
+	m.runTimers()
+	m.flushConfirm()
+	m.stop(scanner.Err())
+
+	out, m.out = m.out, nil
+	if m.fault != nil {
+		return out, fmt.Errorf("entry %d: %w", index, m.fault)
+	}
+	return out, nil
+}
+
+func (m *Machine) applyBatch(e *epoch, s *command.Scanner) {
+	var ch *channel
+	for m.fault == nil && s.Next() {
+		if s.Op > command.OpWritten {
+			m.applyRequest(request{address{e, s.Connection, s.Channel}, s.Op, s.NoWait}, m.decode(s))
+			ch = nil
+		} else {
+			if ch == nil || ch.at.channel != s.Channel || ch.at.connection != s.Connection {
+				ch = e.channel(s.Connection, s.Channel)
+			}
+			if ch == nil || ch.Failed {
+				continue
+			}
+			if err := m.applyTraffic(ch, s); err != nil {
+				m.fail(ch, s.Op, err)
+			}
+		}
+		m.dispatchWoken()
+		m.budget += workPerCommand
+		m.runTimers()
+	}
+}
+
+func (m *Machine) applyTraffic(ch *channel, s *command.Scanner) *amqp.Error {
+	switch s.Op {
+	case command.OpPublish:
+		flags, stored, err := command.ParsePublish(s.Payload)
+		if err != nil {
+			return malformed(err)
+		}
+		return m.publish(ch, flags, stored, m.extent(s, stored))
+	case command.OpStage:
+		return ch.stage(m.extent(s, s.Payload))
+	case command.OpWritten:
+		tag, err := command.ParseWritten(s.Payload)
+		if err != nil {
+			return malformed(err)
+		}
+		m.written(ch, tag)
+		return nil
+	case command.OpAck, command.OpNack, command.OpReject:
+		settle, err := command.ParseSettle(s.Op, s.Payload)
+		if err != nil {
+			return malformed(err)
+		}
+		return m.settle(ch, settle)
+	default:
+		return malformed(fmt.Errorf("op %d", s.Op))
+	}
+}
+
+// extent locates the end of the current command's payload.
+func (m *Machine) extent(s *command.Scanner, end []byte) command.Extent {
+	return command.Extent{Index: m.state.Index, Offset: s.End - uint32(len(end)), Length: uint32(len(end))}
+}
+
+// decode stops the machine at a command from a newer build, since skipping it
+// would part this replica from the others.
+func (m *Machine) decode(s *command.Scanner) command.Command {
+	c, err := command.Decode(s.Op, s.Payload)
+	m.stop(err)
+	return c
+}
+
+func malformed(err error) *amqp.Error {
+	return amqp.ConnectionError(amqp.InternalError, "unreadable command: %v", err)
+}
+
+func (m *Machine) stop(err error) {
+	if m.fault == nil {
+		m.fault = err
+	}
+}
+
+func (m *Machine) newID() uint64 {
+	m.state.LastID++
+	return m.state.LastID
+}
+
+// Observe limits effects to the epoch that a node opens with token. State does
+// not depend on it.
+func (m *Machine) Observe(node command.NodeID, token uint64) {
+	m.observer.node, m.observer.token = node, token
+	for e := range m.epochs.all() {
+		e.observed = m.observes(e)
+	}
+}
+
+func (m *Machine) observes(e *epoch) bool {
+	return m.observer.all || e.Node == m.observer.node && e.Token == m.observer.token
+}
+
+// Epoch returns a node's latest epoch, open or ended.
+func (m *Machine) Epoch(node command.NodeID) (command.EpochInfo, bool) {
+	e := m.epochs.get(string(node))
+	if e == nil {
+		return command.EpochInfo{}, false
+	}
+	return e.EpochInfo, true
+}
+
+// Founded tells whether a Found has been applied.
+func (m *Machine) Founded() bool { return m.state.MachineVersion != 0 }
+
+// Index is that of the last entry applied.
+func (m *Machine) Index() uint64 { return m.state.Index }
+
+// Now is the machine time of the last entry.
+func (m *Machine) Now() command.Millis { return m.state.Now }
+
+// Wall is the wall time of the last entry.
+func (m *Machine) Wall() command.Millis { return m.state.Wall }
+
+// Revision moves whenever alarms, topology, access, policies or parameters
+// change. It is local to this Machine.
+func (m *Machine) Revision() uint64 { return m.revision }
+
+// StoredBytes adds up the bodies in all queues, counting each copy.
+func (m *Machine) StoredBytes() (bytes int64) {
+	for v := range m.vhosts.all() {
+		for q := range v.queues.all() {
+			bytes += q.ready.Bytes() + q.dead.Bytes() + q.unackedBytes
+		}
+	}
+	return bytes
+}

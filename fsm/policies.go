@@ -1,0 +1,179 @@
+package fsm
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/queue"
+)
+
+// maxPolicies bounds those of one vhost, since each declare tries them all.
+const maxPolicies = 10_000
+
+// policy never changes, so views share it.
+type policy struct {
+	command.Policy
+	pattern pattern
+}
+
+var (
+	queueScopes    = [command.QueueTypes]string{"classic_queues", "quorum_queues", "streams"}
+	federationKeys = []string{"federation-upstream", "federation-upstream-set", "federation-upstream-pattern"}
+)
+
+func policyKey(name string, operator bool) string { return pairKey(strconv.FormatBool(operator), name) }
+
+// CheckPolicy tells whether a policy would be accepted.
+func CheckPolicy(p command.Policy) *amqp.Error {
+	_, err := compilePolicy(p)
+	return err
+}
+
+func compilePolicy(p command.Policy) (*policy, *amqp.Error) {
+	if err := checkName("policy", p.Name); err != nil {
+		return nil, err
+	}
+	scopes := append([]string{"all", "queues", "exchanges"}, queueScopes[:]...)
+	if !slices.Contains(scopes, p.ApplyTo) {
+		return nil, amqp.ChannelError(amqp.PreconditionFailed, "apply-to '%s' is not one of %s", p.ApplyTo, strings.Join(scopes, ", "))
+	}
+	if len(p.Definition) == 0 {
+		return nil, amqp.ChannelError(amqp.PreconditionFailed, "no policy provided: the definition is empty")
+	}
+	upstreams := 0
+	for key, value := range p.Definition.All() {
+		if err := checkPolicyKey(string(key), value, p.Operator); err != nil {
+			return nil, amqp.ChannelError(amqp.PreconditionFailed, "invalid policy setting '%s': %v", string(key), err)
+		}
+		if slices.Contains(federationKeys, string(key)) {
+			upstreams++
+		}
+	}
+	if upstreams > 1 {
+		return nil, amqp.ChannelError(amqp.PreconditionFailed, "a policy may have only one of %s", strings.Join(federationKeys, ", "))
+	}
+	compiled, err := compilePattern(p.Pattern)
+	return &policy{p, compiled}, err
+}
+
+func checkPolicyKey(key string, value amqp.Value, operator bool) error {
+	if known, err := queue.CheckPolicyKey(key, value, operator); known {
+		return err
+	}
+	text, isText := value.Text()
+	switch {
+	case operator || key != "alternate-exchange" && !slices.Contains(federationKeys, key):
+		return errors.New("it is not a recognised setting for this kind of policy")
+	case !isText:
+		return errors.New("expected a string")
+	case key == "federation-upstream-pattern":
+		if err := CheckPattern(text); err != nil {
+			return errors.New(err.Text)
+		}
+	}
+	return nil
+}
+
+func (m *Machine) putPolicy(c command.Policy) (existed bool, err *amqp.Error) {
+	v, err := m.findVHost(c.VHost)
+	if err != nil {
+		return false, err
+	}
+	p, err := compilePolicy(c)
+	if err != nil {
+		return false, err
+	}
+	key := policyKey(p.Name, p.Operator)
+	old := v.policies.get(key)
+	if old == nil && v.policies.len() >= maxPolicies {
+		return false, tooMany("policies in a vhost", maxPolicies)
+	}
+	v.policies.put(key, p)
+	m.reapplyPolicies(v, old, p)
+	return old != nil, nil
+}
+
+func (m *Machine) deletePolicy(c command.DeletePolicy) (existed bool, err *amqp.Error) {
+	v, err := m.findVHost(c.VHost)
+	if err != nil {
+		return false, err
+	}
+	key := policyKey(c.Name, c.Operator)
+	old := v.policies.get(key)
+	if existed = v.policies.remove(key); existed {
+		m.reapplyPolicies(v, old, nil)
+	}
+	return existed, nil
+}
+
+// reapplyPolicies visits only what the old policy held or the new one matches.
+func (m *Machine) reapplyPolicies(v *vhost, old, added *policy) {
+	for q := range v.queues.all() {
+		if old != nil && (q.policy == old || q.operatorPolicy == old) || added != nil && added.coversQueue(q) {
+			if q.settings.Expires == queue.Unlimited {
+				q.LastUsed = m.state.Now // a new expiry counts from now
+			}
+			q.applyPolicies()
+			q.RetryAt = 0
+			m.schedule(q)
+		}
+	}
+	for x := range v.exchanges.all() {
+		if old != nil && x.policy == old || added != nil && added.coversExchange(x) {
+			x.applyPolicy()
+		}
+	}
+}
+
+func (p *policy) coversQueue(q *queueState) bool {
+	return !q.Reply && (p.ApplyTo == "all" || p.ApplyTo == "queues" || p.ApplyTo == queueScopes[q.Type]) && p.pattern.matches(q.Name)
+}
+
+func (p *policy) coversExchange(x *exchange) bool {
+	return !p.Operator && x.Name != "" && (p.ApplyTo == "all" || p.ApplyTo == "exchanges") && p.pattern.matches(x.Name)
+}
+
+// bestPolicy picks the highest priority, and among equals the first name.
+func (v *vhost) bestPolicy(covers func(*policy) bool) (best *policy) {
+	for p := range v.policies.all() {
+		if (best == nil || p.Priority > best.Priority) && covers(p) {
+			best = p
+		}
+	}
+	return best
+}
+
+func (q *queueState) applyPolicies() {
+	q.policy = q.vhost.bestPolicy(func(p *policy) bool { return !p.Operator && p.coversQueue(q) })
+	q.operatorPolicy = q.vhost.bestPolicy(func(p *policy) bool { return p.Operator && p.coversQueue(q) })
+	q.settings = queue.Sources{
+		Type: q.Type, Arguments: q.Arguments, Policy: q.policy.definition(), OperatorPolicy: q.operatorPolicy.definition(),
+	}.Settings()
+}
+
+func (x *exchange) applyPolicy() {
+	x.policy = x.vhost.bestPolicy(func(p *policy) bool { return p.coversExchange(x) })
+	value, given := x.Arguments.Get("alternate-exchange")
+	if !given {
+		value, _ = x.policy.definition().Get("alternate-exchange")
+	}
+	x.alternate, x.hasAlternate = value.Text()
+}
+
+func (p *policy) definition() amqp.Table {
+	if p == nil {
+		return nil
+	}
+	return p.Definition
+}
+
+func (p *policy) info() *command.Policy {
+	if p == nil {
+		return nil
+	}
+	return &p.Policy
+}

@@ -1,0 +1,170 @@
+package fsm
+
+import (
+	"math"
+	"strconv"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/queue"
+)
+
+// arrival is a message on its way into queues.
+type arrival struct {
+	Message  command.Message
+	TTL      command.Millis // or queue.Unlimited
+	Priority uint8
+}
+
+func (ch *channel) stage(chunk command.Extent) *amqp.Error {
+	if uint64(ch.StagedBytes)+uint64(chunk.Length) > math.MaxInt32 {
+		return amqp.ChannelError(amqp.PreconditionFailed, "message size is larger than %d", math.MaxInt32)
+	}
+	ch.Staged = append(ch.Staged, chunk)
+	ch.StagedBytes += chunk.Length
+	return nil
+}
+
+func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte, at command.Extent) *amqp.Error {
+	var envelope command.Envelope
+	var properties amqp.Properties
+	if err := envelope.Parse(stored); err != nil {
+		return malformed(err)
+	}
+	if err := properties.Parse(envelope.Properties); err != nil {
+		return malformed(err)
+	}
+	x, err := m.publishTarget(ch, &envelope)
+	if err != nil {
+		return err
+	}
+	a := arrival{Priority: properties.Priority, Message: command.Message{Extent: at, BodyBytes: ch.StagedBytes + uint32(len(envelope.Body))}}
+	if a.TTL, err = ch.checkProperties(&properties); err != nil {
+		return err
+	}
+	hasBCC, err := m.router.address(envelope.RoutingKey, properties.Headers)
+	if err != nil {
+		return err
+	}
+	if hasBCC || len(ch.Staged) > 0 {
+		a.Message.Overlay = (&command.Changes{Chunks: ch.Staged, HideBCC: hasBCC}).Overlay()
+		ch.Staged, ch.StagedBytes = nil, 0
+	}
+	queues := m.router.route(x)
+	if limit := ch.limits().FanOut; len(queues) > limit {
+		return amqp.ChannelError(amqp.PreconditionFailed,
+			"a message to %s would reach %d queues, more than the maximum (%d)", x.describe(), len(queues), limit)
+	}
+	m.count(ch, nil, command.Published)
+	x.PublishIn++
+	x.PublishOut += uint64(len(queues))
+	if len(queues) == 0 {
+		x.sampleUnroutable(m.state.Wall, envelope.RoutingKey, properties.Headers)
+	}
+	mandatory := flags&command.Mandatory != 0
+	if ch.Transactional {
+		return ch.holdPublish(a, mandatory, queues)
+	}
+	switch taken := m.distribute(ch, &a, mandatory, queues); {
+	case !ch.Confirms:
+	case taken:
+		m.confirm(ch)
+	default:
+		m.refuse(ch)
+	}
+	return nil
+}
+
+// publishTarget finds the exchange and checks that the user may publish to it.
+func (m *Machine) publishTarget(ch *channel, e *command.Envelope) (*exchange, *amqp.Error) {
+	target, conn := &ch.target, ch.connection
+	if target.exchange == nil || target.revision != m.revision || target.exchange.Name != string(e.Exchange) {
+		name := string(e.Exchange)
+		if err := conn.allow(write, "exchange", name); err != nil {
+			return nil, err
+		}
+		x := conn.vhost.exchanges.get(name)
+		if x == nil {
+			return nil, conn.vhost.notFound("exchange", name)
+		}
+		if x.Internal {
+			return nil, amqp.ChannelError(amqp.AccessRefused, "cannot publish to internal %s", x.describe())
+		}
+		target.exchange, target.topic, target.revision = x, conn.topicPermission(x), m.revision
+	}
+	if target.topic != nil {
+		if err := target.topic.allow(write, string(e.RoutingKey)); err != nil {
+			return nil, err
+		}
+	}
+	return target.exchange, nil
+}
+
+// checkProperties returns the message's own time to live.
+func (ch *channel) checkProperties(p *amqp.Properties) (command.Millis, *amqp.Error) {
+	if u := ch.connection.user; p.Flags&amqp.HasUserID != 0 && u != nil && string(p.UserID) != u.Name && !u.hasTag("impersonator") {
+		return 0, amqp.ChannelError(amqp.PreconditionFailed,
+			"user_id property set to '%s' but authenticated user was '%s'", string(p.UserID), u.Name)
+	}
+	if string(p.ReplyTo) == command.ReplyTo {
+		return 0, amqp.ChannelError(amqp.PreconditionFailed, "fast reply consumer does not exist")
+	}
+	if p.Flags&amqp.HasExpiration == 0 {
+		return queue.Unlimited, nil
+	}
+	ttl, err := strconv.ParseInt(string(p.Expiration), 10, 64)
+	if err != nil || ttl < 0 || ttl > queue.MaxSpanMillis {
+		return 0, amqp.ChannelError(amqp.PreconditionFailed,
+			"invalid expiration '%s': expected whole milliseconds from 0 to %d", string(p.Expiration), queue.MaxSpanMillis)
+	}
+	return command.Millis(ttl), nil
+}
+
+// distribute offers a client's message to its queues, and tells whether all took it.
+func (m *Machine) distribute(ch *channel, a *arrival, mandatory bool, queues []*queueState) bool {
+	switch {
+	case len(queues) > 0:
+	case mandatory:
+		m.count(ch, nil, command.Returned)
+		if effect := m.emit(ch.at, command.Return); effect != nil {
+			effect.Message = a.Message
+		}
+	default:
+		m.count(ch, nil, command.DroppedUnroutable)
+	}
+	taken := true
+	for _, q := range queues {
+		taken = m.enqueue(q, a) && taken
+	}
+	return taken
+}
+
+// refuses tells whether the queue would turn away so many more messages.
+func (q *queueState) refuses(messages int, bytes int64) bool {
+	return q.settings.Overflow != queue.DropHead && q.settings.Exceeded(q.ready.Len()+messages, q.ready.Bytes()+bytes)
+}
+
+// enqueue tells whether the queue took the message.
+func (m *Machine) enqueue(q *queueState, a *arrival) bool {
+	item := queue.Item{Message: a.Message}
+	if q.refuses(1, int64(a.Message.BodyBytes)) {
+		if q.settings.Overflow == queue.RejectPublishDeadLetter {
+			m.condemn(q, &item, queue.MaxLength)
+			m.schedule(q)
+		}
+		return false
+	}
+	q.LastNumber++
+	item.Number, item.Priority = q.LastNumber, min(a.Priority, q.settings.MaxPriority)
+	item.Deadline = q.settings.Deadline(m.state.Now, a.TTL)
+	m.count(nil, q, command.Routed)
+	if q.ready.Len() == 0 {
+		if c := q.nextConsumer(); c != nil {
+			m.deliver(c, &item)
+			return true
+		}
+	}
+	q.ready.Push(&item)
+	m.dispatch(q)
+	return true
+}

@@ -1,0 +1,181 @@
+package fsm
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/wire"
+)
+
+// restorer rebuilds a machine, and resolves the ids by which its records refer
+// to one another.
+type restorer struct {
+	*Machine
+	in        *wire.StreamReader
+	queues    map[uint64]*queueState
+	consumers map[uint64]*consumer
+	turns     map[uint64]turns // by queue
+	gone      *queueState      // stands in for every deleted queue
+}
+
+// Restore reads what Snapshot.Encode wrote.
+func Restore(from io.Reader, bodies Reader) (*Machine, error) {
+	r := restorer{
+		Machine: New(bodies), in: wire.NewStreamReader(from), gone: &queueState{deleted: true},
+		queues: map[uint64]*queueState{}, consumers: map[uint64]*consumer{}, turns: map[uint64]turns{},
+	}
+	if version := r.in.Uint(); r.in.Err() == nil && version != SnapshotVersion {
+		return nil, fmt.Errorf("the snapshot has format %d, but this build reads format %d", version, SnapshotVersion)
+	}
+	var head snapshotHead
+	r.in.Record(&head)
+	if version := head.Machine.MachineVersion; version > command.MachineVersion {
+		return nil, fmt.Errorf("the snapshot has machine version %d, but this build supports up to %d", version, command.MachineVersion)
+	}
+	r.state = head.Machine
+	for _, record := range head.Users {
+		r.users.put(record.Name, &user{userRecord: record})
+	}
+	restoreEach(&r, head.Parameters, r.putParameter)
+	r.in.Each(r.vhost)
+	r.in.Each(r.epoch)
+	r.link()
+	if err := r.in.End(); err != nil {
+		return nil, fmt.Errorf("read the snapshot: %w", err)
+	}
+	return r.Machine, nil
+}
+
+func restoreEach[R any](r *restorer, records []R, put func(R) (bool, *amqp.Error)) {
+	for _, record := range records {
+		if _, err := put(record); err != nil {
+			r.in.Fail(err)
+		}
+	}
+}
+
+func (r *restorer) require(ok bool, what string) bool {
+	if !ok {
+		r.in.Fail(fmt.Errorf("it refers to %s that it does not hold", what))
+	}
+	return r.in.Err() == nil
+}
+
+func (r *restorer) vhost() {
+	var head vhostHead
+	r.in.Record(&head)
+	v := r.addVHost(head.VHost)
+	restoreEach(r, head.Permissions, r.putPermission)
+	restoreEach(r, head.TopicPermissions, r.putTopicPermission)
+	restoreEach(r, head.Policies, r.putPolicy)
+	restoreEach(r, head.Parameters, r.putParameter)
+	r.in.Each(func() {
+		var record exchangeRecord
+		r.in.Record(&record)
+		r.require(r.addExchange(v, record).index != nil, "an exchange type")
+	})
+	r.in.Each(func() { r.queue(v) })
+	r.in.Each(func() {
+		var info command.BindingInfo
+		r.in.Record(&info)
+		b := newBinding(info)
+		if source, target, err := v.ends(b); r.require(err == nil, "an end of a binding") {
+			r.addBinding(b, source, target)
+		}
+	})
+}
+
+func (r *restorer) queue(v *vhost) {
+	var record queueRecord
+	var order turns
+	r.in.Record(&record)
+	r.in.Record(&order)
+	if !r.require(record.Type < command.QueueTypes, "a queue type") {
+		return
+	}
+	q := r.addQueue(v, record)
+	q.ready.Decode(r.in)
+	q.dead.Decode(r.in)
+	r.queues[q.ID] = q
+	if len(order.Rotation) > 0 || order.Active != 0 {
+		r.turns[q.ID] = order
+	}
+	r.restoreTimer(q.ID, &q.Due, q)
+}
+
+func (r *restorer) restoreTimer(id uint64, due *command.Millis, owner any) {
+	if *due != 0 {
+		r.timers.move(id, due, *due, owner)
+	}
+}
+
+func (r *restorer) epoch() {
+	var record epochRecord
+	r.in.Record(&record)
+	e := r.addEpoch(record)
+	r.in.Each(func() {
+		var image connectionImage
+		r.in.Record(&image)
+		c := image.Connection
+		known := r.vhosts.get(c.Peer.VHost) != nil && (c.Internal || r.users.get(c.Peer.User) != nil)
+		if !r.require(known || c.Failed, "a connection's vhost or user") {
+			return
+		}
+		conn := r.addConnection(e, c)
+		for i := range image.Channels {
+			r.channel(conn, &image.Channels[i])
+		}
+	})
+}
+
+func (r *restorer) channel(conn *connection, image *channelImage) {
+	ch := r.addChannel(conn, image.Channel)
+	r.restoreTimer(ch.ID, &ch.Due, ch)
+	for _, record := range image.Consumers {
+		if q := r.queues[record.Queue]; r.require(q != nil, "a consumer's queue") {
+			r.consumers[record.ID] = r.addConsumer(ch, q, record)
+		}
+	}
+	for _, id := range image.Waiting {
+		if c := r.consumers[id]; r.require(c != nil, "a waiting consumer") {
+			c.waitForChannel()
+		}
+	}
+	for _, held := range image.Unacked {
+		d := ch.unacked.Add(held.Tag)
+		*d = r.delivery(held)
+		d.count(ch, 1)
+	}
+	for _, held := range image.Unwritten {
+		*ch.unwritten.Add(held.Tag) = r.delivery(held)
+	}
+}
+
+func (r *restorer) delivery(image deliveryImage) delivery {
+	d := delivery{item: image.Item, queue: r.queues[image.Queue], consumer: r.consumers[image.Consumer], at: image.At, timeout: image.Timeout, inTx: image.InTx}
+	if d.queue == nil {
+		d.queue = r.gone
+	}
+	if d.consumer == nil && image.Consumed {
+		d.consumer = &consumer{cancelled: true}
+	}
+	return d
+}
+
+// link gives queues what had to wait for the connections: owners and turns.
+func (r *restorer) link() {
+	for v := range r.vhosts.all() {
+		for q := range v.queues.all() {
+			r.own(q)
+			order := r.turns[q.ID]
+			q.active = r.consumers[order.Active]
+			for _, id := range order.Rotation {
+				if c := r.consumers[id]; r.require(c != nil, "a seated consumer") {
+					q.rotation.Join(&c.seat, c.Priority)
+				}
+			}
+		}
+	}
+}

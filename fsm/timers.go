@@ -1,0 +1,96 @@
+package fsm
+
+import (
+	"math"
+
+	"github.com/google/btree"
+
+	"github.com/warren-broker/warren/internal/command"
+)
+
+// Work that no single command bounds, such as expiry and dead-lettering, draws
+// on a budget. What is left over stays due, and goes on in the next entry. A
+// unit is roughly the cost of dropping one message.
+const (
+	workPerEntry      = 32 << 10
+	workPerCommand    = 64 // so that clean-up keeps pace with the traffic that causes it
+	workPerTimer      = 8
+	workPerDeadLetter = 32
+	workPerGet        = 1 << 20
+)
+
+// timers holds at most one wake-up for each queue or channel. A timer may be
+// early, which spares moving it for each message: its owner then sets it again.
+type timers struct {
+	byDue *btree.BTreeG[timer]
+	next  command.Millis
+}
+
+type timer struct {
+	due   command.Millis
+	id    uint64
+	owner any
+}
+
+func newTimers() timers {
+	return timers{next: math.MaxInt64, byDue: btree.NewG(treeDegree, func(a, b timer) bool {
+		return a.due < b.due || a.due == b.due && a.id < b.id
+	})}
+}
+
+// earliest picks between two times, of which 0 means never.
+func earliest(a, b command.Millis) command.Millis {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
+}
+
+// set wakes the owner no later than due. current is the owner's record of its timer.
+func (t *timers) set(id uint64, current *command.Millis, due command.Millis, owner any) {
+	if earliest(*current, due) != *current {
+		t.move(id, current, due, owner)
+	}
+}
+
+func (t *timers) move(id uint64, current *command.Millis, due command.Millis, owner any) {
+	t.clear(id, current)
+	*current, t.next = due, min(t.next, due)
+	t.byDue.ReplaceOrInsert(timer{due, id, owner})
+}
+
+func (t *timers) clear(id uint64, current *command.Millis) {
+	if *current == 0 {
+		return
+	}
+	t.byDue.Delete(timer{due: *current, id: id})
+	*current, t.next = 0, math.MaxInt64
+	if first, ok := t.byDue.Min(); ok {
+		t.next = first.due
+	}
+}
+
+func (m *Machine) runTimers() {
+	for m.timers.next <= m.state.Now && m.budget > 0 && m.fault == nil {
+		first, ok := m.timers.byDue.Min()
+		if !ok {
+			return
+		}
+		switch owner := first.owner.(type) {
+		case *queueState:
+			m.timers.clear(owner.ID, &owner.Due)
+			m.attend(owner)
+		case *channel:
+			m.timers.clear(owner.ID, &owner.Due)
+			m.checkAckTimeouts(owner)
+		}
+		m.dispatchWoken()
+		m.budget -= workPerTimer
+	}
+}
+
+// NextDeadline is the machine time at which an entry is next needed, if any is.
+// While work is pending it is not after Now.
+func (m *Machine) NextDeadline() (command.Millis, bool) {
+	return m.timers.next, m.timers.byDue.Len() > 0
+}

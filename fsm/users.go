@@ -1,0 +1,61 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+)
+
+const maxUsers = 100_000
+
+type user struct {
+	userRecord
+	connections, channels int
+}
+
+type userRecord struct {
+	command.User
+	Quotas quotas
+}
+
+func (u *user) hasTag(tag string) bool { return slices.Contains(u.Tags, tag) }
+
+func (m *Machine) findUser(name string) (*user, *amqp.Error) {
+	if u := m.users.get(name); u != nil {
+		return u, nil
+	}
+	return nil, amqp.ChannelError(amqp.NotFound, "no user '%s'", name)
+}
+
+func (m *Machine) putUser(c command.PutUser) (existed bool, err *amqp.Error) {
+	if err := checkName("user", c.Name); err != nil {
+		return false, err
+	}
+	u := m.users.get(c.Name)
+	if u == nil {
+		if m.users.len() >= maxUsers {
+			return false, tooMany("users", maxUsers)
+		}
+		return m.users.put(c.Name, &user{userRecord: userRecord{User: c.User}}), nil
+	}
+	if c.KeepPassword {
+		c.PasswordHash, c.HashingAlgorithm = u.PasswordHash, u.HashingAlgorithm
+	}
+	u.User = c.User
+	return true, nil
+}
+
+func (m *Machine) deleteUser(name string) bool {
+	u := m.users.get(name)
+	if u == nil {
+		return false
+	}
+	m.disconnect(fmt.Sprintf("user '%s' is deleted", name), func(conn *connection) bool { return conn.user == u })
+	for v := range m.vhosts.all() {
+		v.permissions.remove(name)
+		v.clearTopicPermissions(name)
+	}
+	return m.users.remove(name)
+}

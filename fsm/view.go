@@ -1,0 +1,207 @@
+package fsm
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+)
+
+// View reads the state, until the next Apply.
+func (m *Machine) View() command.View { return view{m} }
+
+type view struct{ m *Machine }
+
+// vhost stands an empty one in for one that is missing.
+func (w view) vhost(name string) *vhost {
+	if v := w.m.vhosts.get(name); v != nil {
+		return v
+	}
+	return &vhost{bindings: newBindings()}
+}
+
+// describeIf describes an object that may be missing.
+func describeIf[T, Info any](object *T, describe func(*T) Info) (info Info, found bool) {
+	if object == nil {
+		return info, false
+	}
+	return describe(object), true
+}
+
+func (w view) Cluster() command.ClusterInfo {
+	s, totals := &w.m.state, w.m.totals
+	return command.ClusterInfo{
+		ID: s.ClusterID, Name: w.m.clusterName(), MachineVersion: s.MachineVersion, Index: s.Index, Wall: s.Wall,
+		Connections: totals.connections, Channels: totals.channels, Consumers: totals.consumers,
+		Queues: totals.queues, Exchanges: totals.exchanges, Bindings: totals.bindings,
+		Churn: s.Churn, Traffic: s.Traffic,
+	}
+}
+
+func (w view) Epochs() []command.EpochInfo {
+	return listOf(&w.m.epochs, func(e *epoch) command.EpochInfo { return e.EpochInfo })
+}
+
+func (w view) Alarms() (alarms []command.Alarm) {
+	for e := range w.m.epochs.all() {
+		if e.DiskAlarm {
+			alarms = append(alarms, command.Alarm{NodeName: e.NodeName, Resource: command.Disk})
+		}
+		if e.MemoryAlarm {
+			alarms = append(alarms, command.Alarm{NodeName: e.NodeName, Resource: command.Memory})
+		}
+	}
+	return alarms
+}
+
+func (u *user) info() command.UserInfo { return command.UserInfo{User: u.User, Quotas: u.Quotas} }
+
+func (w view) User(name string) (command.UserInfo, bool) {
+	return describeIf(w.m.users.get(name), (*user).info)
+}
+
+func (w view) Users() []command.UserInfo { return listOf(&w.m.users, (*user).info) }
+
+func (v *vhost) info() command.VHostInfo {
+	return command.VHostInfo{VHost: v.VHost, Quotas: v.Quotas, Counters: v.Counters}
+}
+
+func (w view) VHost(name string) (command.VHostInfo, bool) {
+	return describeIf(w.m.vhosts.get(name), (*vhost).info)
+}
+
+func (w view) VHosts() []command.VHostInfo { return listOf(&w.m.vhosts, (*vhost).info) }
+
+func (p *permission) info() command.Permission { return p.Permission }
+
+func (w view) Permission(vhost, user string) (command.Permission, bool) {
+	return describeIf(w.vhost(vhost).permissions.get(user), (*permission).info)
+}
+
+func (w view) Permissions(vhost string) []command.Permission {
+	return listOf(&w.vhost(vhost).permissions, (*permission).info)
+}
+
+func (w view) TopicPermissions(vhost string) []command.TopicPermission {
+	return listOf(&w.vhost(vhost).topicPermissions, func(t *topicPermission) command.TopicPermission { return t.TopicPermission })
+}
+
+func (w view) Policies(vhost string) []command.Policy {
+	return listOf(&w.vhost(vhost).policies, func(p *policy) command.Policy { return p.Policy })
+}
+
+func (w view) Parameters(vhost string) []command.Parameter {
+	return listParameters(&w.vhost(vhost).parameters)
+}
+
+func (w view) GlobalParameters() []command.Parameter { return listParameters(&w.m.parameters) }
+
+func (q *queueState) depth() command.Depth {
+	return command.Depth{Ready: int64(q.ready.Len()), ReadyBytes: q.ready.Bytes(), Unacked: int64(q.unacked), UnackedBytes: q.unackedBytes}
+}
+
+func (w view) Depth(vhost string) (total command.Depth) {
+	for q := range w.vhost(vhost).queues.all() {
+		d := q.depth()
+		total.Ready += d.Ready
+		total.ReadyBytes += d.ReadyBytes
+		total.Unacked += d.Unacked
+		total.UnackedBytes += d.UnackedBytes
+	}
+	return total
+}
+
+func (q *queueState) info() command.QueueInfo {
+	return command.QueueInfo{
+		Queue: q.Queue, Depth: q.depth(), VHost: q.vhost.Name, ID: q.ID, Type: q.Type, Owner: q.Owner,
+		Consumers: len(q.consumers), Policy: q.policy.info(), OperatorPolicy: q.operatorPolicy.info(),
+		AckTimeout: max(q.settings.AckTimeout, 0), Counters: q.Counters,
+	}
+}
+
+func (w view) Queue(vhost, name string) (command.QueueInfo, bool) {
+	return describeIf(w.vhost(vhost).queue(name), (*queueState).info)
+}
+
+func (w view) Queues(vhost, from string) iter.Seq[command.QueueInfo] {
+	return func(yield func(command.QueueInfo) bool) {
+		for q := range w.vhost(vhost).queues.from(from) {
+			if !q.Reply && !yield(q.info()) {
+				return
+			}
+		}
+	}
+}
+
+func (w view) QueueConsumers(vhost, name string) (consumers []command.ConsumerInfo) {
+	if q := w.vhost(vhost).queue(name); q != nil {
+		for _, c := range q.consumers {
+			consumers = append(consumers, c.info())
+		}
+	}
+	return consumers
+}
+
+func (x *exchange) info() command.ExchangeInfo {
+	return command.ExchangeInfo{
+		Exchange: x.Exchange, VHost: x.vhost.Name, Policy: x.policy.info(), Alternate: x.alternate, HasAlternate: x.hasAlternate,
+		PublishIn: x.PublishIn, PublishOut: x.PublishOut, Unroutable: slices.Clip(x.Unroutable),
+	}
+}
+
+func (w view) Exchange(vhost, name string) (command.ExchangeInfo, bool) {
+	return describeIf(w.vhost(vhost).exchanges.get(name), (*exchange).info)
+}
+
+func (w view) Exchanges(vhost, from string) iter.Seq[command.ExchangeInfo] {
+	return func(yield func(command.ExchangeInfo) bool) {
+		for x := range w.vhost(vhost).exchanges.from(from) {
+			if !yield(x.info()) {
+				return
+			}
+		}
+	}
+}
+
+func (w view) Bindings(vhost string, from command.BindingInfo) iter.Seq[command.BindingInfo] {
+	return func(yield func(command.BindingInfo) bool) {
+		w.vhost(vhost).bindings.bySource.AscendGreaterOrEqual(newBinding(from), func(b *binding) bool { return yield(b.BindingInfo) })
+	}
+}
+
+func (w view) BindingsTo(vhost string, from command.BindingInfo) iter.Seq[command.BindingInfo] {
+	return func(yield func(command.BindingInfo) bool) {
+		for b := range w.vhost(vhost).bindings.sharingDestination(newBinding(from)) {
+			if !yield(b.BindingInfo) {
+				return
+			}
+		}
+	}
+}
+
+func (w view) Browse(vhost, name string, skip int) iter.Seq[command.QueuedMessage] {
+	return func(yield func(command.QueuedMessage) bool) {
+		q := w.vhost(vhost).queue(name)
+		if q == nil {
+			return
+		}
+		for item := range q.ready.From(max(skip, 0)) {
+			if !yield(command.QueuedMessage{Message: item.Message, Number: item.Number, Redelivered: item.Returns > 0}) {
+				return
+			}
+		}
+	}
+}
+
+func (w view) Route(vhost, exchange, routingKey string, headers amqp.Table) (queues []string) {
+	x := w.vhost(vhost).exchanges.get(exchange)
+	if _, err := w.m.router.address([]byte(routingKey), headers); x == nil || err != nil {
+		return nil
+	}
+	for _, q := range w.m.router.route(x) {
+		queues = append(queues, q.Name)
+	}
+	slices.Sort(queues)
+	return queues
+}

@@ -1,0 +1,68 @@
+package fsm
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/warren-broker/warren/internal/command"
+)
+
+func (conn *connection) info() command.ConnectionInfo {
+	return command.ConnectionInfo{
+		Peer: conn.Peer, Ref: conn.ref(), NodeName: conn.epoch.NodeName, ConnectedAt: conn.ConnectedAt, Channels: len(conn.channels),
+	}
+}
+
+func (w view) Connections(from command.ConnectionRef) iter.Seq[command.ConnectionInfo] {
+	return func(yield func(command.ConnectionInfo) bool) {
+		for _, conn := range w.m.working(func(conn *connection) bool {
+			return !conn.Internal && cmp.Or(cmp.Compare(conn.epoch.ID, from.Epoch), cmp.Compare(conn.ID, from.Connection)) >= 0
+		}) {
+			if !yield(conn.info()) {
+				return
+			}
+		}
+	}
+}
+
+// channels lists a connection's working channels by number.
+func (w view) channels(ref command.ConnectionRef) []*channel {
+	conn := w.m.connection(ref)
+	if conn == nil {
+		return nil
+	}
+	channels := slices.DeleteFunc(inOrder(conn.channels), func(ch *channel) bool { return ch.Failed })
+	slices.SortStableFunc(channels, func(a, b *channel) int { return cmp.Compare(a.Number, b.Number) })
+	return channels
+}
+
+func (w view) Channels(ref command.ConnectionRef) (channels []command.ChannelInfo) {
+	for _, ch := range w.channels(ref) {
+		channels = append(channels, command.ChannelInfo{
+			Number: ch.Number, Confirms: ch.Confirms, Transactional: ch.Transactional,
+			Prefetch: ch.Prefetch, GlobalPrefetch: ch.GlobalPrefetch, Consumers: len(ch.consumers), Unacked: ch.unacked.Len(),
+			UncommittedPublishes: len(ch.Tx.Publishes), UncommittedAcks: len(ch.Tx.Settlements), Counters: ch.Counters,
+		})
+	}
+	return channels
+}
+
+func (c *consumer) info() command.ConsumerInfo {
+	return command.ConsumerInfo{
+		Tag: c.Tag, VHost: c.queue.vhost.Name, Queue: c.queue.Name, Connection: c.channel.connection.info(), Channel: c.channel.Number,
+		NoAck: c.NoAck, Exclusive: c.Exclusive, Active: c.isActive(), Prefetch: c.Prefetch,
+		AckTimeout: c.channel.ackTimeout(c.queue, c), Arguments: c.Arguments,
+	}
+}
+
+func (w view) Consumers(ref command.ConnectionRef) (consumers []command.ConsumerInfo) {
+	for _, ch := range w.channels(ref) {
+		for _, c := range inOrder(ch.consumers) {
+			if !c.queue.Reply { // its queue's name is an address that only the caller may give away
+				consumers = append(consumers, c.info())
+			}
+		}
+	}
+	return consumers
+}
