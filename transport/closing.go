@@ -16,7 +16,8 @@ const (
 	releaseWait = 5 * time.Second
 
 	// farewellWait is how long a client has to read our last frames and to
-	// answer. It gets briefFarewellWait at a shutdown, or if we cannot parse its answer.
+	// answer. It gets briefFarewellWait at a shutdown, if we cannot parse its
+	// answer, and to hang up.
 	farewellWait      = 10 * time.Second
 	briefFarewellWait = time.Second
 )
@@ -37,7 +38,7 @@ func (r *reader) finish(cause error, awaitWriter func()) {
 	r.logClose(cause, f)
 
 	wait := farewellWait
-	if otherProtocol || r.server.serving.Err() != nil || f != nil && f.cause.Code == amqp.FrameError {
+	if r.server.serving.Err() != nil || f != nil && f.cause.Code == amqp.FrameError {
 		wait = briefFarewellWait
 	}
 	defer time.AfterFunc(wait, r.abort).Stop()
@@ -46,7 +47,9 @@ func (r *reader) finish(cause error, awaitWriter func()) {
 	if crossed {
 		_ = r.writeMethod(&amqp.ConnectionCloseOK{}) // the socket is closed either way
 	}
-	if otherProtocol {
+	if byClient || otherProtocol {
+		// The client hangs up first. Some go on writing after their close, and a reset would cost them our answer.
+		defer time.AfterFunc(briefFarewellWait, r.abort).Stop()
 		r.drain()
 	}
 	if byClient || f != nil {
