@@ -1,0 +1,138 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strings"
+
+	"github.com/warren-broker/warren/cluster/internal/discovery"
+	"github.com/warren-broker/warren/internal/command"
+)
+
+const (
+	defaultRaftPort           = 25672
+	defaultTrailingLogBytes   = 64 << 20
+	defaultSnapshotEveryBytes = 64 << 20
+
+	maxMembers   = 15
+	maxNameBytes = 128 // a node's card must fit in a gossip packet
+)
+
+// Config describes one node.
+type Config struct {
+	NodeName, DataDir string
+
+	// RaftAddr and GossipAddr default to ports 25672 and 25673: on the other's
+	// host if that is given, else on all interfaces with a secret and on loopback
+	// without. A node with no address, Secret, Join or Expect opens neither port.
+	RaftAddr, GossipAddr string
+
+	// AdvertiseHost is how peers reach a node that binds a wildcard address.
+	AdvertiseHost string
+
+	// Expect is the number of empty nodes that found a cluster together.
+	Expect int
+
+	// Join has gossip addresses. Names are resolved again on each try.
+	Join []string
+
+	Secret  []byte
+	Version string // of the build, shown to peers
+	Limits  command.Limits
+
+	// Founding is called by the first leader, which fills in ClusterID and
+	// MachineVersion, and a unique ClusterName if it is empty.
+	Founding func() (command.Found, error)
+
+	// Zero selects the default of each.
+	TrailingLogBytes, SnapshotEveryBytes, SegmentBytes int64
+
+	Logger *slog.Logger
+}
+
+// settled checks the configuration and fills in its defaults.
+func (c Config) settled() (Config, error) {
+	switch {
+	case c.NodeName == "" || len(c.NodeName) > maxNameBytes:
+		return c, fmt.Errorf("the node name must have 1 to %d bytes", maxNameBytes)
+	case c.DataDir == "":
+		return c, errors.New("a data folder is needed")
+	case c.Expect < 0 || c.Expect > maxMembers:
+		return c, fmt.Errorf("--expect must be from 1 to %d, not %d", maxMembers, c.Expect)
+	case c.Founding == nil:
+		return c, errors.New("the configuration has no Founding function")
+	}
+	var join []string
+	for _, address := range c.Join {
+		if address = strings.TrimSpace(address); address == "" {
+			continue
+		}
+		if host, _, err := discovery.SplitAddress(address); err != nil || host == "" {
+			return c, fmt.Errorf("--join address %q is not HOST or HOST:PORT", address)
+		}
+		join = append(join, address)
+	}
+	c.Join = join
+	c.Secret = bytes.TrimSpace(c.Secret)
+	c.Limits = cmp.Or(c.Limits, command.DefaultLimits())
+	c.TrailingLogBytes = cmp.Or(c.TrailingLogBytes, defaultTrailingLogBytes)
+	c.SnapshotEveryBytes = cmp.Or(c.SnapshotEveryBytes, defaultSnapshotEveryBytes)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	return c, nil
+}
+
+func (c Config) wantsPeers() bool {
+	return len(c.Secret) > 0 || len(c.Join) > 0 || c.Expect > 1 || c.RaftAddr != "" || c.GossipAddr != ""
+}
+
+type addresses struct {
+	raft, gossip netip.AddrPort
+	advertise    netip.Addr // invalid unless given
+}
+
+func (c Config) addresses() (a addresses, err error) {
+	host := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	if len(c.Secret) > 0 {
+		host = netip.IPv4Unspecified()
+	}
+	if a.raft, err = resolve("--raft-addr", c.RaftAddr); err != nil {
+		return a, err
+	}
+	if a.gossip, err = resolve("--gossip-addr", c.GossipAddr); err != nil {
+		return a, err
+	}
+	host = cmp.Or(a.raft.Addr(), a.gossip.Addr(), host)
+	a.raft = cmp.Or(a.raft, netip.AddrPortFrom(host, defaultRaftPort))
+	a.gossip = cmp.Or(a.gossip, netip.AddrPortFrom(host, discovery.DefaultPort))
+	for _, address := range []netip.AddrPort{a.raft, a.gossip} {
+		if len(c.Secret) == 0 && !address.Addr().IsLoopback() {
+			return a, fmt.Errorf("listening for peers on %s needs a cluster secret: set WARREN_CLUSTER_SECRET", address)
+		}
+	}
+	if c.AdvertiseHost != "" {
+		advertised, err := resolve("the advertised host", net.JoinHostPort(c.AdvertiseHost, "0"))
+		a.advertise = advertised.Addr()
+		return a, err
+	}
+	return a, nil
+}
+
+func resolve(what, address string) (netip.AddrPort, error) {
+	if address == "" {
+		return netip.AddrPort{}, nil
+	}
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return netip.AddrPort{}, fmt.Errorf("%s: %w", what, err)
+	}
+	host := resolved.AddrPort().Addr().Unmap()
+	if !host.IsValid() {
+		host = netip.IPv4Unspecified()
+	}
+	return netip.AddrPortFrom(host, resolved.AddrPort().Port()), nil
+}

@@ -1,0 +1,112 @@
+package peer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	callService Service = "call"
+
+	// callTimeout bounds a call whose context does not end sooner.
+	callTimeout = 30 * time.Second
+)
+
+// Method names a call between nodes, with its request and response. Both travel
+// as JSON. A call may arrive twice, and before its caller has a cluster.
+type Method[Request, Response any] string
+
+// Methods is the set of calls that a node answers.
+type Methods map[string]func(context.Context, json.RawMessage) (any, error)
+
+type request[T any] struct {
+	Method string
+	Body   T
+}
+
+type response[T any] struct {
+	Error string `json:",omitempty"`
+	Body  T
+}
+
+// Answer adds the method to a set.
+func (m Method[Request, Response]) Answer(set Methods, answer func(context.Context, Request) (Response, error)) {
+	set[string(m)] = func(ctx context.Context, body json.RawMessage) (any, error) {
+		var r Request
+		if err := json.Unmarshal(body, &r); err != nil {
+			return nil, err
+		}
+		return answer(ctx, r)
+	}
+}
+
+// Call runs the method on another node. An error of the method's own arrives as its text.
+func (m Method[Request, Response]) Call(ctx context.Context, n *Network, node string, r Request) (Response, error) {
+	return m.call(r, func(exchange func(*Conn) error) error {
+		return n.Exchange(ctx, node, callService, callTimeout, exchange)
+	})
+}
+
+// CallAddress is Call to one given address.
+func (m Method[Request, Response]) CallAddress(ctx context.Context, n *Network, address, node string, r Request) (Response, error) {
+	return m.call(r, func(exchange func(*Conn) error) error {
+		c, err := n.dialAddress(ctx, address, node, callService)
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return use(ctx, c, callTimeout, exchange)
+	})
+}
+
+func (m Method[Request, Response]) call(r Request, over func(exchange func(*Conn) error) error) (Response, error) {
+	var answer response[Response]
+	err := over(func(c *Conn) error {
+		if err := c.SendJSON(request[Request]{string(m), r}); err != nil {
+			return err
+		}
+		return c.ReadJSON(&answer)
+	})
+	if err == nil && answer.Error != "" {
+		err = errors.New(answer.Error)
+	}
+	return answer.Body, err
+}
+
+// HandleCalls answers a set of methods, whose work ends with ctx.
+func (n *Network) HandleCalls(ctx context.Context, set Methods) {
+	n.HandleOpen(callService, func(c *Conn) {
+		for {
+			var r request[json.RawMessage]
+			if c.ReadJSON(&r) != nil || c.SendJSON(set.run(ctx, r)) != nil {
+				return
+			}
+		}
+	})
+}
+
+// Probe dials a node afresh, and tells whether its process is known to be gone.
+func (n *Network) Probe(ctx context.Context, node string) (gone bool) {
+	c, err := n.Dial(ctx, node, callService)
+	if err == nil {
+		n.putIdle(route{node, callService}, c)
+	}
+	return errors.Is(err, ErrGone)
+}
+
+func (set Methods) run(ctx context.Context, r request[json.RawMessage]) response[any] {
+	method, ok := set[r.Method]
+	if !ok {
+		return response[any]{Error: fmt.Sprintf("this node's build has no call %q", r.Method)}
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	body, err := method(ctx, r.Body)
+	if err != nil {
+		return response[any]{Error: err.Error()}
+	}
+	return response[any]{Body: body}
+}

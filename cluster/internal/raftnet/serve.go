@@ -1,0 +1,88 @@
+package raftnet
+
+import (
+	"github.com/hashicorp/raft"
+
+	"github.com/warren-broker/warren/cluster/internal/peer"
+)
+
+func (t *Transport) serve(c *peer.Conn) {
+	from := header(c.Remote)
+	for {
+		request, err := readRequest(c, from)
+		if err != nil {
+			return
+		}
+		var a answer
+		switch r := request.(type) {
+		case *raft.InstallSnapshotRequest:
+			t.receiveSnapshot(c, r)
+			return
+		case *raft.AppendEntriesRequest:
+			a, err = t.receiveAppend(r)
+		default:
+			a, err = t.deliver(raft.RPC{Command: request})
+		}
+		if sendAnswer(c, a, err) != nil {
+			return
+		}
+	}
+}
+
+// deliver hands a request to raft's main loop.
+func (t *Transport) deliver(rpc raft.RPC) (answer, error) {
+	responses := make(chan raft.RPCResponse, 1)
+	rpc.RespChan = responses
+	select {
+	case t.requests <- rpc:
+		return t.await(responses)
+	case <-t.ctx.Done():
+		return answer{}, raft.ErrTransportShutdown
+	}
+}
+
+func (t *Transport) await(responses <-chan raft.RPCResponse) (answer, error) {
+	select {
+	case r := <-responses:
+		return answerOf(r.Response), r.Error
+	case <-t.ctx.Done():
+		return answer{}, raft.ErrTransportShutdown
+	}
+}
+
+func (t *Transport) receiveAppend(request *raft.AppendEntriesRequest) (answer, error) {
+	if !isHeartbeat(request) {
+		t.appending.Lock()
+		defer t.appending.Unlock()
+		t.skipCompacted(request)
+		return t.deliver(raft.RPC{Command: request})
+	}
+	// Heartbeats may pass a busy disk. One that changes the term or the state
+	// must not, or it would race with the main loop.
+	if request.Term != t.raft.CurrentTerm() || t.raft.State() != raft.Follower {
+		return t.deliver(raft.RPC{Command: request})
+	}
+	responses := make(chan raft.RPCResponse, 1)
+	(*t.onHeartbeat.Load())(raft.RPC{Command: request, RespChan: responses})
+	return t.await(responses)
+}
+
+// skipCompacted drops the part of a request that this node's snapshot covers.
+// That part is committed and so agrees with any leader's log, but raft cannot
+// compare it, and would refuse the request for ever.
+func (t *Transport) skipCompacted(request *raft.AppendEntriesRequest) {
+	if first, _ := t.log.FirstIndex(); first != 0 && request.PrevLogEntry >= first {
+		return
+	}
+	if covered := t.snapshotIndex(); request.PrevLogEntry <= covered {
+		request.Entries = request.Entries[min(covered-request.PrevLogEntry, uint64(len(request.Entries))):]
+		request.PrevLogEntry, request.PrevLogTerm = 0, 0
+	}
+}
+
+func (t *Transport) snapshotIndex() uint64 {
+	if list, _ := t.log.Snapshots().List(); len(list) > 0 {
+		return list[0].Index
+	}
+	return 0
+}

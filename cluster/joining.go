@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/hashicorp/raft"
+)
+
+type joinRequest struct {
+	ID, Name string
+
+	// Returning asks only whether a node that has been admitted is still a member.
+	Returning bool
+}
+
+type joinAnswer struct {
+	Cluster string
+	Refusal string // final, unlike an error
+}
+
+// join asks the leader of the cluster that the peers have to add this node.
+func (n *Node) join(peers map[string]status) error {
+	var cluster, leader string
+	for _, s := range peers {
+		if s.Cluster != "" && cluster != "" && s.Cluster != cluster {
+			return errors.New("the --join addresses lead to more than one cluster")
+		}
+		if s.Cluster != "" {
+			cluster = s.Cluster
+		}
+		if s.Role == RoleLeader {
+			leader = s.ID
+		}
+	}
+	if leader == "" {
+		n.waitFor(slog.LevelInfo, "the cluster to join has no leader")
+		return nil
+	}
+	// This node must not found another cluster while the leader adds it to this one.
+	if !n.whileUnpromised(func() { n.founder.canPromise = false }) {
+		return nil
+	}
+	answer, err := joinCall.Call(n.ctx, n.network, leader, joinRequest{ID: n.id, Name: n.config.NodeName})
+	switch {
+	case err != nil:
+		n.waitFor(slog.LevelInfo, "the leader has not added this node: %v", err)
+		return nil
+	case answer.Refusal != "":
+		return errors.New(answer.Refusal)
+	}
+	n.log.Info("joining a cluster", "cluster", answer.Cluster)
+	return n.folder.update(func(i *identity) { i.Cluster = answer.Cluster })
+}
+
+// checkMembership stops a node that was removed while it was away: no leader would ever call it.
+func (n *Node) checkMembership(leader string) {
+	ctx, cancel := context.WithTimeout(n.ctx, surveyTimeout)
+	defer cancel()
+	answer, err := joinCall.Call(ctx, n.network, leader, joinRequest{ID: n.id, Name: n.config.NodeName, Returning: true})
+	if err == nil && answer.Refusal != "" {
+		n.fail(fmt.Errorf("%s: empty the data folder %s to join again", answer.Refusal, n.config.DataDir))
+	}
+}
+
+// admit adds an empty node as a non-voter. It takes the place of a member of
+// the same name that is down, under a new id: that member's votes are not its own.
+func (l *leadership) admit(ctx context.Context, r joinRequest) (joinAnswer, error) {
+	n := l.node
+	l.membership.Lock()
+	defer l.membership.Unlock()
+	if err := await(ctx, n.raft.VerifyLeader()); err != nil {
+		return joinAnswer{}, err
+	}
+	admitted := joinAnswer{Cluster: n.folder.identity().Cluster}
+	if _, listed := n.server(r.ID); listed {
+		return admitted, nil
+	}
+	if r.Returning {
+		return joinAnswer{Refusal: "this node has been removed from its cluster"}, nil
+	}
+	if old, ok := n.serverNamed(r.Name); ok {
+		id := string(old.ID)
+		if id == n.id || len(n.survey(ctx, []string{id}, surveyTimeout)) > 0 {
+			return joinAnswer{Refusal: nameTaken(r.Name).Error()}, nil
+		}
+		if n.transport.Progress(old.ID).Answering {
+			return joinAnswer{}, fmt.Errorf("the member named %q may still be running", r.Name)
+		}
+		n.log.Warn("replacing a member that has lost its data", "member", r.Name, "old_id", id, "id", r.ID)
+		if err := await(ctx, n.raft.RemoveServer(old.ID, 0, 0)); err != nil {
+			return joinAnswer{}, err
+		}
+	}
+	if len(n.servers()) >= maxMembers {
+		return joinAnswer{Refusal: fmt.Sprintf("the cluster has reached its limit of %d members", maxMembers)}, nil
+	}
+	n.log.Info("adding a member", "member", r.Name, "id", r.ID)
+	return admitted, await(ctx, n.raft.AddNonvoter(raft.ServerID(r.ID), raft.ServerAddress(r.Name), 0, 0))
+}
+
+// updateMember promotes a non-voter that has caught up, and follows a change of name.
+func (l *leadership) updateMember(id string, c contact) {
+	n := l.node
+	if !l.membership.TryLock() {
+		return
+	}
+	defer l.membership.Unlock()
+	s, listed := n.server(id)
+	if !listed || !c.caughtUp {
+		return
+	}
+	name := s.Address
+	if _, taken := n.serverNamed(c.name); !taken {
+		name = raft.ServerAddress(c.name)
+	}
+	if s.Suffrage == raft.Voter && name == s.Address {
+		return
+	}
+	if err := await(l.ctx, n.raft.AddVoter(s.ID, name, 0, electionTimeout)); err == nil {
+		n.log.Info("member votes", "member", string(name), "id", id)
+	}
+}

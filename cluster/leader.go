@@ -1,0 +1,210 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/warren-broker/warren/fsm"
+	"github.com/warren-broker/warren/internal/command"
+)
+
+// idleTickInterval bounds the machine time that a restart can lose while a deadline is pending.
+const idleTickInterval = time.Minute
+
+// leadership is this node's work as the leader of one term.
+type leadership struct {
+	node *Node
+	ctx  context.Context
+	term uint64
+
+	// Machine time was base at the moment baseAt.
+	base   command.Millis
+	baseAt time.Time
+
+	// proposing keeps the stamps in log order.
+	proposing sync.Mutex
+	resigned  atomic.Bool
+
+	membership sync.Mutex // one change of members at a time
+	contacts   contacts
+}
+
+func (n *Node) leadWhenElected() {
+	for n.changed.until(n.ctx, func() bool { return n.raft.State() == raft.Leader }) == nil && n.ctx.Err() == nil {
+		ctx, cancel := context.WithCancel(n.ctx)
+		l := &leadership{node: n, ctx: ctx, term: n.raft.CurrentTerm(), contacts: newContacts()}
+		var duties sync.WaitGroup
+		duties.Go(func() {
+			defer cancel()
+			if err := l.takeOffice(); err != nil {
+				n.log.Debug("lost the lead before taking office", "error", err)
+				pause(ctx, 10*time.Millisecond, nil)
+				return
+			}
+			n.leading.Store(l)
+			n.changed.notify()
+			duties.Go(l.watchMembers)
+			l.keepTime()
+		})
+		_ = n.changed.until(ctx, func() bool { return !l.current() })
+		cancel()
+		duties.Wait()
+		n.leading.Store(nil)
+		n.changed.notify()
+	}
+}
+
+func (l *leadership) current() bool {
+	return l.node.raft.State() == raft.Leader && l.node.raft.CurrentTerm() == l.term
+}
+
+// awaitLeadership returns nil unless this node leads. One just elected is waited for.
+func (n *Node) awaitLeadership(ctx context.Context) (l *leadership) {
+	if !n.admitted.Load() {
+		return nil
+	}
+	_ = n.changed.until(ctx, func() bool {
+		if l = n.leading.Load(); l != nil && !l.current() {
+			l = nil
+		}
+		return l != nil || n.raft.State() != raft.Leader
+	})
+	return l
+}
+
+// takeOffice applies what earlier leaders left, sets the clock, and commits the term's first entry.
+func (l *leadership) takeOffice() error {
+	n := l.node
+	if err := await(l.ctx, n.raft.Barrier(0)); err != nil {
+		return err
+	}
+	var founded bool
+	var wall command.Millis
+	var seen uint64
+	n.replica.with(func(m *fsm.Machine) {
+		founded, wall, seen = m.Founded(), m.Wall(), m.Index()
+		l.base, l.baseAt = m.Now(), n.replica.appliedAt
+	})
+	first := tick()
+	switch {
+	case !founded:
+		found, err := n.founding()
+		if err != nil {
+			n.fail(err)
+			return err
+		}
+		l.base, l.baseAt = wallClock(), time.Now()
+		first = command.ClusterEntry(&found)
+	case l.isColdStart():
+		// Nobody's monotonic clock has seen the downtime.
+		l.base, l.baseAt = l.base+max(0, wallClock()-wall), time.Now()
+		first = command.ClusterEntry(&command.ColdStart{Seen: seen})
+	}
+	return l.commit(first)
+}
+
+func (n *Node) founding() (command.Found, error) {
+	found, err := n.config.Founding()
+	if err != nil {
+		return found, fmt.Errorf("found the cluster: %w", err)
+	}
+	found.ClusterID, found.MachineVersion = n.folder.identity().Cluster, command.MachineVersion
+	if found.ClusterName == "" {
+		found.ClusterName = "warren-" + strings.ToLower(found.ClusterID[:8])
+	}
+	return found, nil
+}
+
+func (l *leadership) isColdStart() bool {
+	n := l.node
+	if n.heldEpoch.Load() {
+		return false
+	}
+	for _, s := range n.survey(l.ctx, n.otherMembers(), surveyTimeout) {
+		if s.HeldEpoch {
+			return false
+		}
+	}
+	return true
+}
+
+func tick() []byte { return command.AppendHeader(nil, 0, 0) }
+
+func wallClock() command.Millis { return command.Millis(time.Now().UnixMilli()) }
+
+func (l *leadership) now() command.Millis {
+	return l.base + command.Millis(time.Since(l.baseAt).Milliseconds())
+}
+
+// propose stamps an entry and gives it to raft for good. Its sender learns the
+// outcome from its own replica, since an error from raft does not mean uncommitted.
+func (l *leadership) propose(entry []byte) (raft.Future, error) {
+	if _, err := command.ParseHeader(entry); err != nil {
+		return nil, err
+	}
+	l.proposing.Lock()
+	defer l.proposing.Unlock()
+	if l.resigned.Load() || !l.current() {
+		return nil, errNotLeader
+	}
+	command.Stamp(entry, l.now(), wallClock())
+	return l.node.raft.Apply(entry, 0), nil
+}
+
+// commit proposes an entry and waits until this node has applied it.
+func (l *leadership) commit(entry []byte) error {
+	future, err := l.propose(entry)
+	if err != nil {
+		return err
+	}
+	return await(l.ctx, future)
+}
+
+// keepTime ticks when a deadline falls due. With none pending it writes nothing.
+func (l *leadership) keepTime() {
+	r := l.node.replica
+	for l.ctx.Err() == nil {
+		wait := time.Hour
+		if due, pending := r.nextTick(); pending {
+			wait = time.Duration(due-l.now()) * time.Millisecond
+		}
+		if wait <= 0 {
+			if l.commit(tick()) == nil {
+				continue
+			}
+			wait = reportInterval
+		}
+		pause(l.ctx, wait, r.deadlineMoved)
+	}
+}
+
+// readIndex returns an index that covers every command that any node may have
+// answered. A follower can apply an entry before its leader, so that is the
+// last command in the log, committed or not.
+func (l *leadership) readIndex(ctx context.Context, _ struct{}) (uint64, error) {
+	n := l.node
+	index := n.raft.LastIndex()
+	for applied := n.replica.applied.Load(); index > applied; index-- {
+		var entry raft.Log
+		if n.store.GetLog(index, &entry) != nil {
+			index = n.replica.applied.Load() // compacted, so applied
+			break
+		}
+		if entry.Type == raft.LogCommand {
+			break
+		}
+	}
+	if err := await(ctx, n.raft.VerifyLeader()); err != nil {
+		return 0, err
+	}
+	if !l.current() {
+		return 0, errNotLeader
+	}
+	return index, nil
+}

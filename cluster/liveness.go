@@ -1,0 +1,141 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/warren-broker/warren/fsm"
+	"github.com/warren-broker/warren/internal/command"
+)
+
+const (
+	reportInterval = 500 * time.Millisecond
+
+	// A node that no leader counts as alive is not ready after readyTimeout, and ends
+	// its own sessions after sessionTimeout: before the leader does, at epochTimeout.
+	readyTimeout   = 2 * time.Second
+	sessionTimeout = 8 * time.Second
+	epochTimeout   = 10 * time.Second
+)
+
+// report is a node's sign of life. It travels outside the log.
+type report struct {
+	Uptime   time.Duration // echoed by the leader if it counts the report
+	Name     string
+	Applied  uint64
+	HasEpoch bool
+}
+
+func (n *Node) report() report {
+	return report{Uptime: n.uptime(), Name: n.config.NodeName, Applied: n.replica.applied.Load(), HasEpoch: n.epoch.Load() != nil}
+}
+
+// touch records that a leader has counted the report sent at that uptime.
+func (n *Node) touch(uptime time.Duration) {
+	n.touchedAt.Store(int64(uptime))
+	n.watchdog.Reset(uptime + sessionTimeout - n.uptime())
+}
+
+func (n *Node) inTouch() bool {
+	touched := time.Duration(n.touchedAt.Load())
+	return touched != 0 && n.uptime()-touched < readyTimeout
+}
+
+func (n *Node) giveUpEpoch() { n.replica.endEpoch(command.ErrUnavailable) }
+
+// contact is what the leader knows of a node's liveness.
+type contact struct {
+	name     string
+	heardAt  time.Time
+	links    int
+	applied  uint64
+	expected uint64 // what the leader had applied at the node's last report
+	caughtUp bool
+}
+
+type contacts struct {
+	since time.Time // each node gets a full timeout from the election
+	news  bell
+
+	mu    *sync.Mutex
+	nodes map[string]contact
+}
+
+func newContacts() contacts {
+	return contacts{since: time.Now(), news: newBell(), mu: new(sync.Mutex), nodes: map[string]contact{}}
+}
+
+func (c contacts) change(id string, change func(*contact)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	node := c.nodes[id]
+	change(&node)
+	c.nodes[id] = node
+}
+
+func (c contacts) all() map[string]contact {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.nodes)
+}
+
+// hear counts a report, unless the node has entries to apply and applies none.
+func (l *leadership) hear(id string, r report) (alive bool) {
+	l.contacts.change(id, func(c *contact) {
+		if alive = r.Applied > c.applied || r.Applied >= c.expected; alive {
+			c.heardAt = time.Now()
+		}
+		c.caughtUp = r.HasEpoch && r.Applied >= c.expected
+		c.name, c.applied, c.expected = r.Name, r.Applied, l.node.replica.applied.Load()
+	})
+	return alive && l.current()
+}
+
+// watchMembers ends the epochs of dead and silent nodes, and promotes those that have caught up.
+func (l *leadership) watchMembers() {
+	n := l.node
+	for disturbed := l.contacts.since; ; {
+		var epochs []command.EpochInfo
+		n.replica.with(func(m *fsm.Machine) { epochs = m.View().Epochs() })
+		known := l.contacts.all()
+		wait := reportInterval
+		for _, e := range epochs {
+			if c := known[string(e.Node)]; e.Open && string(e.Node) != n.id && l.judge(e, c) {
+				wait = 10*time.Millisecond + backoff(disturbed, reportInterval)
+			}
+		}
+		for id, c := range known {
+			l.updateMember(id, c)
+		}
+		select {
+		case <-l.contacts.news:
+			disturbed = time.Now()
+		case <-time.After(wait):
+		case <-l.ctx.Done():
+			return
+		}
+	}
+}
+
+// judge ends an epoch whose node is gone or silent. It tells whether the case is in doubt.
+func (l *leadership) judge(e command.EpochInfo, c contact) (doubtful bool) {
+	n := l.node
+	reason := "it has been silent"
+	if min(time.Since(l.contacts.since), time.Since(c.heardAt)) < epochTimeout {
+		if c.links > 0 {
+			return false
+		}
+		ctx, cancel := context.WithTimeout(l.ctx, pollTimeout)
+		defer cancel()
+		if !n.network.Probe(ctx, string(e.Node)) {
+			return true
+		}
+		reason = "its process is gone"
+	}
+	if l.commit(command.ClusterEntry(&command.EndEpoch{Epoch: e.ID})) == nil {
+		n.log.Warn("closed the connections of a member", "member", e.NodeName, "reason", reason)
+	}
+	return false
+}

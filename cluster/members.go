@@ -1,0 +1,124 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/store"
+)
+
+// The roles of a member.
+const (
+	RoleLeader      = "leader"
+	RoleFollower    = "follower"
+	RoleCandidate   = "candidate"
+	RoleNonvoter    = "nonvoter"
+	RoleJoining     = "joining"     // not yet in a cluster
+	RoleUnreachable = "unreachable" // did not answer
+)
+
+// Member describes a node of the cluster. The fields after Role are set only while it is Running.
+type Member struct {
+	ID      command.NodeID
+	Name    string
+	Self    bool
+	Voter   bool
+	Running bool
+	Role    string
+
+	Version                 string
+	MachineVersion          uint32
+	StartedAt               time.Time
+	LastIndex, AppliedIndex uint64
+	DiskBytes               int64
+}
+
+// Members lists the cluster by name. It asks each member, for up to a second, and needs no quorum.
+func (n *Node) Members(ctx context.Context) ([]Member, error) {
+	var servers []raft.Server
+	answers := map[string]status{}
+	if n.admitted.Load() {
+		servers, answers = n.servers(), n.survey(ctx, n.otherMembers(), surveyTimeout)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	answers[n.id] = n.status()
+	if !slices.ContainsFunc(servers, func(s raft.Server) bool { return string(s.ID) == n.id }) {
+		servers = append(slices.Clip(servers), raft.Server{ID: raft.ServerID(n.id), Suffrage: raft.Nonvoter})
+	}
+	members := make([]Member, len(servers))
+	for i, server := range servers {
+		m := Member{
+			ID: command.NodeID(server.ID), Name: string(server.Address), Self: string(server.ID) == n.id,
+			Voter: server.Suffrage == raft.Voter, Role: RoleUnreachable,
+		}
+		if s, running := answers[string(server.ID)]; running {
+			m.Name, m.Running, m.Role = s.Name, true, cmp.Or(s.Role, RoleJoining)
+			m.Version, m.MachineVersion, m.StartedAt = s.Version, s.MachineVersion, time.Unix(0, s.Started)
+			m.LastIndex, m.AppliedIndex, m.DiskBytes = s.LastIndex, s.AppliedIndex, s.DiskBytes
+		}
+		members[i] = m
+	}
+	slices.SortFunc(members, func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
+	return members, nil
+}
+
+// Stats has this node's numbers. Counts start with the process.
+type Stats struct {
+	ID              command.NodeID
+	Role            string
+	HasLeader       bool
+	Members, Voters int
+	Term            uint64
+
+	FirstIndex, LastIndex, CommitIndex, AppliedIndex, SnapshotIndex uint64
+
+	Elections uint64 // leaders seen
+	Snapshots uint64 // taken here
+	Installs  uint64 // snapshots received from a leader
+	Batches   uint64 // sent to a leader, repeats included
+	Syncs     uint64 // of the log
+	SyncTime  time.Duration
+
+	Store store.Usage
+}
+
+type counts struct {
+	elections, snapshots, installs, batches, syncs atomic.Uint64
+	syncTime                                       atomic.Int64
+}
+
+func (c *counts) observeSync(took time.Duration) {
+	c.syncs.Add(1)
+	c.syncTime.Add(int64(took))
+}
+
+// Stats touches neither the disk, the network nor the state machine.
+func (n *Node) Stats() Stats {
+	c := &n.counts
+	s := Stats{
+		ID: command.NodeID(n.id), Role: n.role(), AppliedIndex: n.replica.applied.Load(), SnapshotIndex: n.snapshotIndex(),
+		Elections: c.elections.Load(), Snapshots: c.snapshots.Load(), Installs: c.installs.Load(), Batches: c.batches.Load(),
+		Syncs: c.syncs.Load(), SyncTime: time.Duration(c.syncTime.Load()), Store: n.store.Usage(),
+	}
+	s.FirstIndex, _ = n.store.FirstIndex()
+	if !n.admitted.Load() {
+		return s
+	}
+	s.HasLeader, s.Term = n.liveLeader() != "", n.raft.CurrentTerm()
+	s.LastIndex, s.CommitIndex = n.raft.LastIndex(), n.raft.CommitIndex()
+	for _, server := range n.servers() {
+		s.Members++
+		if server.Suffrage == raft.Voter {
+			s.Voters++
+		}
+	}
+	return s
+}

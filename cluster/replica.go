@@ -1,0 +1,201 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/warren-broker/warren/fsm"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/store"
+)
+
+// maxKeptEffects bounds the memory that one huge fan-out leaves behind.
+const maxKeptEffects = 16 << 10
+
+// replica is the state machine as raft sees it.
+type replica struct {
+	node *Node
+
+	applied       atomic.Uint64 // the last command's index, or that of a restored snapshot
+	progress      broadcast     // of applied
+	revised       broadcast     // of the machine's revision
+	deadlineMoved bell
+	grown         bell // the log may be due for a snapshot
+
+	// mu is held while sinks run, so that nothing follows Sink.Ended.
+	mu        sync.Mutex
+	machine   *fsm.Machine
+	broken    bool
+	revision  uint64
+	appliedAt time.Time
+	tickDue   command.Millis // what the leader's timer is set for
+	unchecked int64          // bytes applied since grown last rang
+	effects   []command.Effect
+	sorter    effectSorter
+}
+
+var _ raft.ConfigurationStore = (*replica)(nil)
+
+func newReplica(n *Node) *replica {
+	return &replica{node: n, machine: fsm.New(n), deadlineMoved: newBell(), grown: newBell(), appliedAt: time.Now()}
+}
+
+func (r *replica) with(use func(*fsm.Machine)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	use(r.machine)
+}
+
+// Apply implements raft.FSM.
+func (r *replica) Apply(entry *raft.Log) any {
+	n := r.node
+	n.transport.PushCommit()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.broken {
+		return nil
+	}
+	effects, err := r.machine.Apply(entry.Index, entry.Term, entry.Data, r.effects[:0])
+	if err != nil {
+		r.broken = true
+		n.fail(fmt.Errorf("apply log entry %d: %w", entry.Index, err))
+		return nil
+	}
+	if e := n.epoch.Load(); e != nil {
+		r.sorter.dispatch(e, effects)
+		if info, _ := r.machine.Epoch(command.NodeID(n.id)); info.ID == e.id && info.Open {
+			e.acknowledge(info.Sequence)
+		} else {
+			r.endEpochLocked(errEpochEnded)
+		}
+	}
+	clear(effects)
+	if r.effects = effects; cap(effects) > maxKeptEffects {
+		r.effects = nil
+	}
+	r.advance(entry.Index)
+	if due, pending := r.machine.NextDeadline(); pending && due < r.tickDue {
+		r.tickDue = due
+		r.deadlineMoved.ring()
+	}
+	if r.unchecked += int64(len(entry.Data)); r.unchecked >= n.config.SnapshotEveryBytes/4 {
+		r.unchecked = 0
+		r.grown.ring()
+	}
+	return nil
+}
+
+func (r *replica) advance(index uint64) {
+	r.appliedAt = time.Now()
+	r.applied.Store(index)
+	r.progress.notify()
+	if revision := r.machine.Revision(); revision != r.revision {
+		r.revision = revision
+		r.revised.notify()
+	}
+}
+
+// StoreConfiguration exists so that raft can snapshot just after a change of members.
+func (r *replica) StoreConfiguration(uint64, raft.Configuration) { r.node.transport.PushCommit() }
+
+// nextTick returns the machine time at which the leader must write an entry, if any.
+func (r *replica) nextTick() (due command.Millis, pending bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tickDue = math.MaxInt64
+	if due, pending = r.machine.NextDeadline(); pending {
+		r.tickDue = min(due, r.machine.Now()+command.Millis(idleTickInterval.Milliseconds()))
+	}
+	return r.tickDue, pending
+}
+
+func (r *replica) endEpoch(cause error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.endEpochLocked(cause)
+}
+
+func (r *replica) endEpochLocked(cause error) {
+	n := r.node
+	e := n.epoch.Swap(nil)
+	if e == nil {
+		return
+	}
+	if n.stopping.Load() {
+		cause = errStopping
+	} else if n.ctx.Err() == nil {
+		n.log.Warn("closing this node's client connections", "reason", cause)
+	}
+	e.end(cause)
+	n.changed.notify()
+}
+
+// Snapshot implements raft.FSM.
+func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.broken {
+		return nil, context.Cause(r.node.ctx)
+	}
+	return snapshot{r.machine.Snapshot()}, nil
+}
+
+type snapshot struct{ state *fsm.Snapshot }
+
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	return store.WriteSnapshot(sink, s.state.Encode, func(yield func(store.Extent) bool) {
+		for extent := range s.state.Live() {
+			if !yield(store.Extent(extent)) {
+				return
+			}
+		}
+	})
+}
+
+func (snapshot) Release() {}
+
+// Restore implements raft.FSM. It skips effects, so it ends the node's epoch.
+func (r *replica) Restore(stream io.ReadCloser) error {
+	n := r.node
+	r.endEpoch(errRestored)
+	machine, index, err := n.readSnapshot(stream)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil {
+		r.broken = true
+		n.fail(fmt.Errorf("load the snapshot in %s: %w", n.config.DataDir, err))
+		return err
+	}
+	r.endEpochLocked(errRestored)
+	r.machine = machine
+	r.advance(index)
+	r.revised.notify()
+	if n.admitted.Load() {
+		n.counts.installs.Add(1)
+		n.log.Info("caught up by snapshot", "index", index)
+	}
+	return nil
+}
+
+func (n *Node) readSnapshot(stream io.Reader) (*fsm.Machine, uint64, error) {
+	state, err := store.ReadSnapshotState(stream)
+	if err != nil {
+		return nil, 0, err
+	}
+	machine, err := fsm.Restore(state, n)
+	return machine, n.snapshotIndex(), err
+}
+
+func (n *Node) snapshotIndex() uint64 {
+	if list, _ := n.store.Snapshots().List(); len(list) > 0 {
+		return list[0].Index
+	}
+	return 0
+}
