@@ -48,7 +48,7 @@ func declare(c *Config) []setting {
 	}
 	return []setting{
 		{"data-dir", path(&c.DataDir), "./warren-data", "Folder for the log and snapshots"},
-		{"node-name", name(&c.NodeName), "", "Name in logs, metrics and the API; by default the host's name when the data folder was made"},
+		{"node-name", name(&c.NodeName), "", "Name of the node, unique in its cluster; by default the last one used, or the host's name"},
 
 		{"amqp-addr", listener(&c.AMQPAddr), "127.0.0.1:5672", "Listener for AMQP"},
 		{"amqps-addr", listener(&c.AMQPSAddr), "off", "Listener for AMQP over TLS, usually on port 5671"},
@@ -61,8 +61,8 @@ func declare(c *Config) []setting {
 		{"cluster-secret", secret(&c.ClusterSecret), "", "Secret that authenticates and encrypts traffic between nodes; 16 characters or more"},
 		{"cluster-secret-file", secretFile(&c.ClusterSecret), "", "File that holds the cluster secret"},
 		{"cluster-name", name(&c.ClusterName), "", "Name of a new cluster"},
-		{"raft-addr", address(&c.RaftAddr), "", "Listener for replication; port 25672 in a cluster"},
-		{"gossip-addr", address(&c.GossipAddr), "", "Listener for finding nodes, TCP and UDP; port 25673 in a cluster"},
+		{"raft-addr", address(&c.RaftAddr), "", "Listener for replication; with a cluster secret, port 25672 on all interfaces"},
+		{"gossip-addr", address(&c.GossipAddr), "", "Listener for finding nodes, TCP and UDP; with a cluster secret, port 25673 on all interfaces"},
 		{"advertise-host", host(&c.AdvertiseHost), "", "Host name or IP address at which the other nodes reach this one"},
 
 		{"default-user", name(&c.DefaultUser), "guest", "First user of a new cluster, an administrator"},
@@ -94,9 +94,9 @@ func declare(c *Config) []setting {
 
 		{"memory-limit", amount(&c.MemoryLimit, 16*mib), "60%", "Memory use that blocks publishers; a percentage is of the container's or machine's memory"},
 		{"disk-free-limit", amount(&c.DiskFreeLimit, mib).orAuto(), "auto", "Free disk space that blocks publishers; auto is a quarter of the volume, up to 1GiB"},
-		{"trailing-log-size", size(&c.TrailingLogBytes, kib, tib).orAuto(), "auto", "Log kept after a snapshot, for nodes that lag"},
-		{"snapshot-every", size(&c.SnapshotEveryBytes, kib, tib).orAuto(), "auto", "Log written between snapshots"},
-		{"segment-size", size(&c.SegmentBytes, 64*kib, gib).orAuto(), "auto", "Size of one file of the log"},
+		{"trailing-log-size", size(&c.TrailingLogBytes, kib, tib).orAuto(), "auto", "Log kept after a snapshot, for nodes that lag; auto is 1/16 of the volume, up to 64MiB"},
+		{"snapshot-every", size(&c.SnapshotEveryBytes, kib, tib).orAuto(), "auto", "Log written between snapshots; auto is 1/16 of the volume, up to 64MiB"},
+		{"segment-size", size(&c.SegmentBytes, 64*kib, gib).orAuto(), "auto", "Size of one file of the log; auto is 1/64 of the volume, up to 16MiB"},
 
 		{"log-level", choice(&c.LogLevel, "debug", "info", "warn", "error"), "info", "Least severe records that are logged"},
 		{"log-format", choice(&c.LogFormat, LogText, LogJSON), LogText, "Format of the log on standard error"},

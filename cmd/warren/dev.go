@@ -1,0 +1,36 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warren-broker/warren/internal/dev"
+)
+
+func newDevCommand() *cobra.Command {
+	var options dev.Options
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run a local cluster in one terminal",
+		Long:  "Run a cluster on loopback, with the login guest/guest. Each node is a process that you can kill, to watch a failover.",
+		Example: `  warren dev --nodes 3
+  warren dev --nodes 5 --data-dir five --port-offset 100`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if options.Binary, err = os.Executable(); err != nil {
+				return err
+			}
+			options.Output = cmd.OutOrStdout()
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP) // the terminal was closed
+			defer stop()
+			return dev.Run(ctx, options)
+		},
+	}
+	cmd.Flags().IntVar(&options.Nodes, "nodes", 3, "Number of nodes: 1, 3 or 5")
+	cmd.Flags().StringVar(&options.DataDir, "data-dir", "./warren-dev", "Folder for the data of all nodes, kept between runs")
+	cmd.Flags().IntVar(&options.PortOffset, "port-offset", 0, "Number to add to every port")
+	return cmd
+}
