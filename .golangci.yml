@@ -187,6 +187,7 @@ linters:
           allow:
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/local
         http:
           list-mode: lax
           files:
@@ -200,9 +201,22 @@ linters:
             - github.com/warren-broker/warren/internal/api
             - github.com/warren-broker/warren/internal/auth
             - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/jsontable
+            - github.com/warren-broker/warren/internal/local
             - github.com/warren-broker/warren/internal/metrics
             - github.com/warren-broker/warren/internal/ui
             - github.com/warren-broker/warren/routing
+        local:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/jsontable/**"
+            - "${base-path}/internal/local/**"
+            - "!$test"
+          deny: *project
+          allow:
+            - github.com/warren-broker/warren/internal/amqp
+            - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/wire
         services:
           list-mode: lax
           files:
