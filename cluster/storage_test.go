@@ -1,0 +1,58 @@
+package cluster
+
+import (
+	"testing"
+
+	"github.com/warren-broker/warren/internal/command"
+)
+
+func TestANodePastTheTrailingLogCatchesUpBySnapshot(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3)
+	for i := range c.configs {
+		c.configs[i].TrailingLogBytes, c.configs[i].SnapshotEveryBytes = 64<<10, 256<<10
+	}
+	c.startAll()
+	away := c.follower()
+	client := connect(t, c.nodes[c.leader()])
+	client.declare("q", nil)
+	client.publish("q", 100, 1000)
+	kill(c.nodes[away])
+	had := c.nodes[away].Stats().LastIndex
+	client.publish("q", 3000, 1000)
+	eventually(t, "the leader has cut its log", func() bool {
+		client.publish("q", 5, 1000)
+		first := c.nodes[c.leader()].Stats().FirstIndex
+		return first > had+10
+	})
+
+	n := c.start(away)
+	eventually(t, "the node is back while writes go on", func() bool {
+		client.publish("q", 20, 1000)
+		return n.Ready() == nil
+	})
+	if n.Stats().Installs == 0 {
+		t.Fatal("the node has installed no snapshot")
+	}
+	wantMessages(t, n, "q", client.published.Load())
+	c.awaitAgreement()
+
+	kill(n)
+	wantMessages(t, c.start(away), "q", client.published.Load())
+}
+
+func TestAnIdleNodeGivesBackItsDisk(t *testing.T) {
+	t.Parallel()
+	config := loneConfig(t, "n")
+	config.TrailingLogBytes, config.SnapshotEveryBytes = 64<<10, 1<<20
+	n := start(t, config)
+	client := connect(t, n)
+	client.declare("old", nil)
+	client.declare("q", nil)
+	client.publish("old", 1, 8)
+	client.publish("q", 8000, 1000)
+	eventually(t, "a snapshot holds the backlog", func() bool { return n.Stats().Store.LiveBytes > 6<<20 })
+	client.call(testChannel, command.PurgeQueue{Name: "q"})
+	eventually(t, "the disk is free", func() bool { return n.Stats().Store.DiskBytes < 2<<20 })
+	wantMessages(t, n, "old", 1)
+}
