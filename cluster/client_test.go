@@ -21,11 +21,12 @@ type client struct {
 	answers, confirmed, delivered atomic.Uint64
 	ended                         atomic.Bool
 	acks                          bool
+	news                          bell
 }
 
 func connect(t testing.TB, n *Node) *client {
 	t.Helper()
-	c := &client{t: t}
+	c := &client{t: t, news: newBell()}
 	eventually(t, "a session is attached", func() bool {
 		var err error
 		c.session, err = n.Attach(c)
@@ -60,6 +61,7 @@ func (c *client) Handle(effects []command.Effect) {
 		}
 	}
 	c.session.Post(&acks)
+	c.news.ring()
 }
 
 func (c *client) Ended(error) { c.ended.Store(true) }

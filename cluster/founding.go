@@ -38,8 +38,8 @@ type founder struct {
 	pursuing        atomic.Pointer[plan]
 
 	// mu makes promising, pursuing and joining exclude each other.
-	mu         sync.Mutex
-	canPromise bool
+	mu       sync.Mutex
+	mayFound bool // from when the folder is open until the node asks to join a cluster
 }
 
 // seekAdmission runs until the node has founded or joined a cluster.
@@ -160,7 +160,7 @@ func (n *Node) coordinate(peers map[string]status) error {
 
 func (n *Node) pursue(founders []planMember) error {
 	p := &plan{Cluster: rand.Text(), Founders: founders}
-	if !n.whileUnpromised(func() { n.founder.pursuing.Store(p) }) {
+	if !n.beginPursuit(p) {
 		return nil
 	}
 	defer n.founder.pursuing.Store(nil)
@@ -175,13 +175,24 @@ func (n *Node) pursue(founders []planMember) error {
 	return n.adopt(p)
 }
 
-func (n *Node) whileUnpromised(do func()) bool {
+func (n *Node) beginPursuit(p *plan) bool {
+	n.founder.mu.Lock()
+	defer n.founder.mu.Unlock()
+	if !n.founder.mayFound || n.folder.identity().Plan != nil {
+		return false
+	}
+	n.founder.pursuing.Store(p)
+	return true
+}
+
+// renounceFounding fails if the node has already made a promise.
+func (n *Node) renounceFounding() bool {
 	n.founder.mu.Lock()
 	defer n.founder.mu.Unlock()
 	if n.folder.identity().Plan != nil {
 		return false
 	}
-	do()
+	n.founder.mayFound = false
 	return true
 }
 
@@ -198,7 +209,7 @@ func (n *Node) promise(p plan) error {
 	switch self := n.folder.identity(); {
 	case self.Plan != nil && self.Plan.Cluster == p.Cluster:
 		return nil
-	case !n.founder.canPromise || len(p.Founders) == 0 || self.Plan != nil || self.Cluster != "" ||
+	case !n.founder.mayFound || len(p.Founders) == 0 || self.Plan != nil || self.Cluster != "" ||
 		n.founder.pursuing.Load() != nil || n.seesCluster(nil):
 		return errors.New("the node is not free to found a cluster")
 	}

@@ -40,7 +40,7 @@ func (n *Node) join(peers map[string]status) error {
 		return nil
 	}
 	// This node must not found another cluster while the leader adds it to this one.
-	if !n.whileUnpromised(func() { n.founder.canPromise = false }) {
+	if !n.renounceFounding() {
 		return nil
 	}
 	answer, err := joinCall.Call(n.ctx, n.network, leader, joinRequest{ID: n.id, Name: n.config.NodeName})

@@ -26,10 +26,14 @@ type report struct {
 	Name     string
 	Applied  uint64
 	HasEpoch bool
+	Token    uint64
 }
 
 func (n *Node) report() report {
-	return report{Uptime: n.uptime(), Name: n.config.NodeName, Applied: n.replica.applied.Load(), HasEpoch: n.epoch.Load() != nil}
+	return report{
+		Uptime: n.uptime(), Name: n.config.NodeName, Applied: n.replica.applied.Load(),
+		HasEpoch: n.epoch.Load() != nil, Token: n.token.Load(),
+	}
 }
 
 // touch records that a leader has counted the report sent at that uptime.
@@ -53,6 +57,9 @@ type contact struct {
 	applied  uint64
 	expected uint64 // what the leader had applied at the node's last report
 	caughtUp bool
+
+	// The node reported token after it had asked for any epoch up to the index tokenAfter.
+	token, tokenAfter uint64
 }
 
 type contacts struct {
@@ -88,6 +95,7 @@ func (l *leadership) hear(id string, r report) (alive bool) {
 			c.heardAt = time.Now()
 		}
 		c.caughtUp = r.HasEpoch && r.Applied >= c.expected
+		c.token, c.tokenAfter = r.Token, c.expected
 		c.name, c.applied, c.expected = r.Name, r.Applied, l.node.replica.applied.Load()
 	})
 	return alive && l.current()
@@ -122,20 +130,27 @@ func (l *leadership) watchMembers() {
 // judge ends an epoch whose node is gone or silent. It tells whether the case is in doubt.
 func (l *leadership) judge(e command.EpochInfo, c contact) (doubtful bool) {
 	n := l.node
-	reason := "it has been silent"
-	if min(time.Since(l.contacts.since), time.Since(c.heardAt)) < epochTimeout {
-		if c.links > 0 {
-			return false
-		}
-		ctx, cancel := context.WithTimeout(l.ctx, pollTimeout)
-		defer cancel()
-		if !n.network.Probe(ctx, string(e.Node)) {
-			return true
-		}
+	var reason string
+	switch {
+	case min(time.Since(l.contacts.since), time.Since(c.heardAt)) >= epochTimeout:
+		reason = "it has been silent"
+	case uint64(e.ID) <= c.tokenAfter && e.Token != c.token:
+		reason = "it has restarted" // and may take long to catch up and say so itself
+	case c.links > 0:
+		return false
+	case l.isGone(string(e.Node)):
 		reason = "its process is gone"
+	default:
+		return true
 	}
 	if l.commit(command.ClusterEntry(&command.EndEpoch{Epoch: e.ID})) == nil {
 		n.log.Warn("closed the connections of a member", "member", e.NodeName, "reason", reason)
 	}
 	return false
+}
+
+func (l *leadership) isGone(id string) bool {
+	ctx, cancel := context.WithTimeout(l.ctx, pollTimeout)
+	defer cancel()
+	return l.node.network.Probe(ctx, id)
 }

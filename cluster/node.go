@@ -70,6 +70,7 @@ type Node struct {
 	campaignedAt atomic.Int64 // the uptime at which it last called an early election
 	watchdog     *time.Timer
 	heldEpoch    atomic.Bool
+	token        atomic.Uint64          // of the epoch that it last asked for
 	obstacle     atomic.Pointer[string] // why the node has no cluster or leader yet
 
 	reads  sharedReads

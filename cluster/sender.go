@@ -51,6 +51,7 @@ func (n *Node) openEpoch(u *uplink) (e *epoch) {
 		observed, open.Replaces = m, latest.ID
 		m.Observe(open.Node, open.Token)
 	})
+	n.token.Store(open.Token)
 	sent := n.uptime()
 	u.send(command.ClusterEntry(&open))
 

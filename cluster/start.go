@@ -132,7 +132,7 @@ func (n *Node) openStorage() (err error) {
 	}
 	n.founder.mu.Lock()
 	defer n.founder.mu.Unlock()
-	n.founder.canPromise = true
+	n.founder.mayFound = true
 	return nil
 }
 

@@ -40,26 +40,39 @@ func (n *Node) Stop(ctx context.Context) error {
 	return n.stopErr
 }
 
+// leave waits for the pending batches and then ends the epoch, for as long as a majority seems to be there.
 func (n *Node) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
+	var told *uplink
 	e := n.epoch.Load()
-	for e != nil && n.epoch.Load() == e && ctx.Err() == nil {
-		relink, cancel := context.WithTimeout(ctx, relinkTimeout)
-		u := n.awaitUplink(relink)
-		cancel()
-		if u == nil {
+	for hopeful := time.Now(); e != nil && n.epoch.Load() == e; {
+		u := n.uplink.Load()
+		if u != nil && (u.local == nil || u.local.majorityAnswers()) {
+			hopeful = time.Now()
+		}
+		if u != nil && u != told && e.drained() {
+			told = u
+			n.workers.Go(func() { u.send(command.ClusterEntry(&command.EndEpoch{Epoch: e.id})) }) // it may block
+		}
+		if time.Since(hopeful) > relinkTimeout || !pause(ctx, time.Millisecond, nil) {
 			return
 		}
-		linked, cancel := context.WithCancel(u.ctx)
-		stop := context.AfterFunc(ctx, cancel)
-		if n.replica.progress.until(linked, e.drained) == nil {
-			u.send(command.ClusterEntry(&command.EndEpoch{Epoch: e.id}))
-			_ = n.changed.until(linked, func() bool { return n.epoch.Load() != e })
-		}
-		stop()
-		cancel()
 	}
+}
+
+func (l *leadership) majorityAnswers() bool {
+	n := l.node
+	voters, answering := 0, 0
+	for _, s := range n.servers() {
+		if s.Suffrage == raft.Voter {
+			voters++
+			if string(s.ID) == n.id || n.transport.Progress(s.ID).Answering {
+				answering++
+			}
+		}
+	}
+	return 2*answering > voters
 }
 
 // handOver stops proposing and makes a follower with the whole log stand for
@@ -68,12 +81,12 @@ func (l *leadership) handOver(ctx context.Context) {
 	n := l.node
 	ctx, cancel := context.WithTimeout(ctx, handOverTimeout)
 	defer cancel()
-	for l.current() {
+	for l.current() && l.majorityAnswers() {
+		l.resigned.Store(true)
 		successor, anyAnswers := l.successor()
 		if !anyAnswers {
 			return
 		}
-		l.resigned.Store(true)
 		if successor != "" && n.transport.TimeoutNow(successor, "", nil, nil) == nil {
 			// This node's vote may be needed.
 			voting, cancel := context.WithTimeout(ctx, relinkTimeout)
@@ -94,7 +107,7 @@ func (l *leadership) successor() (id raft.ServerID, anyAnswers bool) {
 			continue
 		}
 		anyAnswers = true
-		if l.resigned.Load() && p.Match == n.raft.LastIndex() {
+		if p.Match == n.raft.LastIndex() {
 			return s.ID, true
 		}
 	}
