@@ -1,0 +1,70 @@
+package testcluster
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+const mainPackage = "github.com/warren-broker/warren/cmd/warren"
+
+var binaryDir string
+
+// Main runs a package's tests, and then deletes the binary. Call it from TestMain.
+func Main(m *testing.M) {
+	var err error
+	if binaryDir, err = os.MkdirTemp("", "warren-testcluster-"); err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(binaryDir)
+	m.Run()
+}
+
+// Binary is the path of warren. It is built once, with the race detector if the tests have it.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+var build = sync.OnceValues(func() (string, error) {
+	if binaryDir == "" {
+		return "", errors.New("TestMain must call testcluster.Main")
+	}
+	path := filepath.Join(binaryDir, "warren")
+	args := []string{"build", "-buildvcs=false", "-o", path}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
+	if output, err := exec.Command("go", append(args, mainPackage)...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build warren: %w\n%s", err, output)
+	}
+	return path, readSourceFolders()
+})
+
+// readSourceFolders shows go test what the result depends on. It would otherwise
+// repeat a cached pass after a change to the broker.
+func readSourceFolders() error {
+	const ownFolders = `{{if and .Module .Module.Main}}{{.Dir}}{{end}}`
+	folders, err := exec.Command("go", "list", "-buildvcs=false", "-deps", "-f", ownFolders, mainPackage).Output()
+	if err != nil {
+		return fmt.Errorf("list warren's packages: %w", err)
+	}
+	for line := range strings.Lines(string(folders)) {
+		if _, err := os.ReadDir(strings.TrimSpace(line)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
