@@ -1,0 +1,145 @@
+// Package client calls a node's HTTP API.
+//
+// It imports nothing of the project.
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+const maxErrorBytes = 64 << 10
+
+// Client is one login at one node.
+type Client struct {
+	URL            *url.URL // without the login and /api
+	User, Password string
+	TLS            *tls.Config
+
+	http *http.Client
+}
+
+// Error is an answer other than a success.
+type Error struct {
+	Status int
+	Reason string
+}
+
+func (e *Error) Error() string { return e.Reason }
+
+// NetworkError means that no answer came. A change may still have been made.
+type NetworkError struct {
+	URL string
+	Err error
+}
+
+func (e *NetworkError) Unwrap() error { return e.Err }
+
+func (e *NetworkError) Error() string {
+	advice := "is a node running there? Choose another with --url or WARREN_URL"
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](e.Err); ok {
+		advice = "name its authority with --ca-file"
+	}
+	return fmt.Sprintf("no answer from %s: %v (%s)", e.URL, e.Err, advice)
+}
+
+// Path joins names into a path below /api, escaping each.
+func Path(names ...string) string {
+	escaped := make([]string, len(names))
+	for i, name := range names {
+		if escaped[i] = url.PathEscape(name); name == "." || name == ".." {
+			escaped[i] = strings.Repeat("%2E", len(name))
+		}
+	}
+	return strings.Join(escaped, "/")
+}
+
+// Get decodes the JSON at a path, which may end in a query, into out.
+func (c *Client) Get(ctx context.Context, path string, out any) error {
+	return c.Do(ctx, http.MethodGet, path, nil, out)
+}
+
+// Do sends in as JSON, and decodes the answer, if there is one, into out. Either may be nil.
+func (c *Client) Do(ctx context.Context, method, path string, in, out any) error {
+	var body io.Reader
+	if in != nil {
+		encoded, err := json.Marshal(in)
+		if err != nil {
+			return err
+		}
+		body = bytes.NewReader(encoded)
+	}
+	response, err := c.Open(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	return c.Decode(response, out)
+}
+
+// Decode reads and closes an answer from Open. Numbers in an `any` are json.Number.
+func (c *Client) Decode(response *http.Response, out any) error {
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err != nil {
+		return &NetworkError{c.URL.String(), err}
+	}
+	if out == nil || len(answer) == 0 {
+		return nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(answer))
+	decoder.UseNumber()
+	if err := decoder.Decode(out); err != nil {
+		return fmt.Errorf("%s did not answer as the HTTP API does: %w", c.URL, err)
+	}
+	return nil
+}
+
+// Open streams a request and its answer, whose body the caller closes. A failure
+// is an *Error or a *NetworkError.
+func (c *Client) Open(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.URL.String()+"/api/"+path, body)
+	if err != nil {
+		return nil, err
+	}
+	request.SetBasicAuth(c.User, c.Password)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, cmp.Or[error](ctx.Err(), &NetworkError{c.URL.String(), errors.Unwrap(err)})
+	}
+	if response.StatusCode/100 == 2 {
+		return response, nil
+	}
+	defer response.Body.Close()
+	return nil, &Error{response.StatusCode, c.reason(response, path)}
+}
+
+func (c *Client) reason(response *http.Response, path string) string {
+	var answer struct{ Reason string }
+	text, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // the status says enough
+	switch {
+	case json.Unmarshal(text, &answer) != nil || answer.Reason == "":
+		return fmt.Sprintf("%s answered %s: %.200s", c.URL, response.Status, cmp.Or(response.Header.Get("Location"), string(bytes.TrimSpace(text))))
+	case answer.Reason == "Not_Authorized":
+		return fmt.Sprintf("the login as %q was refused: check --user and WARREN_PASSWORD", c.User)
+	case response.StatusCode == http.StatusUnauthorized:
+		return fmt.Sprintf("the user %q was refused: %s", c.User, answer.Reason)
+	case answer.Reason == "Not Found":
+		path, _, _ = strings.Cut(path, "?")
+		return "not found: " + path
+	case answer.Reason == "vhost_not_found":
+		return "no such vhost"
+	default:
+		return answer.Reason
+	}
+}
