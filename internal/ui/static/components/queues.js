@@ -1,0 +1,44 @@
+// What the pages about queues share.
+
+import { badge, badges } from "./values.js";
+
+/** @type {import("./table-editor.js").Suggestion[]} */
+export const queueArguments = [
+  ["x-message-ttl", "number", "milliseconds"],
+  ["x-expires", "number", "milliseconds"],
+  ["x-max-length", "number", "messages"],
+  ["x-max-length-bytes", "number", "bytes"],
+  ["x-overflow", "text", "reject-publish"],
+  ["x-dead-letter-exchange", "text", "an exchange"],
+  ["x-dead-letter-routing-key", "text", "a key"],
+  ["x-delivery-limit", "number", "deliveries"],
+  ["x-max-priority", "number", "1 to 255"],
+  ["x-single-active-consumer", "boolean", "true"],
+];
+
+/** Settings worth a badge in a list, by their names in a policy. */
+const notable = {
+  "message-ttl": "TTL",
+  expires: "expires",
+  "max-length": "max length",
+  "max-length-bytes": "max bytes",
+  "dead-letter-exchange": "dead letters",
+  "delivery-limit": "delivery limit",
+  "max-priority": "priorities",
+  "single-active-consumer": "single active",
+};
+
+/** Shows what sets a queue apart from a plain durable one. @param {Queue} queue */
+export function queueFeatures(queue) {
+  const settings = Object.entries(notable).map(([name, label]) => {
+    const value = queue.arguments[`x-${name}`] ?? queue.effective_policy_definition?.[name];
+    return value !== undefined && value !== false && badge(label, "muted", `${name}: ${value}`);
+  });
+  return badges(
+    queue.type !== "classic" && badge(queue.type, "blue"),
+    !queue.durable && badge("transient", "warn"),
+    queue.exclusive && badge("exclusive"),
+    queue.auto_delete && badge("auto-delete"),
+    settings,
+  );
+}

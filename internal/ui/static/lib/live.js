@@ -1,0 +1,126 @@
+// Keeps parts of a page current.
+
+import { errorState } from "../components/states.js";
+import { isOutage } from "./api.js";
+import { h, patch } from "./dom.js";
+
+const refreshMillis = 5000;
+const retryMillis = 2000;
+
+/** @type {Set<() => void>} */
+const running = new Set();
+
+/** Reloads everything on the screen, as after a change. */
+export function refreshAll() {
+  for (const refresh of running) refresh();
+}
+
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden) refreshAll();
+});
+
+/**
+ * A value that is loaded again and again while the tab is visible, until its page is left.
+ * @template T
+ */
+export class Live {
+  /** @type {{value: T} | {error: unknown} | undefined} */
+  #state;
+  /** @type {(() => void)[]} */
+  #views = [];
+  /** @type {((value: T) => void)[]} */
+  #watchers = [];
+  #request = new AbortController();
+  #timer = 0;
+  #page;
+  #load;
+  #repeat;
+
+  /**
+   * @param {AbortSignal} page
+   * @param {(signal: AbortSignal) => Promise<T>} load
+   * @param {{repeat?: boolean}} [options] with `repeat: false` it loads again only when asked, or after an outage
+   */
+  constructor(page, load, { repeat = true } = {}) {
+    this.#page = page;
+    this.#load = load;
+    this.#repeat = repeat;
+    const refresh = () => void this.refresh();
+    if (repeat && !page.aborted) running.add(refresh);
+    page.addEventListener("abort", () => {
+      running.delete(refresh);
+      this.#cancel();
+    });
+    refresh();
+  }
+
+  #cancel() {
+    clearTimeout(this.#timer);
+    this.#request.abort();
+  }
+
+  /** Loads now. An answer that is still on its way is dropped, so an old filter cannot win. */
+  async refresh() {
+    this.#cancel();
+    if (this.#page.aborted) return;
+    const { signal } = (this.#request = new AbortController());
+    const started = performance.now();
+    const outcome = await this.#load(signal).then(
+      (value) => ({ value }),
+      (/** @type {unknown} */ error) => ({ error }),
+    );
+    if (signal.aborted) return;
+
+    // The last good value stays through an outage, under the shell's warning.
+    const outage = "error" in outcome && isOutage(outcome.error);
+    if (!outage || !this.#state || "error" in this.#state) this.#state = outcome;
+    if (outage || this.#repeat) {
+      // A costly list is asked for less often, so that watching it takes a small share of a node's time.
+      const wait = outage ? retryMillis : Math.max(refreshMillis, 20 * Math.min(performance.now() - started, 1500));
+      this.#timer = setTimeout(() => {
+        if (!document.hidden || !this.#repeat) void this.refresh();
+      }, wait);
+    }
+    for (const view of this.#views) view();
+    if ("value" in outcome) for (const watcher of this.#watchers) watcher(outcome.value);
+  }
+
+  /** Calls `watcher` with each value that arrives. @param {(value: T) => void} watcher */
+  watch(watcher) {
+    this.#watchers.push(watcher);
+  }
+
+  /**
+   * Builds the rest of a page once its object has arrived, and hides it while the object is gone.
+   * @param {(first: T) => Child} build may hold views, lists and forms
+   */
+  whenLoaded(build) {
+    const content = h("div", { class: "stack", hidden: true });
+    const element = h("div", { class: "stack" }, this.view(() => null), content);
+    this.#views.push(() => {
+      const state = this.#state;
+      content.hidden = !state || "error" in state;
+      if (state && "value" in state && !content.hasChildNodes()) patch(content, build(state.value));
+    });
+    return element;
+  }
+
+  /**
+   * An element that follows the value. Views do not nest, and forms stay outside them.
+   * @param {(value: T) => Child} draw
+   * @param {{quiet?: boolean}} [options] a quiet view leaves loading and errors to another
+   */
+  view(draw, { quiet = false } = {}) {
+    const element = h("div", { class: "live" });
+    const update = () => {
+      const state = this.#state;
+      element.ariaBusy = String(!state);
+      if (state && "value" in state) patch(element, draw(state.value));
+      else if (quiet) patch(element, null);
+      else patch(element, state ? errorState(state.error) : h("div", { class: "state muted" }, "Loading…"));
+    };
+    this.#views.push(update);
+    update();
+    return element;
+  }
+}

@@ -1,0 +1,34 @@
+// Who is logged in. The API enforces the tags; the pages only hide what would be refused.
+
+import { get, post, remove } from "./api.js";
+
+/** @typedef {"management" | "policymaker" | "monitoring" | "administrator"} Tag */
+
+export const session = {
+  name: "",
+  /** @type {string[]} */
+  tags: [],
+};
+
+/** @param {Tag} tag */
+export const may = (tag) => tag === "management" || session.tags.includes(tag) || session.tags.includes("administrator");
+
+export async function resume() {
+  const { name, tags } = await get("whoami");
+  Object.assign(session, { name, tags });
+}
+
+/** @param {string} username @param {string} password */
+export async function logIn(username, password) {
+  await post("session", { username, password });
+  await resume();
+}
+
+export const logOut = () => remove("session");
+
+/** The virtual hosts that the user can see. @returns {Promise<string[]>} */
+export async function vhostNames() {
+  /** @type {{name: string}[]} */
+  const vhosts = await get("vhosts", { columns: "name" });
+  return vhosts.map(({ name }) => name);
+}

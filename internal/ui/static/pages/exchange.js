@@ -1,0 +1,89 @@
+import { bindDialog, bindingKey, destinationColumn, ruleColumns, sourceColumn } from "../components/bindings.js";
+import { confirmDialog } from "../components/dialog.js";
+import { button, card, columns, facts, linkButton, padded, pageHeader } from "../components/layout.js";
+import { breadcrumb, exchangeSegment, policyLink } from "../components/links.js";
+import { listCard } from "../components/list.js";
+import { publishDialog } from "../components/publish.js";
+import { rateChart } from "../components/traffic.js";
+import { unroutableCard } from "../components/unroutable.js";
+import { count, pairs } from "../components/values.js";
+import { get, path, remove } from "../lib/api.js";
+import { exchangeName } from "../lib/format.js";
+import { Live } from "../lib/live.js";
+import { href, navigate } from "../lib/router.js";
+
+/** @type {import("../components/traffic.js").RateSeries[]} */
+const series = [
+  { label: "In", tone: "accent", counter: "publish_in" },
+  { label: "Out", tone: "blue", counter: "publish_out" },
+];
+
+/** @param {Exchange} exchange */
+function deleteExchange({ vhost, name }) {
+  confirmDialog({
+    title: `Delete ${name}?`,
+    consequence: "Its bindings go with it, and publishing to it will fail. Queues keep their messages.",
+    action: "Delete",
+    async submit() {
+      await remove(path`exchanges/${vhost}/${name}`);
+      navigate(href(["exchanges"]));
+      return `Deleted “${name}”.`;
+    },
+  });
+}
+
+/** @param {Exchange} x */
+const actions = (x) => [
+  !x.internal && button("Publish", () => publishDialog(x.vhost, x.name)),
+  linkButton("Explain", href(["topology"], { vhost: x.vhost, exchange: exchangeSegment(x.name) })),
+  x.name !== "" && !x.name.startsWith("amq.") && button("Delete", () => deleteExchange(x), "danger"),
+];
+
+/** @param {Exchange} x */
+const settings = (x) =>
+  padded(
+    facts([
+      ["Type", x.type],
+      ["Lifetime", (x.durable ? "durable" : "transient") + (x.auto_delete ? ", auto-delete" : "")],
+      x.internal && ["Internal", "only other exchanges can route to it"],
+      x.name === "" && ["Routing", "to the queue that the routing key names"],
+      ["Arguments", pairs(x.arguments)],
+      ["Policy", policyLink(x.vhost, x.policy)],
+      ["Messages in", count(x.message_stats?.publish_in)],
+      ["Messages out", count(x.message_stats?.publish_out)],
+    ]),
+  );
+
+/** @param {AbortSignal} signal @param {string} vhost @param {string} name */
+const bindings = (signal, vhost, name) => [
+  listCard(signal, "Routes to", {
+    noun: "binding",
+    route: () => path`exchanges/${vhost}/${name}/bindings/source`,
+    columns: [destinationColumn, ...ruleColumns],
+    key: bindingKey,
+    empty: "Bind a queue, so that what is published here has somewhere to go.",
+    actions: button("Bind", () => bindDialog({ vhost, source: name })),
+  }),
+  listCard(signal, "Receives from", {
+    noun: "binding",
+    route: () => path`exchanges/${vhost}/${name}/bindings/destination`,
+    columns: [sourceColumn, ...ruleColumns],
+    key: bindingKey,
+    empty: "No other exchange routes to this one.",
+  }),
+];
+
+/** @param {AbortSignal} signal @param {string} vhost @param {string} segment */
+export function exchangePage(signal, vhost, segment) {
+  const name = segment === exchangeSegment("") ? "" : segment;
+  /** @type {Live<Exchange>} */
+  const exchange = new Live(signal, (request) => get(path`exchanges/${vhost}/${segment}`, {}, request));
+  return [
+    pageHeader(exchangeName(name), { above: breadcrumb("Exchanges", "exchanges", vhost), actions: exchange.view(actions, { quiet: true }) }),
+    exchange.whenLoaded(() => [
+      columns(rateChart(exchange, series), card("Settings", exchange.view(settings))),
+      name !== "" && bindings(signal, vhost, name),
+      unroutableCard(signal, vhost, name),
+    ]),
+  ];
+}

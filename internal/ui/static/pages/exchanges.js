@@ -1,0 +1,75 @@
+import { vhostField } from "../components/choices.js";
+import { formDialog } from "../components/dialog.js";
+import { checkbox, field, input, select, sideBySide } from "../components/form.js";
+import { button, pageHeader, row } from "../components/layout.js";
+import { exchangeLink } from "../components/links.js";
+import { nameKey, searchableList, vhostColumn } from "../components/list.js";
+import { tableEditor } from "../components/table-editor.js";
+import { badge, badges, rate } from "../components/values.js";
+import { inVHost, path, put } from "../lib/api.js";
+
+/** @type {[string, string][]} */
+const types = [
+  ["direct", "direct: the key is equal"],
+  ["topic", "topic: the key fits a pattern"],
+  ["fanout", "fanout: every binding"],
+  ["headers", "headers: the headers match"],
+];
+
+/** @param {Exchange} x */
+const features = (x) =>
+  badges(
+    !x.durable && badge("transient", "warn"),
+    x.auto_delete && badge("auto-delete"),
+    x.internal && badge("internal"),
+    "alternate-exchange" in x.arguments && badge("alternate"),
+    x.policy && badge(`policy ${x.policy}`),
+  );
+
+/** @type {import("../components/table.js").Column<Exchange>[]} */
+const columns = [
+  { label: "Name", sort: "name", cell: (x) => exchangeLink(x.vhost, x.name) },
+  vhostColumn,
+  { label: "Type", sort: "type", cell: (x) => x.type },
+  { label: "Features", cell: features },
+  { label: "In", sort: "message_stats.publish_in_details.rate", numeric: true, cell: (x) => rate(x, "publish_in") },
+  { label: "Out", sort: "message_stats.publish_out_details.rate", numeric: true, cell: (x) => rate(x, "publish_out") },
+];
+
+function newExchange() {
+  const name = input({ required: true });
+  const vhost = vhostField();
+  const type = select(types);
+  const durable = checkbox("Durable", true);
+  const autoDelete = checkbox("Delete after its last binding");
+  const internal = checkbox("Internal");
+  const args = tableEditor("Arguments", { suggestions: [["alternate-exchange", "text", "an exchange"]] });
+  formDialog({
+    title: "New exchange",
+    action: "Create",
+    fields: [sideBySide(field("Name", name), vhost.element), field("Type", type), row(durable.element, autoDelete.element, internal.element), args.element],
+    async submit() {
+      await put(path`exchanges/${vhost.control.value}/${name.value}`, {
+        type: type.value,
+        durable: durable.box.checked,
+        auto_delete: autoDelete.box.checked,
+        internal: internal.box.checked,
+        arguments: args.read(),
+      });
+      return `Exchange “${name.value}” is ready.`;
+    },
+  });
+}
+
+/** @param {AbortSignal} signal */
+export const exchangesPage = (signal) => [
+  pageHeader("Exchanges", { actions: button("New exchange", newExchange, "primary") }),
+  searchableList(signal, {
+    noun: "exchange",
+    route: (vhost) => inVHost("exchanges", vhost),
+    byVHost: true,
+    columns,
+    key: nameKey,
+    empty: "Ask an administrator for permission to a virtual host.",
+  }),
+];

@@ -1,0 +1,26 @@
+import { field, form, input } from "../components/form.js";
+import { brand } from "../components/shell.js";
+import { ApiError } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { logIn } from "../lib/session.js";
+
+/** The address stays as it is, so a shared link opens after the login. @param {() => void} onLoggedIn */
+export function loginPage(onLoggedIn) {
+  document.title = "Log in · Warren";
+  const username = input({ required: true, autocomplete: "username" });
+  const password = input({ required: true, type: "password", autocomplete: "current-password" });
+
+  async function submit() {
+    try {
+      await logIn(username.value, password.value);
+    } catch (error) {
+      password.select();
+      const vague = error instanceof ApiError && error.message.startsWith("Not_Authorized");
+      throw vague ? new Error("That username and password do not match. Check both and try again.") : error;
+    }
+    onLoggedIn();
+  }
+
+  const fields = [field("Username", username), field("Password", password)];
+  return h("main", { class: "login stack" }, brand(), h("div", { class: "card stack" }, h("h1", {}, "Log in"), form({ fields, action: "Log in", submit })));
+}

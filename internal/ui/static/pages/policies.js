@@ -1,0 +1,93 @@
+import { vhostField } from "../components/choices.js";
+import { confirmDialog, formDialog } from "../components/dialog.js";
+import { field, input, select, sideBySide } from "../components/form.js";
+import { button, pageHeader } from "../components/layout.js";
+import { listCard, nameKey, searchableList, vhostColumn } from "../components/list.js";
+import { queueArguments } from "../components/queues.js";
+import { tableEditor } from "../components/table-editor.js";
+import { code, pairs } from "../components/values.js";
+import { inVHost, path, put, remove } from "../lib/api.js";
+import { may } from "../lib/session.js";
+
+/** @typedef {import("../components/table-editor.js").Suggestion} Suggestion */
+/** @typedef {{noun: string, route: string, editor: import("../lib/session.js").Tag, targets: string[], keys: Suggestion[]}} Kind */
+
+/** The queue arguments that a policy can set, under their names there. @param {RegExp} allowed @returns {Suggestion[]} */
+const queueKeys = (allowed) => queueArguments.filter(([name]) => allowed.test(name)).map(([name, type, example]) => [name.slice(2), type, example]);
+
+const queueTargets = ["queues", "classic_queues", "quorum_queues", "streams"];
+
+/** @type {Kind} */
+const ordinary = {
+  noun: "policy",
+  route: "policies",
+  editor: "policymaker",
+  targets: ["all", "exchanges", ...queueTargets],
+  keys: [...queueKeys(/ttl|expires|length|overflow|dead-letter|limit/), ["alternate-exchange", "text", "an exchange"]],
+};
+
+/** @type {Kind} */
+const operator = { noun: "operator policy", route: "operator-policies", editor: "administrator", targets: queueTargets, keys: queueKeys(/ttl|expires|length|limit/) };
+
+/** @param {Kind} kind @param {Policy} [policy] */
+function edit(kind, policy) {
+  const name = input({ required: true, value: policy?.name, readonly: policy !== undefined });
+  const vhost = vhostField(policy?.vhost);
+  vhost.control.disabled = policy !== undefined;
+  const pattern = input({ required: true, value: policy?.pattern, placeholder: "^orders\\." });
+  const target = select(kind.targets, policy?.["apply-to"] ?? "queues");
+  const priority = input({ type: "number", required: true, value: policy?.priority ?? 0 });
+  const definition = tableEditor("Definition", { initial: policy?.definition, suggestions: kind.keys });
+  formDialog({
+    title: `${policy ? "Edit" : "New"} ${kind.noun}`,
+    action: "Save",
+    fields: [
+      sideBySide(field("Name", name), vhost.element),
+      field("Pattern", pattern, "A regular expression for names. Of the policies that match, only the one of highest priority applies."),
+      sideBySide(field("Applies to", target), field("Priority", priority)),
+      definition.element,
+    ],
+    async submit() {
+      const body = { pattern: pattern.value, "apply-to": target.value, priority: priority.valueAsNumber, definition: definition.read() };
+      await put(kind.route + path`/${vhost.control.value}/${name.value}`, body);
+      return `Saved “${name.value}”.`;
+    },
+  });
+}
+
+/** @param {Kind} kind @param {Policy} policy */
+function deletePolicy(kind, { vhost, name }) {
+  confirmDialog({
+    title: `Delete the ${kind.noun} ${name}?`,
+    consequence: "What it matches loses these settings at once, or takes those of the next policy that matches.",
+    action: "Delete",
+    submit: () => remove(kind.route + path`/${vhost}/${name}`).then(() => `Deleted “${name}”.`),
+  });
+}
+
+/** @param {Kind} kind @param {string} empty @returns {import("../components/list.js").ListOptions<Policy>} */
+const list = (kind, empty) => ({
+  noun: kind.noun,
+  route: (vhost) => inVHost(kind.route, vhost),
+  key: nameKey,
+  empty,
+  columns: [
+    { label: "Name", sort: "name", cell: (p) => p.name },
+    vhostColumn,
+    { label: "Pattern", sort: "pattern", cell: (p) => code(p.pattern) },
+    { label: "Applies to", sort: "apply-to", cell: (p) => p["apply-to"] },
+    { label: "Definition", cell: (p) => pairs(p.definition) },
+    { label: "Priority", sort: "priority", numeric: true, cell: (p) => p.priority },
+    { label: "", cell: (p) => may(kind.editor) && [button("Edit", () => edit(kind, p), "quiet"), button("Delete", () => deletePolicy(kind, p), "quiet danger")] },
+  ],
+});
+
+/** @param {AbortSignal} signal */
+export const policiesPage = (signal) => [
+  pageHeader("Policies", { actions: button("New policy", () => edit(ordinary), "primary") }),
+  searchableList(signal, { ...list(ordinary, "Add one to give many queues a TTL, a length limit or a dead-letter exchange at once."), byVHost: true }),
+  listCard(signal, "Operator policies", {
+    ...list(operator, "They set limits that no policy or argument can raise."),
+    actions: may(operator.editor) && button("New operator policy", () => edit(operator)),
+  }),
+];

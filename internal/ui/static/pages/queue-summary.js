@@ -1,0 +1,58 @@
+import { bindDialog, bindingKey, ruleColumns, sourceColumn } from "../components/bindings.js";
+import { consumerColumns, consumerKey } from "../components/consumers.js";
+import { button, card, columns, facts, padded } from "../components/layout.js";
+import { connectionLink, exchangeLink, policyLink } from "../components/links.js";
+import { listCard } from "../components/list.js";
+import { emptyState } from "../components/states.js";
+import { table } from "../components/table.js";
+import { depthChart, rateChart } from "../components/traffic.js";
+import { muted, pairs } from "../components/values.js";
+import { path } from "../lib/api.js";
+import { count } from "../lib/format.js";
+
+const shownConsumers = 100;
+
+/** @param {Queue} queue */
+function settings(queue) {
+  const deadLetters = queue.arguments["x-dead-letter-exchange"] ?? queue.effective_policy_definition?.["dead-letter-exchange"];
+  const lifetime = [queue.durable ? "durable" : "transient", queue.exclusive && "exclusive", queue.auto_delete && "auto-delete"];
+  return padded(
+    facts([
+      ["Type", queue.type],
+      ["Lifetime", lifetime.filter(Boolean).join(", ")],
+      ["Owner", queue.owner_pid_details && connectionLink(queue.owner_pid_details.name)],
+      ["Arguments", pairs(queue.arguments)],
+      ["Policy", policyLink(queue.vhost, queue.policy)],
+      ["Operator policy", queue.operator_policy],
+      ["From policies", pairs(queue.effective_policy_definition)],
+      ["Dead letters", typeof deadLetters === "string" ? ["go to ", exchangeLink(queue.vhost, deadLetters)] : "are dropped"],
+    ]),
+  );
+}
+
+/** @param {Queue} queue */
+function consumers({ consumer_details: all = [] }) {
+  if (all.length === 0) return emptyState("No consumers", "Messages wait here until an application consumes them.");
+  const { tag, channel, settings } = consumerColumns;
+  return [
+    table([tag, channel, ...settings], all.slice(0, shownConsumers), { key: consumerKey }),
+    all.length > shownConsumers && padded(muted(`The other ${count(all.length - shownConsumers)} are on the Consumers page.`)),
+  ];
+}
+
+/** @param {import("./queue.js").QueueContext} context */
+export const queueSummary = ({ signal, vhost, name, queue }) => [
+  columns(depthChart(queue), rateChart(queue)),
+  columns(
+    card("Settings", queue.view(settings)),
+    listCard(signal, "Bindings", {
+      noun: "binding",
+      route: () => path`queues/${vhost}/${name}/bindings`,
+      columns: [sourceColumn, ...ruleColumns],
+      key: bindingKey,
+      empty: "Bind it to an exchange to receive messages.",
+      actions: button("Bind", () => bindDialog({ vhost, destination: name })),
+    }),
+  ),
+  card("Consumers", queue.view(consumers)),
+];

@@ -1,0 +1,60 @@
+import { vhostField } from "../components/choices.js";
+import { formDialog } from "../components/dialog.js";
+import { checkbox, field, input, select, sideBySide } from "../components/form.js";
+import { button, pageHeader, row } from "../components/layout.js";
+import { queueLink } from "../components/links.js";
+import { nameKey, searchableList, vhostColumn } from "../components/list.js";
+import { queueArguments, queueFeatures } from "../components/queues.js";
+import { tableEditor } from "../components/table-editor.js";
+import { bytes, count, rate } from "../components/values.js";
+import { inVHost, path, put } from "../lib/api.js";
+
+/** @type {import("../components/table.js").Column<Queue>[]} */
+const columns = [
+  { label: "Name", sort: "name", cell: (q) => queueLink(q.vhost, q.name) },
+  vhostColumn,
+  { label: "Features", cell: queueFeatures },
+  { label: "Ready", sort: "messages_ready", numeric: true, cell: (q) => count(q.messages_ready) },
+  { label: "Unacked", sort: "messages_unacknowledged", numeric: true, cell: (q) => count(q.messages_unacknowledged) },
+  { label: "Size", sort: "message_bytes", numeric: true, cell: (q) => bytes(q.message_bytes) },
+  { label: "Consumers", sort: "consumers", numeric: true, cell: (q) => count(q.consumers) },
+  { label: "In", sort: "message_stats.publish_details.rate", numeric: true, cell: (q) => rate(q, "publish") },
+  { label: "Out", sort: "message_stats.deliver_get_details.rate", numeric: true, cell: (q) => rate(q, "deliver_get") },
+];
+
+function newQueue() {
+  const name = input({ required: true });
+  const vhost = vhostField();
+  const type = select([["", "Default of the virtual host"], "classic", "quorum"]);
+  const durable = checkbox("Durable", true);
+  const autoDelete = checkbox("Delete after its last consumer");
+  const args = tableEditor("Arguments", { suggestions: queueArguments });
+  formDialog({
+    title: "New queue",
+    action: "Create",
+    fields: [
+      sideBySide(field("Name", name), vhost.element),
+      field("Type", type, "Every type is replicated. Choose the one that your applications declare."),
+      row(durable.element, autoDelete.element),
+      args.element,
+    ],
+    async submit() {
+      const table = Object.assign(args.read(), type.value && { "x-queue-type": type.value });
+      await put(path`queues/${vhost.control.value}/${name.value}`, { durable: durable.box.checked, auto_delete: autoDelete.box.checked, arguments: table });
+      return `Queue “${name.value}” is ready.`;
+    },
+  });
+}
+
+/** @param {AbortSignal} signal */
+export const queuesPage = (signal) => [
+  pageHeader("Queues", { actions: button("New queue", newQueue, "primary") }),
+  searchableList(signal, {
+    noun: "queue",
+    route: (vhost) => inVHost("queues", vhost),
+    byVHost: true,
+    columns,
+    key: nameKey,
+    empty: "Create one with New queue, or let an application declare its own.",
+  }),
+];
