@@ -2,6 +2,7 @@ package testcluster
 
 import (
 	"os"
+	"os/exec"
 	"strconv"
 	"strings"
 	"syscall"
@@ -47,9 +48,12 @@ func (n *Node) Start() *Process {
 	if binary == "" {
 		binary = Binary(n.t)
 	}
-	n.process, n.paused = start(n.t, n.Name, binary, append(env, n.Env...), append(args, n.Flags...)), false
+	n.Adopt(start(n.t, n.Name, exec.Command(binary, append(args, n.Flags...)...), append(env, n.Env...)))
 	return n.process
 }
+
+// Adopt takes a process from Run or RunIn as the node's own. It must listen on Addrs.
+func (n *Node) Adopt(p *Process) { n.process, n.paused = p, false }
 
 // Running tells whether the node has a process, paused or not.
 func (n *Node) Running() bool { return n.process != nil && !n.process.Exited() }

@@ -27,12 +27,20 @@ type Process struct {
 // Run starts warren with any arguments. It sees none of the test's variables.
 func Run(t testing.TB, args ...string) *Process {
 	t.Helper()
-	return start(t, "warren", Binary(t), nil, args)
+	return RunIn(t, "", nil, args...)
 }
 
-func start(t testing.TB, name, binary string, env, args []string) *Process {
+// RunIn is Run in a working folder, with variables given as NAME=value.
+func RunIn(t testing.TB, dir string, env []string, args ...string) *Process {
 	t.Helper()
-	p := &Process{t: t, name: name, cmd: exec.Command(binary, args...), exited: make(chan struct{})}
+	cmd := exec.Command(Binary(t), args...)
+	cmd.Dir = dir
+	return start(t, "warren", cmd, env)
+}
+
+func start(t testing.TB, name string, cmd *exec.Cmd, env []string) *Process {
+	t.Helper()
+	p := &Process{t: t, name: name, cmd: cmd, exited: make(chan struct{})}
 	p.cmd.Env = append([]string{"GORACE=atexit_sleep_ms=0"}, env...)
 	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
 	p.cmd.SysProcAttr = childAttributes()
