@@ -1,0 +1,169 @@
+package definitions
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/jsontable"
+	"github.com/warren-broker/warren/internal/paged"
+)
+
+// holds tells whether a list in the cluster has a matching object.
+func holds[T any](p *plan, list func(command.View, string) []T, vhost string, matches func(T) bool) bool {
+	return slices.ContainsFunc(paged.Read(p.Broker, func(v command.View) []T { return list(v, vhost) }), matches)
+}
+
+func (p *plan) user(e User) error {
+	p.at.name = e.Name
+	put, password, err := p.Rules.User(e)
+	if err != nil {
+		return err
+	}
+	limits, err := p.Rules.Limits(true, e.Name, e.Limits)
+	if err != nil {
+		return err
+	}
+	if password != "" {
+		p.passwords[len(p.administration)] = password
+	}
+	exists := p.users[e.Name]
+	p.users[e.Name] = true
+	return p.add(&p.administration, exists, append([]command.Command{put}, limits...)...)
+}
+
+func (p *plan) vhost(e VHost) (err error) {
+	p.at.name = e.Name
+	v, exists := p.vhosts[e.Name]
+	if !exists {
+		v = &vhostPlan{maxQueues: -1}
+		p.vhosts[e.Name] = v
+	}
+	if v.VHost, err = p.Rules.VHost(e, v.VHost); err != nil {
+		return err
+	}
+	limits, err := p.Rules.Limits(false, e.Name, e.Limits)
+	if err != nil {
+		return err
+	}
+	v.limit(e.Limits)
+	return p.add(&p.administration, exists, append([]command.Command{command.PutVHost{VHost: v.VHost}}, limits...)...)
+}
+
+func (p *plan) grantee(vhost, user string) error {
+	if _, err := p.within(&vhost, user); err != nil {
+		return err
+	}
+	if !p.users[user] {
+		return fmt.Errorf("user '%.255s' is neither in the document nor in the cluster", user)
+	}
+	return nil
+}
+
+func (p *plan) permission(e Permission) error {
+	if err := p.grantee(e.VHost, e.User); err != nil {
+		return err
+	}
+	put, err := p.Rules.Permission(e)
+	if err != nil {
+		return err
+	}
+	_, exists := paged.Find(p.Broker, func(v command.View) (command.Permission, bool) { return v.Permission(e.VHost, e.User) })
+	return p.add(&p.administration, exists, put)
+}
+
+func (p *plan) topicPermission(e TopicPermission) error {
+	if err := p.grantee(e.VHost, e.User); err != nil {
+		return err
+	}
+	put, err := p.Rules.TopicPermission(e)
+	if err != nil {
+		return err
+	}
+	exists := holds(p, command.View.TopicPermissions, e.VHost, func(t command.TopicPermission) bool { return t.User == put.User && t.Exchange == put.Exchange })
+	return p.add(&p.administration, exists, put)
+}
+
+func (p *plan) globalParameter(e Parameter) error {
+	p.at.name = e.Name
+	if Internal(e.Name) {
+		return p.skip("each cluster keeps its own")
+	}
+	put, err := p.Rules.GlobalParameter(e)
+	if err != nil {
+		return err
+	}
+	return p.add(&p.administration, slices.ContainsFunc(p.globals, func(g Parameter) bool { return g.Name == e.Name }), put)
+}
+
+func (p *plan) parameter(e Parameter) error {
+	v, err := p.within(&e.VHost, e.Name)
+	if err != nil {
+		return err
+	}
+	switch {
+	case e.Component == operatorPolicyComponent:
+		var policy Policy
+		if err := json.Unmarshal(e.Value, &policy); err != nil {
+			return fmt.Errorf("value: %w", jsontable.Reword(err))
+		}
+		policy.VHost, policy.Name = e.VHost, e.Name
+		return p.addPolicy(policy, true)
+	case e.Component == vhostLimitsComponent:
+		return p.vhostLimits(v, e.Value)
+	case components[e.Component] == nil && e.Component != "":
+		return p.skip(fmt.Sprintf("Warren has no component %.255q", e.Component))
+	}
+	put, err := p.Rules.Parameter(e)
+	if err != nil {
+		return err
+	}
+	exists := holds(p, command.View.Parameters, e.VHost, func(o command.Parameter) bool { return o.Component == e.Component && o.Name == e.Name })
+	return p.add(&p.administration, exists, put)
+}
+
+func (p *plan) vhostLimits(v *vhostPlan, value json.RawMessage) error {
+	var limits Limits
+	if err := limits.UnmarshalJSON(value); err != nil {
+		return err
+	}
+	commands, err := p.Rules.Limits(false, v.Name, limits)
+	if err != nil {
+		return err
+	}
+	v.limit(limits)
+	current, _ := paged.Find(p.Broker, func(view command.View) (command.VHostInfo, bool) { return view.VHost(v.Name) })
+	return p.add(&p.administration, len(current.Quotas) > 0, commands...)
+}
+
+func (p *plan) policy(e Policy) error {
+	if _, err := p.within(&e.VHost, e.Name); err != nil {
+		return err
+	}
+	return p.addPolicy(e, false)
+}
+
+// addPolicy drops the keys of queue mirroring, which RabbitMQ 3 exports.
+func (p *plan) addPolicy(e Policy, operator bool) error {
+	var mirroring []string
+	for key := range amqp.Table(e.Definition).All() {
+		if strings.HasPrefix(string(key), "ha-") {
+			mirroring = append(mirroring, string(key))
+		}
+	}
+	if len(mirroring) > 0 {
+		if e.Definition = jsontable.Table(amqp.Table(e.Definition).Without(mirroring...)); len(e.Definition) == 0 {
+			return p.skip("it only sets up mirroring, and every queue is replicated")
+		}
+		p.ignore(strings.Join(mirroring, ", ") + ": every queue is replicated")
+	}
+	put, err := p.Rules.Policy(e, operator)
+	if err != nil {
+		return err
+	}
+	exists := holds(p, command.View.Policies, e.VHost, func(o command.Policy) bool { return o.Operator == operator && o.Name == e.Name })
+	return p.add(&p.administration, exists, put)
+}
