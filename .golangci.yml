@@ -192,7 +192,10 @@ linters:
           list-mode: lax
           files:
             - "${base-path}/internal/api/**"
+            - "${base-path}/internal/definitions/**"
+            - "${base-path}/internal/explain/**"
             - "${base-path}/internal/metrics/**"
+            - "${base-path}/internal/rates/**"
             - "${base-path}/internal/ui/**"
             - "!$test"
           deny: *project
@@ -201,9 +204,13 @@ linters:
             - github.com/warren-broker/warren/internal/api
             - github.com/warren-broker/warren/internal/auth
             - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/definitions
+            - github.com/warren-broker/warren/internal/explain
             - github.com/warren-broker/warren/internal/jsontable
             - github.com/warren-broker/warren/internal/local
             - github.com/warren-broker/warren/internal/metrics
+            - github.com/warren-broker/warren/internal/paged
+            - github.com/warren-broker/warren/internal/rates
             - github.com/warren-broker/warren/internal/ui
             - github.com/warren-broker/warren/routing
         local:
@@ -211,6 +218,7 @@ linters:
           files:
             - "${base-path}/internal/jsontable/**"
             - "${base-path}/internal/local/**"
+            - "${base-path}/internal/paged/**"
             - "!$test"
           deny: *project
           allow:

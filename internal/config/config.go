@@ -25,6 +25,7 @@ type Config struct {
 
 	DefaultUser, DefaultPassword string
 	PasswordHashing              string
+	DefinitionsFile              string
 
 	TLSCertFile, TLSKeyFile, TLSClientCAFile string
 	AMQPSClientCert, HTTPSClientCert         string

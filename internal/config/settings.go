@@ -69,6 +69,7 @@ func declare(c *Config) []setting {
 		{"default-password", secret(&c.DefaultPassword), "", "Password of the first user; guest's is guest unless set"},
 		{"default-password-file", secretFile(&c.DefaultPassword), "", "File that holds the first user's password"},
 		{"password-hashing", choice(&c.PasswordHashing, HashPBKDF2, HashRabbitSHA256), HashPBKDF2, "Hash for new passwords"},
+		{"definitions-file", path(&c.DefinitionsFile), "", "Definitions to import at each start, before clients are served"},
 
 		{"tls-cert-file", path(&c.TLSCertFile), "", "PEM certificate, followed by its intermediates"},
 		{"tls-key-file", path(&c.TLSKeyFile), "", "PEM private key, not encrypted"},

@@ -1,12 +1,104 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"net"
 	"net/http"
+	"regexp"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/procfs"
+
+	"github.com/warren-broker/warren/cluster"
+	"github.com/warren-broker/warren/fsm"
+	"github.com/warren-broker/warren/internal/api"
+	"github.com/warren-broker/warren/internal/certs"
+	"github.com/warren-broker/warren/internal/definitions"
+	"github.com/warren-broker/warren/internal/rates"
+	"github.com/warren-broker/warren/internal/version"
 )
+
+var machineRules = definitions.Rules{
+	CheckQueue: fsm.CheckQueue, CheckExchange: fsm.CheckExchange, CheckBinding: fsm.CheckBinding,
+	CheckPolicy: fsm.CheckPolicy, CheckPattern: fsm.CheckPattern,
+}
 
 // httpHandlers returns the routes of the HTTP and HTTPS ports, and those of
 // the metrics port other than the probes. Their background work ends with the context.
-func (n *node) httpHandlers(context.Context) (api, metrics http.Handler) {
-	return http.NotFoundHandler(), http.NotFoundHandler()
+func (n *node) httpHandlers(ctx context.Context) (management, metrics http.Handler) {
+	sampler := rates.NewSampler(n.cluster)
+	n.tasks.Go(func() { sampler.Run(ctx) })
+	config := api.Config{
+		Broker: n.cluster, Auth: n.auth, Rates: sampler, Logger: n.logger,
+		Rules: machineRules, Grants: grants, Limits: n.settings.Limits(), MaxMessageBytes: n.settings.MaxMessageBytes,
+		NodeName: n.name, Version: version.Current().Number(), Listeners: n.describeListeners(),
+		Members: n.members, Resources: n.resources, Ready: n.probes.ready,
+	}
+	if n.settings.TLSCertFile != "" {
+		config.CertificateExpiry = n.certificateExpiry
+	}
+
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	return api.New(config), mux
+}
+
+// grants refuses under a pattern with a look-ahead, which only the machine can match.
+func grants(pattern, name string) bool {
+	matches, err := regexp.MatchString(cmp.Or(pattern, "^$"), name)
+	return err == nil && matches
+}
+
+func (n *node) describeListeners() (listeners []api.Listener) {
+	protocols := map[string]string{"amqps": "amqp/ssl", "metrics": "http/prometheus"}
+	for _, l := range n.listeners.bound {
+		address := l.Addr().(*net.TCPAddr)
+		listeners = append(listeners, api.Listener{Node: n.name, Protocol: cmp.Or(protocols[l.name], l.name), IPAddress: address.IP.String(), Port: address.Port})
+	}
+	return listeners
+}
+
+func (n *node) members(ctx context.Context) (described []api.Member, err error) {
+	members, err := n.cluster.Members(ctx)
+	for _, m := range members {
+		described = append(described, api.Member{
+			ID: string(m.ID), Name: m.Name, Role: m.Role, Version: m.Version, Running: m.Running, Voter: m.Voter,
+			Leader: m.Role == cluster.RoleLeader, StartedAt: m.StartedAt, AppliedIndex: m.AppliedIndex, DiskBytes: m.DiskBytes,
+		})
+	}
+	return described, err
+}
+
+// resources has no count of files on a system without /proc.
+func (n *node) resources() api.Resources {
+	status := n.alarms.Status()
+	used := api.Resources{
+		MemoryUsedBytes: status.MemoryUsedBytes, MemoryLimitBytes: status.MemoryLimitBytes,
+		DiskFreeBytes: status.DiskFreeBytes, DiskFreeLimitBytes: status.DiskFreeLimitBytes,
+	}
+	if process, err := procfs.Self(); err == nil {
+		open, _ := process.FileDescriptorsLen()
+		limits, _ := process.Limits()
+		used.OpenFiles, used.OpenFilesLimit = int64(open), int64(limits.OpenFiles)
+	}
+	return used
+}
+
+// certificateExpiry reads the files that the listeners follow.
+func (n *node) certificateExpiry() (time.Time, error) {
+	files, err := certs.Load(certs.Files{Cert: n.settings.TLSCertFile, Key: n.settings.TLSKeyFile}, n.logger)
+	if err != nil {
+		return time.Time{}, err
+	}
+	served, err := files.ServerConfig(false).GetConfigForClient(nil)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return served.Certificates[0].Leaf.NotAfter, nil
 }

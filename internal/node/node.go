@@ -75,6 +75,10 @@ func Run(ctx context.Context, settings *config.Config, logger *slog.Logger) erro
 
 // start leaves nothing running if it fails. Its background work ends with ctx.
 func (n *node) start(ctx context.Context) (err error) {
+	document, err := readDefinitions(n.settings.DefinitionsFile)
+	if err != nil {
+		return err
+	}
 	room, err := measureRoom(n.settings)
 	if err != nil {
 		return err
@@ -105,9 +109,11 @@ func (n *node) start(ctx context.Context) (err error) {
 
 	n.tasks.Go(func() { n.alarms.Run(ctx) })
 	n.tasks.Go(func() { n.adviseOnLogins(ctx) })
-	n.serve(n.amqp.Serve, n.listeners.amqp, n.listeners.amqps)
-	n.serve(n.api.Serve, n.listeners.http, n.listeners.https)
-	n.probes.started.Store(&started{ready: n.cluster.Ready, metrics: metrics})
+	n.afterImport(ctx, document, func() {
+		n.probes.started.Store(&started{ready: n.cluster.Ready, metrics: metrics})
+		n.serve(n.amqp.Serve, n.listeners.amqp, n.listeners.amqps)
+		n.serve(n.api.Serve, n.listeners.http, n.listeners.https)
+	})
 	return nil
 }
 
