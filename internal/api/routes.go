@@ -18,15 +18,15 @@ type route struct {
 	handle       func(*request) error
 }
 
-// allRoutes joins the tables of the route files.
-func allRoutes() []route {
-	return slices.Concat(
-		sessionRoutes, overviewRoutes, nodeRoutes, healthRoutes,
-		vhostRoutes, userRoutes, permissionRoutes, limitRoutes, policyRoutes, parameterRoutes, federationRoutes,
-		connectionRoutes, channelRoutes, consumerRoutes,
-		queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, definitionRoutes,
-	)
+// routeTables has the table of each route file. A file may append its own in init.
+var routeTables = [][]route{
+	sessionRoutes, overviewRoutes, nodeRoutes, healthRoutes,
+	vhostRoutes, userRoutes, permissionRoutes, limitRoutes, policyRoutes, parameterRoutes, federationRoutes,
+	connectionRoutes, channelRoutes, consumerRoutes,
+	queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, definitionRoutes,
 }
+
+func allRoutes() []route { return slices.Concat(routeTables...) }
 
 func rawPath(u *url.URL) string { return cmp.Or(u.RawPath, u.EscapedPath()) }
 
