@@ -20,6 +20,12 @@ const (
 // Kubernetes sets such variables for each Service whose name starts with "warren".
 var serviceLink = regexp.MustCompile(`_(PORT(_\d+_\w+)?|SERVICE_(HOST|PORT\w*))$`)
 
+// The other subcommands read these, often in a node's own shell or container.
+var clientVariables = []string{
+	"WARREN_URL", "WARREN_AMQP_URL", "WARREN_USER", "WARREN_PASSWORD", "WARREN_PASSWORD_FILE",
+	"WARREN_VHOST", "WARREN_CA_FILE", "WARREN_CERT_FILE", "WARREN_KEY_FILE",
+}
+
 // assignment is a setting's text, and where the user wrote it.
 type assignment struct{ text, origin string }
 
@@ -90,7 +96,9 @@ func (f *Flags) Load(environment []string) (*Config, error) {
 			return nil, fmt.Errorf("--%s would show in the list of processes: use %s or --%s", s.name, s.variable(), s.name+fileSuffix)
 		}
 	}
-	c.UnknownVariables = slices.DeleteFunc(slices.Sorted(maps.Keys(variables)), serviceLink.MatchString)
+	c.UnknownVariables = slices.DeleteFunc(slices.Sorted(maps.Keys(variables)), func(name string) bool {
+		return serviceLink.MatchString(name) || slices.Contains(clientVariables, name)
+	})
 
 	for _, source := range []layer{fromFile, fromVariables, f.given} {
 		if err := source.apply(settings); err != nil {
