@@ -60,7 +60,6 @@ func TestAFailedStartIsOneLineAndLeavesNoFolder(t *testing.T) {
 	defer taken.Close()
 	secret, peer := writeFile(t, []byte("the secret of a test cluster")), taken.Addr().String()
 	for want, args := range map[string][]string{
-		"unknown flag: --amqp":   {"--amqp"},
 		"metrics-addr: listen":   {"--metrics-addr", peer},
 		"address already in use": {"--cluster-secret-file", secret, "--raft-addr", peer, "--gossip-addr", "127.0.0.1:0"},
 		"file:2: unknown":        {"--config", writeFile(t, []byte("\nport = 1"))},
@@ -153,5 +152,12 @@ func TestTheFirstUserLogsInByPasswordAndByCertificate(t *testing.T) {
 	}
 	if strings.Contains(node.log(), "sesame") {
 		t.Error("the password is in the log")
+	}
+}
+
+func TestAnUnknownFlagIsAUsageError(t *testing.T) {
+	node := serve(t, t.TempDir(), "--amqp")
+	if code, log := node.exitCode(), node.log(); code != 2 || strings.Count(log, "\n") != 1 || !strings.Contains(log, "unknown flag: --amqp") {
+		t.Errorf("status %d, %q", code, log)
 	}
 }

@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/warren-broker/warren/internal/amqpclient"
+	"github.com/warren-broker/warren/internal/bench"
+	"github.com/warren-broker/warren/internal/client"
+	"github.com/warren-broker/warren/internal/output"
+)
+
+const defaultAMQPURL = "amqp://127.0.0.1:5672"
+
+type benchOptions struct {
+	bench.Config
+	tls         client.TLSFiles
+	size        string
+	json, quiet bool
+}
+
+func benchCommand() *cobra.Command {
+	var o benchOptions
+	cmd := &cobra.Command{
+		Use:   "bench [AMQP-URL...]",
+		Short: "Measure any AMQP 0-9-1 broker",
+		Long: `Measure any AMQP 0-9-1 broker with persistent, confirmed and acked messages, and account for each one.
+
+It declares an exchange and queues of its own, and removes them. Clients take the URLs in turn.
+Without one it uses WARREN_AMQP_URL, which may list several, or ` + defaultAMQPURL + `.`,
+		Example: `  warren bench
+  warren bench amqp://ann:secret@mq1 amqp://ann:secret@mq2 --publishers 4 --consumers 4 --queues 100
+  warren bench --rate 1000 --size 64 --duration 1m --json
+  warren bench --exchange-type topic --bindings 1000
+  warren bench --messages 1000000 --fill-then-drain`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              o.run,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.IntVar(&o.Publishers, "publishers", 1, "publishing connections")
+	flags.IntVar(&o.Consumers, "consumers", 1, "consuming connections, which share out the queues")
+	flags.IntVar(&o.Queues, "queues", 1, "queues")
+	flags.StringVar(&o.QueueType, "queue-type", "quorum", strings.Join(bench.QueueTypes, " or "))
+	flags.StringVar(&o.ExchangeType, "exchange-type", "direct", strings.Join(bench.ExchangeTypes, ", "))
+	flags.IntVar(&o.Bindings, "bindings", 0, "bindings, spread over the queues (default: one each)")
+	flags.StringVar(&o.size, "size", "1KiB", "`size` of a body, from 16 bytes")
+	flags.IntVar(&o.Rate, "rate", 0, "messages a second over all publishers (default: no limit)")
+	flags.IntVar(&o.ConfirmWindow, "confirm-window", 1000, "unconfirmed messages of each publisher")
+	flags.IntVar(&o.Prefetch, "prefetch", 1000, "unacked messages of each consumer on each queue; 0 is no limit")
+	flags.DurationVar(&o.Duration, "duration", 10*time.Second, "how long to publish")
+	flags.Int64Var(&o.Messages, "messages", 0, "how many messages to publish, in place of the default duration")
+	flags.BoolVar(&o.FillThenDrain, "fill-then-drain", false, "start consuming when publishing has ended")
+	flags.DurationVar(&o.Patience, "timeout", 30*time.Second, "how long the broker may make no progress")
+	flags.BoolVar(&o.json, "json", false, "print JSON")
+	flags.BoolVarP(&o.quiet, "quiet", "q", false, "show no progress")
+	o.tls.AddFlags(flags)
+	completeFlag(cmd, "queue-type", choices(bench.QueueTypes...))
+	completeFlag(cmd, "exchange-type", choices(bench.ExchangeTypes...))
+	return cmd
+}
+
+func (o *benchOptions) run(cmd *cobra.Command, urls []string) error {
+	if o.Messages > 0 && !cmd.Flags().Changed("duration") {
+		o.Duration = 0
+	}
+	if err := o.settle(urls); err != nil {
+		return Usage(err)
+	}
+	if !o.quiet {
+		o.Progress = func(p bench.Progress) { printProgress(cmd.ErrOrStderr(), p) }
+	}
+	result, err := bench.Run(cmd.Context(), o.Config)
+	if result == nil {
+		return err
+	}
+	if fault := result.Fault(); fault != nil {
+		err = errors.Join(codedError{fault, exitLoss}, err)
+	}
+	if o.json {
+		return errors.Join(err, output.JSON(cmd.OutOrStdout(), result))
+	}
+	return errors.Join(err, printResult(cmd.OutOrStdout(), result))
+}
+
+func (o *benchOptions) settle(urls []string) error {
+	size, err := humanize.ParseBytes(o.size)
+	if err != nil || size > math.MaxInt32 {
+		return fmt.Errorf("--size must be a size such as 64 or 16KiB, up to 512MiB, not %q", o.size)
+	}
+	o.SizeBytes = int(size)
+	secure, err := o.tls.Load()
+	if err != nil {
+		return err
+	}
+	if len(urls) == 0 {
+		urls = strings.Fields(cmp.Or(os.Getenv("WARREN_AMQP_URL"), defaultAMQPURL))
+	}
+	for _, url := range urls {
+		target, err := amqpclient.ParseURL(url, secure)
+		if err != nil {
+			return err
+		}
+		o.Targets = append(o.Targets, target)
+	}
+	return o.Check()
+}
+
+func printProgress(w io.Writer, p bench.Progress) {
+	line := fmt.Sprintf("%4ds  %-10s %9s confirmed/s %9s consumed/s", int(p.Elapsed.Seconds()), p.Phase, whole(p.ConfirmRate), whole(p.ConsumeRate))
+	if p.Blocked != "" {
+		line += "  blocked: " + output.Line(p.Blocked)
+	}
+	fmt.Fprintln(w, line)
+}
+
+func printResult(w io.Writer, r *bench.Result) error {
+	row := func(name string, count int64, seconds, rate float64, l bench.Latency) []string {
+		cells := []string{name, humanize.Comma(count), fmt.Sprintf("%.2f", seconds), whole(rate)}
+		for _, millis := range []float64{l.P50, l.P90, l.P99, l.P999, l.Max} {
+			cells = append(cells, fmt.Sprintf("%.2f", millis))
+		}
+		return cells
+	}
+	if err := output.Table(w, []string{"", "MESSAGES", "SECONDS", "PER SECOND", "P50 MS", "P90 MS", "P99 MS", "P99.9 MS", "MAX MS"}, [][]string{
+		row("confirmed", r.Confirmed, r.PublishSeconds, r.ConfirmRate, r.ConfirmLatency),
+		row("consumed", r.Consumed, r.ConsumeSeconds, r.ConsumeRate, r.DeliveryLatency),
+	}); err != nil {
+		return err
+	}
+	lost := "unknown"
+	if r.Complete {
+		lost = humanize.Comma(r.Lost)
+	}
+	_, err := fmt.Fprintf(w, "\nlost %s, duplicated %d, invalid %d, nacked %d; declared in %.2f s\n", lost, r.Duplicated, r.Invalid, r.Nacked, r.DeclareSeconds)
+	return err
+}
+
+func whole(n float64) string { return humanize.Comma(int64(math.Round(n))) }
