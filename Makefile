@@ -2,6 +2,7 @@
 LDFLAGS := -s -w $(if $(VERSION),-X github.com/warren-broker/warren/internal/version.release=$(VERSION))
 
 .PHONY: build run test lint generate
+.PHONY: test-ui lint-ui
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/warren ./cmd/warren
@@ -11,6 +12,15 @@ run: build
 
 test:
 	go test $(if $(filter-out 0,$(RACE)),-race) ./...
+
+# Needs chromium on PATH, or its path in CHROMIUM.
+test-ui:
+	go test -count=1 -tags browser ./internal/ui/...
+
+# Needs Node.js.
+lint-ui:
+	cd internal/ui && npm ci --no-audit --no-fund && npm run lint
+	golangci-lint run --allow-serial-runners --build-tags browser ./internal/ui/...
 
 lint:
 	golangci-lint run --allow-serial-runners ./...
