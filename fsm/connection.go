@@ -104,6 +104,10 @@ func (m *Machine) failConnection(conn *connection, from command.ChannelID, op co
 func (m *Machine) closeConnection(conn *connection) {
 	m.retire(conn)
 	for _, ch := range inOrder(conn.channels) {
+		// Nobody can tell whether these were written, and a repeat is better than a loss.
+		for e := range ch.unwritten.All() {
+			m.requeue(e.Delivery.queue, &e.Delivery.item)
+		}
 		m.closeChannel(ch, ch.LastTag)
 	}
 	delete(conn.epoch.connections, conn.ID)
