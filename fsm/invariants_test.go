@@ -1,0 +1,89 @@
+package fsm
+
+import (
+	"testing"
+
+	"github.com/warren-broker/warren/internal/command"
+)
+
+// checkInvariants recounts what the machine keeps running totals of, and checks
+// that no message waits for a consumer who could take it.
+func checkInvariants(t testing.TB, m *Machine) {
+	t.Helper()
+	var counted command.ClusterInfo
+	unacked := map[*queueState]int{}
+	for e := range m.epochs.all() {
+		for _, conn := range e.connections {
+			if !conn.Failed && !conn.Internal {
+				counted.Connections++
+				counted.Channels += len(conn.channels)
+			}
+			for _, ch := range conn.channels {
+				counted.Consumers += len(ch.consumers)
+				checkChannel(t, ch, unacked)
+			}
+		}
+	}
+	due, pending := m.NextDeadline()
+	caughtUp := !pending || due > m.Now()
+	for v := range m.vhosts.all() {
+		counted.Queues += v.listedQueues
+		counted.Exchanges += v.exchanges.len()
+		counted.Bindings += v.bindings.byDestination.Len()
+		for q := range v.queues.all() {
+			checkQueueState(t, m, q, unacked[q], caughtUp)
+		}
+	}
+	c := m.View().Cluster()
+	kept := command.ClusterInfo{
+		Connections: c.Connections, Channels: c.Channels, Consumers: c.Consumers, Queues: c.Queues, Exchanges: c.Exchanges, Bindings: c.Bindings,
+	}
+	if kept != counted {
+		t.Fatalf("totals are %+v, but a count gives %+v", kept, counted)
+	}
+}
+
+func checkChannel(t testing.TB, ch *channel, unacked map[*queueState]int) {
+	held, prefetched := map[*consumer]int{}, 0
+	for e := range ch.unacked.All() {
+		unacked[e.Delivery.queue]++
+		if c := e.Delivery.consumer; c != nil {
+			held[c]++
+			prefetched++
+		}
+	}
+	if prefetched != ch.prefetched {
+		t.Fatalf("channel %d counts %d prefetched, not %d", ch.ID, ch.prefetched, prefetched)
+	}
+	for _, c := range ch.consumers {
+		if c.unacked != held[c] {
+			t.Fatalf("consumer %s counts %d unacked, not %d", c.Tag, c.unacked, held[c])
+		}
+	}
+}
+
+func checkQueueState(t testing.TB, m *Machine, q *queueState, unacked int, caughtUp bool) {
+	if q.unacked != unacked {
+		t.Fatalf("queue %s counts %d unacked, not %d", q.Name, q.unacked, unacked)
+	}
+	if q.Exclusive && m.connection(q.Owner) == nil {
+		t.Fatalf("exclusive queue %s has outlived its connection", q.Name)
+	}
+	if q.HandingOver && unacked == 0 {
+		t.Fatalf("queue %s waits for deliveries that are settled", q.Name)
+	}
+	if q.dead.Len() > 0 && q.Due == 0 {
+		t.Fatalf("queue %s has dead letters and no timer", q.Name)
+	}
+	if !caughtUp || q.ready.Len() == 0 {
+		return
+	}
+	if front := q.ready.Front(); front.Expired(m.Now()) || q.overflowing() {
+		t.Fatalf("queue %s is past a limit, and no timer is due", q.Name)
+	}
+	for _, c := range q.consumers {
+		if c.isActive() && c.hasCredit() && c.channelHasRoom() {
+			t.Fatalf("queue %s holds a message that consumer %s could take", q.Name, c.Tag)
+		}
+	}
+}

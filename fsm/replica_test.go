@@ -1,0 +1,148 @@
+package fsm
+
+import (
+	"bytes"
+	"fmt"
+	"testing"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+)
+
+const startOfTime = 1_800_000_000_000
+
+// replica is a machine with a log. Like the real store, it keeps from before a
+// restore only what the snapshot called live.
+type replica struct {
+	*Machine
+	t         testing.TB
+	log       map[uint64][]byte
+	compacted uint64
+	live      map[[2]uint64]bool
+}
+
+func newReplica(t testing.TB) *replica {
+	r := &replica{t: t, log: map[uint64][]byte{}}
+	r.Machine = New(r)
+	r.observer.all = true
+	return r
+}
+
+func (r *replica) Read(e command.Extent) ([]byte, error) {
+	if e.Index <= r.compacted && !r.live[[2]uint64{e.Index, uint64(e.Offset)}] {
+		return nil, fmt.Errorf("%+v was reclaimed", e)
+	}
+	return r.log[e.Index][e.Offset : e.Offset+e.Length], nil
+}
+
+func (r *replica) NewReader() command.BodyReader { return nil }
+
+func (r *replica) Pin() func() { return func() {} }
+
+func (r *replica) apply(index, term uint64, entry []byte) []command.Effect {
+	r.t.Helper()
+	r.log[index] = entry
+	effects, err := r.Apply(index, term, entry, nil)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return effects
+}
+
+// restore replaces the machine by one read from a snapshot of it.
+func (r *replica) restore(s *Snapshot) {
+	r.t.Helper()
+	var encoded bytes.Buffer
+	if err := s.Encode(&encoded); err != nil {
+		r.t.Fatal(err)
+	}
+	m, err := Restore(&encoded, r)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	if m.Snapshot().Hash() != s.Hash() {
+		r.t.Fatal("a restored machine has another hash than its snapshot")
+	}
+	r.Machine, r.compacted, r.live = m, m.Index(), map[[2]uint64]bool{}
+	r.observer.all = true
+	for e := range r.epochs.all() {
+		e.observed = true
+	}
+	for e := range s.Live() {
+		r.live[[2]uint64{e.Index, uint64(e.Offset)}] = true
+	}
+}
+
+// leader numbers and stamps entries, as a cluster would.
+type leader struct {
+	index, term uint64
+	now         command.Millis
+	sequences   map[command.EpochID]uint64
+	apply       func(index, term uint64, entry []byte) []command.Effect
+}
+
+func newLeader(apply func(index, term uint64, entry []byte) []command.Effect) *leader {
+	l := &leader{term: 1, now: startOfTime, sequences: map[command.EpochID]uint64{}, apply: apply}
+	l.commit(command.ClusterEntry(command.Found{ClusterID: "id", ClusterName: "name", MachineVersion: command.MachineVersion, User: command.User{Name: "guest"}}))
+	return l
+}
+
+func (l *leader) commit(entry []byte) []command.Effect {
+	l.index++
+	command.Stamp(entry, l.now, l.now)
+	return l.apply(l.index, l.term, entry)
+}
+
+func (l *leader) openEpoch(node command.NodeID, replaces command.EpochID, limits command.Limits) command.EpochID {
+	l.commit(command.ClusterEntry(command.OpenEpoch{Node: node, NodeName: string(node), Replaces: replaces, Limits: limits}))
+	return command.EpochID(l.index)
+}
+
+func (l *leader) batch(epoch command.EpochID, connection command.ConnectionID, b *command.Buffer) []byte {
+	l.sequences[epoch]++
+	return command.AppendSection(command.AppendHeader(nil, epoch, l.sequences[epoch]), connection, b.Bytes())
+}
+
+// client is one open channel on a machine of its own.
+type client struct {
+	*replica
+	*leader
+	epoch  command.EpochID
+	buffer command.Buffer
+}
+
+func newClient(t testing.TB, limits command.Limits) *client {
+	c := &client{replica: newReplica(t)}
+	c.leader = newLeader(c.replica.apply)
+	c.epoch = c.leader.openEpoch("a", 0, limits)
+	c.buffer.AddNoWait(0, command.OpenConnection{Peer: command.Peer{User: "guest", VHost: "/"}})
+	c.do(command.OpenChannel{Number: 1})
+	return c
+}
+
+func (c *client) flush() []command.Effect {
+	entry := c.batch(c.epoch, 1, &c.buffer)
+	c.buffer.Reset()
+	return c.leader.commit(entry)
+}
+
+// do returns the first error that the commands, or those buffered before, meet.
+func (c *client) do(commands ...command.Command) *amqp.Error {
+	for _, each := range commands {
+		c.buffer.Add(1, each)
+	}
+	for _, effect := range c.flush() {
+		if effect.Reply != nil && effect.Reply.Err != nil {
+			return effect.Reply.Err
+		}
+	}
+	return nil
+}
+
+func (c *client) send(exchange, key string, body []byte) {
+	c.buffer.Publish(1, 0, &command.Envelope{Exchange: []byte(exchange), RoutingKey: []byte(key), Properties: []byte{0, 0}, Body: body})
+}
+
+func declare(name string, arguments amqp.Table) command.DeclareQueue {
+	return command.DeclareQueue{Queue: command.Queue{Name: name, Durable: true, Arguments: arguments}}
+}
