@@ -1,4 +1,4 @@
-// Package amqpclient is the benchmark's AMQP 0-9-1 client: one channel to a
+// Package amqpclient is the command line's AMQP 0-9-1 client: one channel to a
 // connection, frames read in place, and writes batched by the caller.
 //
 // All else uses amqp091-go. That library makes a system call for each publish,
@@ -38,6 +38,7 @@ type Target struct {
 	Addr, VHost    string
 	User, Password string
 	TLS            *tls.Config // nil for plain TCP
+	Cluster        string      // if set, a broker with another cluster_name is not sent the login
 }
 
 // ParseURL reads an amqp:// or amqps:// URL. The latter uses secure, which may be nil.
@@ -83,8 +84,13 @@ func (c *Conn) handshake(target Target, name string) error {
 	if err := c.Write([]byte(amqp.ProtocolHeader)); err != nil {
 		return err
 	}
-	if err := c.Expect(&amqp.ConnectionStart{}); err != nil {
+	var start amqp.ConnectionStart
+	if err := c.Expect(&start); err != nil {
 		return &NetworkError{c.addr, errors.New("it did not answer as an AMQP 0-9-1 broker: check the port, and amqp:// against amqps://")}
+	}
+	property, _ := start.ServerProperties.Get("cluster_name")
+	if cluster, _ := property.Text(); target.Cluster != "" && cluster != target.Cluster {
+		return &NetworkError{c.addr, fmt.Errorf("it belongs to the cluster %q, not %q", cluster, target.Cluster)}
 	}
 	var capabilities amqp.Table
 	for _, capability := range []string{"authentication_failure_close", "basic.nack", "connection.blocked", "consumer_cancel_notify", "publisher_confirms"} {

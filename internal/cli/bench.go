@@ -103,7 +103,7 @@ func (o *benchOptions) settle(urls []string) error {
 		return err
 	}
 	if len(urls) == 0 {
-		urls = strings.Fields(cmp.Or(os.Getenv("WARREN_AMQP_URL"), defaultAMQPURL))
+		urls = strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("WARREN_AMQP_URL")), defaultAMQPURL))
 	}
 	for _, url := range urls {
 		target, err := amqpclient.ParseURL(url, secure)

@@ -4,5 +4,16 @@ import "github.com/spf13/cobra"
 
 // AddCommands adds this package's commands to the root.
 func AddCommands(root *cobra.Command) {
-	root.AddCommand(benchCommand())
+	addSection(root, "Topology", listCommand(), declareCommand(), bindCommand(), unbindCommand(), deleteCommand(), exportCommand(), importCommand())
+	addSection(root, "Messages", publishCommand(), consumeCommand(), browseCommand(), explainCommand(), purgeCommand(), benchCommand())
+	addSection(root, "Access and policies", userCommand(), permissionCommand(), vhostCommand(), policyCommand())
+}
+
+// addSection puts commands under one heading of the help.
+func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
 }

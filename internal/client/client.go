@@ -31,8 +31,9 @@ type Client struct {
 
 // Error is an answer other than a success.
 type Error struct {
-	Status int
-	Reason string
+	Status  int
+	Reason  string
+	Unnamed bool // something is missing, and the answer does not say what
 }
 
 func (e *Error) Error() string { return e.Reason }
@@ -121,25 +122,27 @@ func (c *Client) Open(ctx context.Context, method, path string, body io.Reader) 
 		return response, nil
 	}
 	defer response.Body.Close()
-	return nil, &Error{response.StatusCode, c.reason(response, path)}
+	return nil, c.refusal(response, path)
 }
 
-func (c *Client) reason(response *http.Response, path string) string {
+func (c *Client) refusal(response *http.Response, path string) *Error {
 	var answer struct{ Reason string }
 	text, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // the status says enough
+	e := &Error{Status: response.StatusCode}
 	switch {
 	case json.Unmarshal(text, &answer) != nil || answer.Reason == "":
-		return fmt.Sprintf("%s answered %s: %.200s", c.URL, response.Status, cmp.Or(response.Header.Get("Location"), string(bytes.TrimSpace(text))))
+		e.Reason = fmt.Sprintf("%s answered %s: %.200s", c.URL, response.Status, cmp.Or(response.Header.Get("Location"), string(bytes.TrimSpace(text))))
 	case answer.Reason == "Not_Authorized":
-		return fmt.Sprintf("the login as %q was refused: check --user and WARREN_PASSWORD", c.User)
+		e.Reason = fmt.Sprintf("the login as %q was refused: check --user and WARREN_PASSWORD", c.User)
 	case response.StatusCode == http.StatusUnauthorized:
-		return fmt.Sprintf("the user %q was refused: %s", c.User, answer.Reason)
+		e.Reason = fmt.Sprintf("the user %q was refused: %s", c.User, answer.Reason)
 	case answer.Reason == "Not Found":
 		path, _, _ = strings.Cut(path, "?")
-		return "not found: " + path
+		e.Reason, e.Unnamed = "not found: "+path, true
 	case answer.Reason == "vhost_not_found":
-		return "no such vhost"
+		e.Reason = "no such vhost"
 	default:
-		return answer.Reason
+		e.Reason = answer.Reason
 	}
+	return e
 }

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"encoding/base64"
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warren-broker/warren/internal/output"
+)
+
+const tableBodyBytes = 80
+
+// message is a message as the API shows it.
+type message[Properties any] struct {
+	Exchange        string     `json:"exchange"`
+	RoutingKey      string     `json:"routing_key"`
+	Redelivered     bool       `json:"redelivered"`
+	Properties      Properties `json:"properties"`
+	PayloadBytes    int        `json:"payload_bytes"`
+	Payload         string     `json:"payload"`
+	PayloadEncoding string     `json:"payload_encoding"`
+}
+
+func browseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "browse QUEUE",
+		Short: "Show a queue's ready messages, and leave them as they are",
+		Example: `  warren browse orders
+  warren browse orders --offset 100 --count 5 --json`,
+		Args:              asInUse,
+		ValidArgsFunction: Positions(NamesInVHost("queues")),
+	}
+	offset := cmd.Flags().Uint("offset", 0, "how many messages to pass over")
+	count := cmd.Flags().UintP("count", "n", 20, "how many to show, up to 1000")
+	truncate := cmd.Flags().Uint("truncate", 0, fmt.Sprintf("`bytes` to show of each body (default: %d, or all with --json)", tableBodyBytes))
+	return Command(InVHost(cmd), func(c *Call) error {
+		if !cmd.Flags().Changed("truncate") {
+			if *truncate = tableBodyBytes; c.JSON {
+				*truncate = math.MaxInt32
+			}
+		}
+		page := c.object("queues", "queue", c.Args[0]).at(fmt.Sprintf("/messages?offset=%d&count=%d&truncate=%d", *offset, *count, *truncate))
+		if c.JSON {
+			return c.printAnswer(page)
+		}
+		return printPage(c, page)
+	})
+}
+
+func printPage(c *Call, o object) error {
+	var page struct {
+		Items   []message[map[string]any]
+		Offset  int
+		Ready   int `json:"messages_ready"`
+		Unacked int `json:"messages_unacknowledged"`
+	}
+	if err := c.request(http.MethodGet, o, nil, &page); err != nil {
+		return err
+	}
+	var rows [][]string
+	for i, m := range page.Items {
+		rows = append(rows, []string{
+			strconv.Itoa(page.Offset + i), cell(m.Exchange), cell(m.RoutingKey), cell(m.Redelivered),
+			cell(m.Properties["headers"]), cell(m.PayloadBytes), m.preview(),
+		})
+	}
+	if err := output.Table(c.Stdout, []string{"OFFSET", "EXCHANGE", "KEY", "REDELIVERED", "HEADERS", "BYTES", "BODY"}, rows); err != nil {
+		return err
+	}
+	fmt.Fprintf(c.Stderr, "%d shown of %d ready; %d unacked\n", len(rows), page.Ready, page.Unacked)
+	return nil
+}
+
+// preview marks a body that was cut short.
+func (m *message[_]) preview() string {
+	body := m.Payload
+	if m.PayloadEncoding == "base64" {
+		decoded, _ := base64.StdEncoding.DecodeString(body) // the API encoded it
+		body = string(decoded)
+	}
+	if len(body) < m.PayloadBytes {
+		return body + "…"
+	}
+	return body
+}
