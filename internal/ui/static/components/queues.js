@@ -28,6 +28,12 @@ const notable = {
   "single-active-consumer": "single active",
 };
 
+/** @param {Queue} queue */
+export function deadLetterExchange(queue) {
+  const name = queue.arguments["x-dead-letter-exchange"] ?? queue.effective_policy_definition?.["dead-letter-exchange"];
+  return typeof name === "string" ? name : undefined;
+}
+
 /** Shows what sets a queue apart from a plain durable one. @param {Queue} queue */
 export function queueFeatures(queue) {
   const settings = Object.entries(notable).map(([name, label]) => {

@@ -41,10 +41,10 @@ function recording(title, live, graph, measure) {
   return card(title, graph.element);
 }
 
-/** @template {Depth} T @param {import("../lib/live.js").Live<T>} live */
-export const depthChart = (live) =>
-  recording("Queued messages", live, chart(depthSeries, format.count), (depth) => [depth.messages_ready, depth.messages_unacknowledged]);
+/** @template T @param {import("../lib/live.js").Live<T>} live @param {(object: T) => Depth} depthOf */
+export const depthChart = (live, depthOf) =>
+  recording("Queued messages", live, chart(depthSeries, format.count), (object) => [depthOf(object).messages_ready, depthOf(object).messages_unacknowledged]);
 
-/** @template {{message_stats?: MessageStats}} T @param {import("../lib/live.js").Live<T>} live */
+/** @template {Measured} T @param {import("../lib/live.js").Live<T>} live */
 export const rateChart = (live, series = rateSeries) =>
   recording("Message rates", live, chart(series, format.rate), (object) => series.map(({ counter }) => rateOf(object, counter)));

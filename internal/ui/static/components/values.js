@@ -22,10 +22,10 @@ export const count = (n) => (n ? format.count(n) : muted("0"));
 /** @param {number | undefined} n */
 export const bytes = (n) => (n ? format.bytes(n) : muted("0 B"));
 
-/** @param {{message_stats?: MessageStats}} object @param {Counter} counter */
+/** @param {Measured} object @param {Counter} counter */
 export const rateOf = (object, counter) => object.message_stats?.[`${counter}_details`]?.rate ?? 0;
 
-/** @param {{message_stats?: MessageStats}} object @param {Counter} counter */
+/** @param {Measured} object @param {Counter} counter */
 export function rate(object, counter) {
   const n = rateOf(object, counter);
   return n ? format.rate(n) : muted("0/s");

@@ -7,16 +7,16 @@ import { h, patch } from "./dom.js";
 const refreshMillis = 5000;
 const retryMillis = 2000;
 
-/** @type {Set<() => void>} */
+/** @type {Set<{refresh: () => Promise<void>, repeats: boolean}>} */
 const running = new Set();
 
 /** Reloads everything on the screen, as after a change. */
 export function refreshAll() {
-  for (const refresh of running) refresh();
+  for (const live of running) void live.refresh();
 }
 
 document.addEventListener("visibilitychange", () => {
-  if (!document.hidden) refreshAll();
+  for (const live of running) if (live.repeats && !document.hidden) void live.refresh();
 });
 
 /**
@@ -34,24 +34,22 @@ export class Live {
   #timer = 0;
   #page;
   #load;
-  #repeat;
 
   /**
    * @param {AbortSignal} page
    * @param {(signal: AbortSignal) => Promise<T>} load
-   * @param {{repeat?: boolean}} [options] with `repeat: false` it loads again only when asked, or after an outage
+   * @param {{repeat?: boolean}} [options] with `repeat: false` it loads again only when asked, or after a change or an outage
    */
   constructor(page, load, { repeat = true } = {}) {
     this.#page = page;
     this.#load = load;
-    this.#repeat = repeat;
-    const refresh = () => void this.refresh();
-    if (repeat && !page.aborted) running.add(refresh);
+    this.repeats = repeat;
+    if (!page.aborted) running.add(this);
     page.addEventListener("abort", () => {
-      running.delete(refresh);
+      running.delete(this);
       this.#cancel();
     });
-    refresh();
+    void this.refresh();
   }
 
   #cancel() {
@@ -74,11 +72,11 @@ export class Live {
     // The last good value stays through an outage, under the shell's warning.
     const outage = "error" in outcome && isOutage(outcome.error);
     if (!outage || !this.#state || "error" in this.#state) this.#state = outcome;
-    if (outage || this.#repeat) {
+    if (outage || this.repeats) {
       // A costly list is asked for less often, so that watching it takes a small share of a node's time.
       const wait = outage ? retryMillis : Math.max(refreshMillis, 20 * Math.min(performance.now() - started, 1500));
       this.#timer = setTimeout(() => {
-        if (!document.hidden || !this.#repeat) void this.refresh();
+        if (!document.hidden || !this.repeats) void this.refresh();
       }, wait);
     }
     for (const view of this.#views) view();

@@ -1,7 +1,7 @@
 import { bindDialog, bindingKey, destinationColumn, ruleColumns, sourceColumn } from "../components/bindings.js";
 import { confirmDialog } from "../components/dialog.js";
 import { button, card, columns, facts, linkButton, padded, pageHeader } from "../components/layout.js";
-import { breadcrumb, exchangeSegment, policyLink } from "../components/links.js";
+import { breadcrumb, exchangeLink, exchangeSegment, policyLink } from "../components/links.js";
 import { listCard } from "../components/list.js";
 import { publishDialog } from "../components/publish.js";
 import { rateChart } from "../components/traffic.js";
@@ -48,6 +48,7 @@ const settings = (x) =>
       x.internal && ["Internal", "only other exchanges can route to it"],
       x.name === "" && ["Routing", "to the queue that the routing key names"],
       ["Arguments", pairs(x.arguments)],
+      x.alternate_exchange !== undefined && ["Alternate", exchangeLink(x.vhost, x.alternate_exchange)],
       ["Policy", policyLink(x.vhost, x.policy)],
       ["Messages in", count(x.message_stats?.publish_in)],
       ["Messages out", count(x.message_stats?.publish_out)],

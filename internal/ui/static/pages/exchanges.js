@@ -22,7 +22,8 @@ const features = (x) =>
     !x.durable && badge("transient", "warn"),
     x.auto_delete && badge("auto-delete"),
     x.internal && badge("internal"),
-    "alternate-exchange" in x.arguments && badge("alternate"),
+    x.alternate_exchange !== undefined && badge("alternate"),
+    x.unroutable_samples > 0 && badge("unroutable publishes", "warn"),
     x.policy && badge(`policy ${x.policy}`),
   );
 

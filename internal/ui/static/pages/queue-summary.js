@@ -3,6 +3,7 @@ import { consumerColumns, consumerKey } from "../components/consumers.js";
 import { button, card, columns, facts, padded } from "../components/layout.js";
 import { connectionLink, exchangeLink, policyLink } from "../components/links.js";
 import { listCard } from "../components/list.js";
+import { deadLetterExchange } from "../components/queues.js";
 import { emptyState } from "../components/states.js";
 import { table } from "../components/table.js";
 import { depthChart, rateChart } from "../components/traffic.js";
@@ -14,7 +15,7 @@ const shownConsumers = 100;
 
 /** @param {Queue} queue */
 function settings(queue) {
-  const deadLetters = queue.arguments["x-dead-letter-exchange"] ?? queue.effective_policy_definition?.["dead-letter-exchange"];
+  const deadLetters = deadLetterExchange(queue);
   const lifetime = [queue.durable ? "durable" : "transient", queue.exclusive && "exclusive", queue.auto_delete && "auto-delete"];
   return padded(
     facts([
@@ -25,7 +26,7 @@ function settings(queue) {
       ["Policy", policyLink(queue.vhost, queue.policy)],
       ["Operator policy", queue.operator_policy],
       ["From policies", pairs(queue.effective_policy_definition)],
-      ["Dead letters", typeof deadLetters === "string" ? ["go to ", exchangeLink(queue.vhost, deadLetters)] : "are dropped"],
+      ["Dead letters", deadLetters !== undefined ? ["go to ", exchangeLink(queue.vhost, deadLetters)] : "are dropped"],
     ]),
   );
 }
@@ -42,7 +43,7 @@ function consumers({ consumer_details: all = [] }) {
 
 /** @param {import("./queue.js").QueueContext} context */
 export const queueSummary = ({ signal, vhost, name, queue }) => [
-  columns(depthChart(queue), rateChart(queue)),
+  columns(depthChart(queue, (q) => q), rateChart(queue)),
   columns(
     card("Settings", queue.view(settings)),
     listCard(signal, "Bindings", {

@@ -1,0 +1,230 @@
+// The parts of the HTTP API's answers that the pages read.
+
+type Table = Record<string, unknown>;
+
+interface Paged<T> {
+  items: T[];
+  page: number;
+  page_count: number;
+  filtered_count: number;
+  total_count: number;
+}
+
+interface Named {
+  name: string;
+  vhost: string;
+}
+
+type Counter = "publish" | "publish_in" | "publish_out" | "deliver_get" | "ack" | "redeliver" | "drop_unroutable" | "return_unroutable";
+
+interface Details {
+  rate: number;
+  /** Newest first. */
+  samples?: { sample: number; timestamp: number }[];
+}
+
+type MessageStats = { [C in Counter]?: number } & { [C in Counter as `${C}_details`]?: Details };
+
+interface Measured {
+  message_stats?: MessageStats;
+}
+
+interface Depth {
+  messages: number;
+  messages_ready: number;
+  messages_unacknowledged: number;
+}
+
+interface Overview extends Measured {
+  cluster_name: string;
+  node: string;
+  product_version: string;
+  alarms: { node: string; resource: string }[];
+  listeners: { protocol: string; ip_address: string; port: number }[];
+  object_totals: Record<"connections" | "channels" | "consumers" | "queues" | "exchanges", number>;
+  queue_totals: Depth & Record<"messages_ready_details" | "messages_unacknowledged_details", Details>;
+}
+
+interface Member {
+  name: string;
+  running: boolean;
+  raft_role: string;
+  version: string;
+  uptime: number;
+  applied_index?: number;
+  lag_entries?: number;
+  disk_used?: number;
+  mem_alarm: boolean;
+  disk_free_alarm: boolean;
+  mem_used: number;
+  mem_limit: number;
+  disk_free: number;
+  disk_free_limit: number;
+  fd_used: number;
+  fd_total: number;
+}
+
+interface Queue extends Named, Depth, Measured {
+  type: string;
+  durable: boolean;
+  exclusive: boolean;
+  auto_delete: boolean;
+  arguments: Table;
+  policy?: string | null;
+  operator_policy?: string | null;
+  effective_policy_definition?: Table;
+  message_bytes: number;
+  consumers: number;
+  consumer_details?: Consumer[];
+  owner_pid_details?: { name: string };
+}
+
+interface Exchange extends Named, Measured {
+  type: string;
+  durable: boolean;
+  auto_delete: boolean;
+  internal: boolean;
+  arguments: Table;
+  policy?: string | null;
+  alternate_exchange?: string;
+  unroutable_samples: number;
+}
+
+interface BindingRule {
+  destination: string;
+  destination_type: string;
+  routing_key: string;
+  arguments: Table;
+}
+
+interface Binding extends BindingRule {
+  vhost: string;
+  source: string;
+  properties_key: string;
+}
+
+interface Message {
+  number: number;
+  exchange: string;
+  routing_key: string;
+  redelivered: boolean;
+  properties: Table & { headers?: Table };
+  payload: string;
+  payload_bytes: number;
+  payload_encoding: "string" | "base64";
+}
+
+interface BrowsePage {
+  items: Message[];
+  offset: number;
+  messages_ready: number;
+  messages_unacknowledged: number;
+}
+
+interface Verdict extends BindingRule {
+  matched: boolean;
+  reason: string;
+}
+
+interface Step {
+  name: string;
+  type: string;
+  matched_count: number;
+  missed_count: number;
+  bindings: Verdict[];
+  alternate?: { name: string; used: boolean; reason: string };
+}
+
+interface Explanation {
+  routed: boolean;
+  queues: string[];
+  exchanges: Step[];
+}
+
+interface Unroutable {
+  timestamp: number;
+  routing_key: string;
+  headers: Table;
+  headers_dropped: boolean;
+}
+
+interface Connection extends Named {
+  node: string;
+  user: string;
+  state: string;
+  protocol: string;
+  auth_mechanism: string;
+  ssl: boolean;
+  channels: number;
+  connected_at: number;
+  timeout: number;
+  frame_max: number;
+  client_properties: Table;
+}
+
+interface Channel extends Named, Measured {
+  user: string;
+  state: string;
+  confirm: boolean;
+  transactional: boolean;
+  consumer_count: number;
+  prefetch_count: number;
+  messages_unacknowledged: number;
+  messages_uncommitted: number;
+  connection_details: { name: string };
+  consumer_details?: Consumer[];
+}
+
+interface Consumer {
+  consumer_tag: string;
+  queue: Named;
+  channel_details: { name: string };
+  active: boolean;
+  ack_required: boolean;
+  exclusive: boolean;
+  prefetch_count: number;
+  arguments: Table;
+}
+
+interface Policy extends Named {
+  pattern: string;
+  "apply-to": string;
+  priority: number;
+  definition: Table;
+}
+
+interface User {
+  name: string;
+  tags: string[];
+  password_hash: string;
+  hashing_algorithm: string;
+  limits?: Table;
+}
+
+interface Permission {
+  user: string;
+  vhost: string;
+  write: string;
+  read: string;
+  configure?: string;
+  exchange?: string;
+}
+
+interface VHost extends Depth, Measured {
+  name: string;
+  description: string;
+  tags: string[];
+  default_queue_type: string;
+}
+
+interface ImportNote {
+  entry: string;
+  reason: string;
+}
+
+interface ImportReport {
+  dry_run: boolean;
+  counts: Record<string, Record<"created" | "updated" | "unchanged" | "skipped", number>>;
+  skipped: ImportNote[] | null;
+  ignored: ImportNote[] | null;
+}
