@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/warren-broker/warren/jepsen/trial"
+)
+
+const campaignLength = 3 * time.Minute
+
+// runCampaign runs consecutive seeds side by side. It goes on after a failure, to show how common that is.
+func runCampaign(ctx context.Context, b *bench) (string, bool, error) {
+	specs := make([]trial.Spec, b.runs)
+	for i := range specs {
+		specs[i] = b.spec(b.seed+uint64(i), campaignLength)
+		if err := b.supplyClock(ctx, &specs[i]); err != nil {
+			return "", false, err
+		}
+	}
+	fmt.Printf("%d runs of %v from seed %d, %d at a time; results in %s\n", b.runs, specs[0].Length, b.seed, b.jobs, b.results)
+	var (
+		runs   errgroup.Group
+		mu     sync.Mutex
+		total  trial.Counts
+		passes int
+	)
+	runs.SetLimit(b.jobs)
+	for _, spec := range specs {
+		runs.Go(func() error {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			result, err := launch(ctx, spec, io.Discard)
+			mu.Lock()
+			defer mu.Unlock()
+			if err != nil {
+				fmt.Println("ERROR", err)
+				return nil
+			}
+			total.Add(result.Counts)
+			fmt.Printf("%s%v\n", result.Details(), result)
+			if result.Passed() {
+				passes++
+			} else {
+				fmt.Println("  to repeat:", repeatCommand(spec))
+			}
+			return nil
+		})
+	}
+	err := runs.Wait()
+	passed := passes == b.runs
+	return fmt.Sprintf("%s runs=%d passed=%d %v", trial.Word(passed), b.runs, passes, total), passed, err
+}

@@ -1,0 +1,157 @@
+// Package history records what clients and faults did during a run.
+//
+// It imports nothing of the project.
+package history
+
+import (
+	"cmp"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Kind names an operation. A workload may declare kinds of its own.
+type Kind string
+
+// Operations of clients.
+const (
+	Publish Kind = "publish"
+	Deliver Kind = "deliver" // starts when the consumer was asked for: the broker may have sent it any time since
+	Ack     Kind = "ack"     // is OK only once it is known to be committed
+	Drained Kind = "drained" // the workload's queues were seen empty
+	Declare Kind = "declare"
+	Delete  Kind = "delete"
+	Get     Kind = "get"
+	Hold    Kind = "hold" // a stretch in which a connection is known to have owned an exclusive queue
+	Reclaim Kind = "reclaim"
+)
+
+// Operations of the suite itself.
+const (
+	Round   Kind = "round" // from a group of faults' start until service is back
+	Fault   Kind = "fault"
+	Recover Kind = "recover"
+	Hashes  Kind = "hashes"
+	Start   Kind = "start" // of a node's process
+	Crash   Kind = "crash" // an exit that no fault explains
+)
+
+// Outcome is what the client knows of an operation's effect.
+type Outcome string
+
+const (
+	OK      Outcome = "ok"      // it took effect between Start and End
+	Failed  Outcome = "failed"  // it never takes effect
+	Unknown Outcome = "unknown" // it may take effect at any time after Start, or never
+)
+
+// Message identifies one publish. No message is ever sent twice.
+type Message struct {
+	Channel int `json:"channel"` // unique in the run
+	Number  int `json:"number"`  // counts up on its channel
+}
+
+// Op is one operation. Times count from the start of the run, on one monotonic clock.
+type Op struct {
+	Workload string        `json:"workload,omitempty"`
+	Kind     Kind          `json:"kind"`
+	Outcome  Outcome       `json:"outcome"`
+	Start    time.Duration `json:"start_ns"`
+	End      time.Duration `json:"end_ns"`
+	Node     string        `json:"node,omitempty"`
+	Channel  int           `json:"channel,omitempty"`
+
+	Queue       string   `json:"queue,omitempty"`
+	Targets     []string `json:"targets,omitempty"` // the queues in which a publish must end up
+	Message     Message  `json:"message,omitzero"`
+	Commit      Message  `json:"commit,omitzero"` // the first message of a publish's transaction
+	Source      Message  `json:"source,omitzero"` // the delivery that the same transaction acks
+	Redelivered bool     `json:"redelivered,omitempty"`
+	Damaged     bool     `json:"damaged,omitempty"` // the body is not the one that was sent
+	Missing     bool     `json:"missing,omitempty"` // the broker knew no such queue
+	Settled     bool     `json:"settled,omitempty"` // a get's ack is known to be committed
+	Count       int      `json:"count,omitempty"`
+
+	Name   string            `json:"name,omitempty"` // of a fault
+	Note   string            `json:"note,omitempty"`
+	Hashes map[string]string `json:"hashes,omitempty"` // by node
+}
+
+// History is a run's operations, ordered by End.
+type History []Op
+
+// Of returns the operations of one kind.
+func (h History) Of(kind Kind) History {
+	return h.Where(func(op Op) bool { return op.Kind == kind })
+}
+
+// Where returns the operations that keep accepts.
+func (h History) Where(keep func(Op) bool) (kept History) {
+	for _, op := range h {
+		if keep(op) {
+			kept = append(kept, op)
+		}
+	}
+	return kept
+}
+
+// Confirmed counts the operations of one kind that are OK.
+func (h History) Confirmed(kind Kind) (count int) {
+	for _, op := range h {
+		if op.Kind == kind && op.Outcome == OK {
+			count++
+		}
+	}
+	return count
+}
+
+// Save writes the history as compressed JSON lines.
+func (h History) Save(path string) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	compressed, _ := gzip.NewWriterLevel(file, gzip.BestSpeed) // the level is valid
+	encoder := json.NewEncoder(compressed)
+	for _, op := range h {
+		if err = encoder.Encode(op); err != nil {
+			break
+		}
+	}
+	return errors.Join(err, compressed.Close(), file.Close())
+}
+
+// Recorder gathers operations from many goroutines.
+type Recorder struct {
+	began time.Time
+
+	mu  sync.Mutex
+	ops History
+}
+
+// NewRecorder starts the run's clock.
+func NewRecorder() *Recorder { return &Recorder{began: time.Now()} }
+
+// Now is the time since the run began.
+func (r *Recorder) Now() time.Duration { return time.Since(r.began) }
+
+// Add records an operation. One without an End ends now.
+func (r *Recorder) Add(op Op) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	op.End = cmp.Or(op.End, r.Now())
+	r.ops = append(r.ops, op)
+}
+
+// History returns what has been recorded.
+func (r *Recorder) History() History {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	ops := slices.Clone(r.ops)
+	slices.SortStableFunc(ops, func(a, b Op) int { return cmp.Compare(a.End, b.End) })
+	return ops
+}

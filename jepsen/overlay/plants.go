@@ -1,0 +1,39 @@
+package overlay
+
+// Plant is a bug that the suite must catch.
+type Plant struct {
+	Name    string
+	Faults  []string // that can bring it out
+	Checker string   // that must report it
+	Patches []Patch
+}
+
+// Plants lists the planted bugs.
+var Plants = []Plant{
+	{
+		// The log's appends are not synced. Its other files are, so the nodes start again without complaint.
+		Name: "no-fsync", Faults: []string{"power-all"}, Checker: "lost",
+		Patches: []Patch{{File: "internal/store/segment.go", Old: "err = w.handle.Sync()", New: "err = nil"}},
+	},
+	{
+		// A publish is confirmed as soon as it is read, and the machine's own confirm is dropped.
+		Name: "early-confirm", Faults: []string{"cut-leader", "halves", "kill-all"}, Checker: "lost",
+		Patches: []Patch{
+			{File: "transport/channel.go", Old: "type channel struct {", New: "type channel struct {\nread uint64"},
+			{File: "transport/effects.go", Old: "case command.Confirm:", New: "case command.Confirm:\nreturn"},
+			{File: "transport/publish.go", Old: "r.buffer().Publish(", New: `ch.read++
+				r.mu.Lock()
+				r.sendLocked(ch.number, &amqp.BasicAck{DeliveryTag: ch.read})
+				r.mu.Unlock()
+				r.buffer().Publish(`},
+		},
+	},
+	{
+		// The machine applies a batch whose number it has already seen.
+		Name: "applied-twice", Faults: []string{"cut-leader", "one-way", "pause", "kill"}, Checker: "unmarked",
+		Patches: []Patch{
+			{File: "fsm/machine.go", Old: "header.Sequence == e.Sequence+1", New: "header.Sequence <= e.Sequence+1"},
+			{File: "fsm/machine.go", Old: "e.Sequence++", New: "e.Sequence = max(e.Sequence, header.Sequence)"},
+		},
+	},
+}

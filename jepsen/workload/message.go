@@ -1,0 +1,50 @@
+package workload
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-broker/warren/jepsen/history"
+)
+
+const (
+	idFormat = "%d/%d"
+
+	maxUsualBytes = 1200
+	maxLargeBytes = 300 << 10 // spans several frames, log entries and segments
+	largeOneIn    = 1000
+)
+
+// body follows from the message's id, so that any client can verify it.
+func body(m history.Message) []byte {
+	random := rand.New(rand.NewPCG(uint64(m.Channel), uint64(m.Number)))
+	size := random.IntN(maxUsualBytes)
+	if random.IntN(largeOneIn) == 0 {
+		size = random.IntN(maxLargeBytes)
+	}
+	data := make([]byte, 0, size+8)
+	for len(data) < size {
+		data = binary.LittleEndian.AppendUint64(data, random.Uint64())
+	}
+	return data[:size]
+}
+
+// compose starts the publish of the channel's next message.
+func (ch *channel) compose(targets ...string) (history.Op, amqp.Publishing) {
+	ch.published++
+	op := ch.begin(history.Publish, "")
+	op.Message, op.Targets = history.Message{Channel: ch.id, Number: ch.published}, targets
+	return op, amqp.Publishing{
+		MessageId: fmt.Sprintf(idFormat, ch.id, ch.published), DeliveryMode: amqp.Persistent, Body: body(op.Message),
+	}
+}
+
+// identify notes in op which message a delivery holds.
+func identify(op *history.Op, d amqp.Delivery) {
+	_, err := fmt.Sscanf(d.MessageId, idFormat, &op.Message.Channel, &op.Message.Number)
+	op.Redelivered, op.Damaged = d.Redelivered, err != nil || !bytes.Equal(d.Body, body(op.Message))
+}
