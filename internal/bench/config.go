@@ -27,30 +27,35 @@ const (
 
 // The choices for Config.
 var (
-	ExchangeTypes = []string{"direct", "fanout", "topic", "headers"}
+	ExchangeTypes = []string{"default", "direct", "fanout", "topic", "headers"}
 	QueueTypes    = []string{"quorum", "classic"}
 )
 
 // Config describes a run.
 type Config struct {
-	Targets []amqpclient.Target // clients take them in turn
+	Targets    []amqpclient.Target // connections take them in turn
+	SpareFirst bool                // the first target gets no publisher or consumer
+	PIDs       []int               // of brokers on this machine, whose use of it is measured
 
 	Publishers, Consumers int // a connection each
+	Declarers             int // connections that share out the declaring of queues
 	Queues                int
 	Bindings              int // 0: one for each queue
 	ExchangeType          string
 	QueueType             string
 
 	SizeBytes     int
-	Rate          int // messages a second over all publishers; 0: no limit
-	ConfirmWindow int // of each publisher
-	Prefetch      int // of each subscription; 0: no limit
+	Rate          int  // messages a second over all publishers; 0: no limit
+	ConfirmWindow int  // of each publisher
+	Prefetch      int  // of each subscription; 0: no limit
+	MultiAck      bool // one ack for all that a read brings, in place of one for each message
 
 	// Publishing ends at whichever comes first. Zero is no limit.
 	Duration time.Duration
 	Messages int64
 
 	FillThenDrain bool
+	Rest          time.Duration // between declaring and connecting the clients
 
 	// Patience is how long the broker may make no progress.
 	Patience time.Duration
@@ -66,6 +71,7 @@ func (c *Config) Check() error {
 	}{
 		{"publishers", c.Publishers, 1, maxClients},
 		{"consumers", c.Consumers, 1, maxClients},
+		{"declarers", c.Declarers, 1, maxClients},
 		{"queues", c.Queues, 1, maxQueues},
 		{"bindings", c.Bindings, 0, maxBindings},
 		{"size", c.SizeBytes, stampBytes, maxSizeBytes},
@@ -80,6 +86,12 @@ func (c *Config) Check() error {
 	switch {
 	case len(c.Targets) == 0:
 		return errors.New("a broker's URL is needed")
+	case c.SpareFirst && len(c.Targets) == 1:
+		return errors.New("--spare-first needs two URLs or more")
+	case c.Rest < 0:
+		return errors.New("--rest must not be negative")
+	case c.ExchangeType == "default" && c.Bindings != 0:
+		return errors.New("the default exchange takes no --bindings")
 	case !slices.Contains(ExchangeTypes, c.ExchangeType):
 		return fmt.Errorf("--exchange-type must be one of %s, not %q", strings.Join(ExchangeTypes, ", "), c.ExchangeType)
 	case !slices.Contains(QueueTypes, c.QueueType):
@@ -93,7 +105,16 @@ func (c *Config) Check() error {
 	case c.Patience <= 0:
 		return errors.New("--timeout must be above zero")
 	}
-	return nil
+	_, err := readUsage(c.PIDs)
+	return err
+}
+
+// clientTarget is where the publishers, and after them the consumers, connect.
+func (c *Config) clientTarget(turn int) amqpclient.Target {
+	if c.SpareFirst {
+		return c.Targets[1+turn%(len(c.Targets)-1)]
+	}
+	return c.Targets[turn%len(c.Targets)]
 }
 
 // copies is how many queues each message reaches.

@@ -33,11 +33,11 @@ func (c *consumer) subscribe(wait bool) error {
 	return nil
 }
 
-// consume acks, with one frame, all that each read of the socket brings.
+// consume acks, with one write, all that each read of the socket brings.
 func (c *consumer) consume() error {
 	var receipts []receipt
 	var ack amqp.BasicAck
-	var frame []byte
+	var acks []byte
 	c.conn.Idle = func() error {
 		if len(receipts) == 0 {
 			return nil
@@ -48,20 +48,27 @@ func (c *consumer) consume() error {
 		if receipts = receipts[:0]; c.closing {
 			return nil
 		}
-		frame = ack.AppendFrame(frame[:0], amqpclient.Channel)
-		return c.conn.Write(frame)
+		if ack.Multiple {
+			acks = ack.AppendFrame(acks, amqpclient.Channel)
+		}
+		err := c.conn.Write(acks)
+		acks = acks[:0]
+		return err
 	}
 	for d := new(amqpclient.Delivery); ; {
-		if err := c.conn.NextDelivery(d, stampBytes); err != nil {
+		if err := c.conn.NextDelivery(d, c.config.SizeBytes+1); err != nil {
 			c.ledger.received(receipts, c.now())
 			return err
 		}
 		r := receipt{queue: -1}
-		if queue, err := strconv.Atoi(string(d.ConsumerTag)); err == nil && d.BodyBytes == uint64(c.config.SizeBytes) {
-			r = receipt{readStamp(d.Body), queue}
+		s, intact := c.bodies.check(d.Body)
+		if queue, err := strconv.Atoi(string(d.ConsumerTag)); err == nil && intact {
+			r = receipt{s, queue}
 		}
 		receipts = append(receipts, r)
-		ack = amqp.BasicAck{DeliveryTag: d.DeliveryTag, Multiple: true}
+		if ack = (amqp.BasicAck{DeliveryTag: d.DeliveryTag, Multiple: c.config.MultiAck}); !ack.Multiple {
+			acks = ack.AppendFrame(acks, amqpclient.Channel)
+		}
 	}
 }
 

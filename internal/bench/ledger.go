@@ -17,7 +17,7 @@ type Counts struct {
 	Consumed  int64 `json:"consumed"`
 
 	// Duplicated deliveries repeat an earlier one. Invalid ones have the wrong
-	// size or queue, or were never published.
+	// body or queue, or were never published.
 	Duplicated int64 `json:"duplicated"`
 	Invalid    int64 `json:"invalid"`
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,8 +12,9 @@ import (
 )
 
 const (
-	writeBytes = 128 << 10
-	answered   = time.Duration(-1)
+	frameHeaderBytes = amqp.FrameOverheadBytes - 1 // the rest is the end marker
+	writeBytes       = 128 << 10
+	answered         = time.Duration(-1)
 )
 
 // publisher writes on one goroutine and reads confirms on another.
@@ -48,10 +48,9 @@ func (p *publisher) due(sequence uint64) time.Duration {
 }
 
 // publish sends until ctx ends or the quota is reached.
-func (p *publisher) publish(ctx context.Context, preambles [][]byte, filler []byte) error {
+func (p *publisher) publish(ctx context.Context, preambles [][]byte) error {
 	var frames []byte
 	var woke time.Duration
-	head := slices.Clone(filler[:min(len(filler), p.conn.FrameMax()-amqp.FrameOverheadBytes)])
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for next, quota := uint64(0), p.quota(); next < quota && ctx.Err() == nil; {
@@ -64,11 +63,11 @@ func (p *publisher) publish(ctx context.Context, preambles [][]byte, filler []by
 				// stall would hide in the percentiles. Our own oversleeping does not count.
 				s.sent = max(p.due(next), woke)
 			}
-			s.put(head)
 			p.window[next%uint64(len(p.window))] = s.sent
 			frames = append(frames, preambles[p.config.bindingOf(p.id, next)]...)
-			frames = amqp.AppendBody(frames, amqpclient.Channel, head, p.conn.FrameMax())
-			frames = amqp.AppendBody(frames, amqpclient.Channel, filler[len(head):], p.conn.FrameMax())
+			body := len(frames) + frameHeaderBytes
+			frames = amqp.AppendBody(frames, amqpclient.Channel, p.bodies.unstamped(s), p.conn.FrameMax())
+			s.put(frames[body:])
 		}
 		switch {
 		case next > first:

@@ -24,15 +24,18 @@ type Result struct {
 	Lost     int64 `json:"lost"`
 	Complete bool  `json:"complete"`
 
-	DeclareSeconds float64 `json:"declare_seconds"`
+	DeclareSeconds float64 `json:"declare_seconds"` // of the queues
 	PublishSeconds float64 `json:"publish_seconds"` // until the last confirm
 	ConsumeSeconds float64 `json:"consume_seconds"` // until the last delivery
 
+	DeclareRate float64 `json:"declared_per_second"`
 	ConfirmRate float64 `json:"confirmed_per_second"`
 	ConsumeRate float64 `json:"consumed_per_second"`
 
 	ConfirmLatency  Latency `json:"confirm_latency_ms"`
 	DeliveryLatency Latency `json:"delivery_latency_ms"`
+
+	Broker *Usage `json:"broker,omitempty"` // of a Complete run with PIDs that all outlived it
 }
 
 // Fault says what the broker did wrong, if anything.
@@ -50,11 +53,13 @@ func (r *run) result(declaring time.Duration, complete bool) *Result {
 	result := &Result{
 		Counts: l.counts, Complete: complete,
 		DeclareSeconds: seconds(declaring), PublishSeconds: seconds(publishing), ConsumeSeconds: seconds(consuming),
+		DeclareRate: rate(int64(r.config.Queues), declaring),
 		ConfirmRate: rate(l.counts.Confirmed, publishing), ConsumeRate: rate(l.counts.Consumed, consuming),
 		ConfirmLatency: l.confirms.latency(), DeliveryLatency: l.delivers.latency(),
 	}
 	if complete {
 		result.Lost = l.missing()
+		result.Broker = r.meter.usage(l.counts.Consumed)
 	}
 	return result
 }

@@ -3,7 +3,6 @@ package bench
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync"
@@ -27,6 +26,8 @@ type run struct {
 	config   *Config
 	topology topology
 	ledger   *ledger
+	bodies   bodies
+	meter    meter
 	made     time.Time
 
 	publishers []*publisher
@@ -46,17 +47,19 @@ func Run(ctx context.Context, config Config) (result *Result, err error) {
 		return nil, err
 	}
 	r := &run{config: &config, topology: newTopology(&config), ledger: newLedger(&config), made: time.Now()}
-	conn, err := amqpclient.Dial(ctx, config.Targets[0], "warren bench set-up")
-	if err != nil {
-		return nil, err
-	}
+	r.meter.pids, r.bodies = config.PIDs, newBodies(config.SizeBytes)
 	var queues int
 	defer func() { err = errors.Join(err, r.topology.remove(context.WithoutCancel(ctx), queues)) }()
-	began := r.now()
-	if err := r.topology.request(ctx, conn, r.topology.declarations(&queues)); err != nil {
+	declaring, err := r.topology.declareQueues(ctx, &queues)
+	if err == nil {
+		err = r.topology.bindQueues(ctx)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("declare the topology: %w", err)
 	}
-	declaring := r.now() - began
+	if err := r.meter.rest(ctx, config.Rest); err != nil {
+		return nil, err
+	}
 
 	ctx, r.fail = context.WithCancelCause(ctx)
 	defer r.fail(nil)
@@ -79,7 +82,7 @@ func (r *run) connect(ctx context.Context) error {
 	group.SetLimit(dialsInFlight)
 	open := func(turn int, name string, prepare func(*amqpclient.Conn) error) {
 		group.Go(func() error {
-			conn, err := amqpclient.Dial(dialing, c.Targets[turn%len(c.Targets)], name)
+			conn, err := amqpclient.Dial(dialing, c.clientTarget(turn), name)
 			if err != nil {
 				return err
 			}
@@ -120,9 +123,11 @@ func (r *run) load(ctx context.Context) error {
 	for _, c := range r.consumers {
 		r.start(c.consume)
 	}
+	began := r.meter.read()
 	if err := r.publish(ctx); err != nil {
 		return err
 	}
+	r.meter.largestRSSBytes = r.meter.read().largestRSSBytes
 	if r.config.FillThenDrain {
 		r.consumingSince = r.now()
 		for _, c := range r.consumers {
@@ -135,14 +140,14 @@ func (r *run) load(ctx context.Context) error {
 	if err != nil && !errors.Is(err, errStalled) { // after a stall, what is missing is lost
 		return err
 	}
+	r.meter.loaded = r.meter.read().cpu - began.cpu
 	r.closeClients()
 	return nil
 }
 
 // publish returns once the broker has answered every message.
 func (r *run) publish(ctx context.Context) error {
-	preambles, filler := r.topology.preambles(), make([]byte, r.config.SizeBytes)
-	rand.Read(filler) // so that nothing on the way can compress it
+	preambles := r.topology.preambles()
 	r.publishingSince = r.now()
 	r.consumingSince = r.publishingSince
 	sending := ctx
@@ -156,7 +161,7 @@ func (r *run) publish(ctx context.Context) error {
 		r.start(p.readConfirms)
 		r.start(func() error {
 			// If a write fails the reader does too, and may know why.
-			if p.publish(sending, preambles, filler) == nil {
+			if p.publish(sending, preambles) == nil {
 				finished.Add(1)
 			}
 			return nil

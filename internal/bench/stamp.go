@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"bytes"
+	"crypto/rand"
 	"encoding/binary"
 	"time"
 )
@@ -8,6 +10,7 @@ import (
 const (
 	stampBytes   = 16
 	sequenceBits = 48
+	noiseBytes   = 16 << 20
 )
 
 // stamp starts each body.
@@ -25,4 +28,31 @@ func (s stamp) put(body []byte) {
 func readStamp(body []byte) stamp {
 	id := binary.BigEndian.Uint64(body)
 	return stamp{int(id >> sequenceBits), id & (1<<sequenceBits - 1), time.Duration(binary.BigEndian.Uint64(body[8:]))}
+}
+
+// bodies cuts each body from its own place in random bytes, so that nothing on
+// the way can compress them, and a consumer knows what each must hold.
+type bodies struct {
+	noise     []byte
+	sizeBytes int
+}
+
+func newBodies(sizeBytes int) bodies {
+	b := bodies{make([]byte, noiseBytes+sizeBytes), sizeBytes}
+	rand.Read(b.noise)
+	return b
+}
+
+func (b bodies) unstamped(s stamp) []byte {
+	stride := uint64(b.sizeBytes | 1) // odd, so that every place comes up
+	return b.noise[(s.sequence+uint64(s.publisher)*1_000_003)*stride%noiseBytes:][:b.sizeBytes]
+}
+
+// check gives the stamp of a body that is as it was sent.
+func (b bodies) check(body []byte) (s stamp, intact bool) {
+	if len(body) != b.sizeBytes {
+		return s, false
+	}
+	s = readStamp(body)
+	return s, bytes.Equal(body[stampBytes:], b.unstamped(s)[stampBytes:])
 }

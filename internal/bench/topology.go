@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/amqpclient"
@@ -33,12 +36,15 @@ func (t topology) route(binding int) (bind amqp.QueueBind, key string, headers a
 	id := strconv.Itoa(binding)
 	bind = amqp.QueueBind{Queue: t.queue(binding % t.Queues), Exchange: t.exchange, RoutingKey: id}
 	switch t.ExchangeType {
+	case "default":
+		return bind, bind.Queue, nil
 	case "topic":
-		bind.RoutingKey = "bench." + id + [...]string{".*.created", ".#"}[binding%2]
-		return bind, "bench." + id + ".order.created", nil
+		bind.RoutingKey = "sales.*.shop" + id + ".#"
+		return bind, "sales.north.shop" + id + ".order.paid", nil
 	case "headers":
 		headers = headers.Append("kind", amqp.String("order")).Append("tenant", amqp.String(id))
 		bind.RoutingKey, bind.Arguments = "", append(amqp.Table{}.Append("x-match", amqp.String("all")), headers...)
+		headers = headers.Append("origin", amqp.String("web"))
 	}
 	return bind, bind.RoutingKey, headers
 }
@@ -53,28 +59,65 @@ func (t topology) preambles() [][]byte {
 			properties.Flags |= amqp.HasHeaders
 		}
 		publish := amqp.BasicPublish{Exchange: []byte(t.exchange), RoutingKey: []byte(key)}
+		if t.ExchangeType == "default" {
+			publish.Exchange = nil
+		}
 		all[i] = amqp.AppendContentHeader(publish.AppendFrame(nil, amqpclient.Channel), amqpclient.Channel, uint64(t.SizeBytes), properties.Append(nil))
 	}
 	return all
 }
 
-// declarations keeps in *queues how many queues it has asked for.
-func (t topology) declarations(queues *int) iter.Seq[amqp.Method] {
-	return func(yield func(amqp.Method) bool) {
-		more := yield(&amqp.ExchangeDeclare{Exchange: t.exchange, Type: t.ExchangeType, Durable: true})
-		arguments := amqp.Table{}.Append("x-queue-type", amqp.String(t.QueueType))
-		for ; more && *queues < t.Queues; *queues++ {
-			more = yield(&amqp.QueueDeclare{Queue: t.queue(*queues), Durable: true, Arguments: arguments})
+// declareQueues raises *reached to above the number of each queue that it asks
+// for. It stays zero if no connection could be made.
+func (t topology) declareQueues(ctx context.Context, reached *int) (took time.Duration, err error) {
+	conns := make([]*amqpclient.Conn, min(t.Declarers, t.Queues))
+	for i := range conns {
+		if conns[i], err = amqpclient.Dial(ctx, t.Targets[i%len(t.Targets)], "warren bench set-up"); err != nil {
+			return 0, err
 		}
+		defer conns[i].Abort()
+	}
+	arguments := amqp.Table{}.Append("x-queue-type", amqp.String(t.QueueType))
+	ends, began := make([]int, len(conns)), time.Now()
+	answered := make([]time.Duration, len(conns))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, conn := range conns {
+		group.Go(func() error {
+			err := t.request(ctx, conn, func(yield func(amqp.Method) bool) {
+				for queue, more := i, true; more && queue < t.Queues; queue += len(conns) {
+					ends[i] = queue + 1
+					more = yield(&amqp.QueueDeclare{Queue: t.queue(queue), Durable: true, Arguments: arguments})
+				}
+			})
+			if answered[i] = time.Since(began); err != nil {
+				return err
+			}
+			return conn.Close()
+		})
+	}
+	err = group.Wait()
+	*reached = slices.Max(ends)
+	return slices.Max(answered), err
+}
+
+func (t topology) bindQueues(ctx context.Context) error {
+	if t.ExchangeType == "default" {
+		return nil
+	}
+	return t.requestAt(ctx, t.Targets[0], "warren bench set-up", func(yield func(amqp.Method) bool) {
+		more := yield(&amqp.ExchangeDeclare{Exchange: t.exchange, Type: t.ExchangeType, Durable: true})
 		for i := 0; more && i < t.bindings(); i++ {
 			bind, _, _ := t.route(i)
 			more = yield(&bind)
 		}
-	}
+	})
 }
 
 // remove deletes the exchange and the first queues, through any broker that is still there.
 func (t topology) remove(ctx context.Context, queues int) (err error) {
+	if queues == 0 {
+		return nil
+	}
 	deletions := func(yield func(amqp.Method) bool) {
 		more := yield(&amqp.ExchangeDelete{Exchange: t.exchange})
 		for i := 0; more && i < queues; i++ {
@@ -82,21 +125,28 @@ func (t topology) remove(ctx context.Context, queues int) (err error) {
 		}
 	}
 	for _, target := range t.Targets {
-		var conn *amqpclient.Conn
-		if conn, err = amqpclient.Dial(ctx, target, "warren bench clean-up"); err != nil {
-			continue
-		}
-		if err = t.request(ctx, conn, deletions); err == nil {
+		if err = t.requestAt(ctx, target, "warren bench clean-up", deletions); err == nil {
 			return nil
 		}
 	}
 	return fmt.Errorf("could not remove the exchange and queues named %s*: %w", t.exchange, err)
 }
 
-// request pipelines methods that have one reply each, and then closes the connection.
+func (t topology) requestAt(ctx context.Context, target amqpclient.Target, name string, methods iter.Seq[amqp.Method]) error {
+	conn, err := amqpclient.Dial(ctx, target, name)
+	if err != nil {
+		return err
+	}
+	defer conn.Abort()
+	if err := t.request(ctx, conn, methods); err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+// request pipelines methods that have one reply each.
 // If ctx ends it stops between batches, so that nothing is declared behind a clean-up.
 func (t topology) request(ctx context.Context, conn *amqpclient.Conn, methods iter.Seq[amqp.Method]) error {
-	defer conn.Abort()
 	patience := max(t.Patience, time.Minute) // creating or deleting one queue can take a broker long
 	watchdog := time.AfterFunc(patience, conn.Abort)
 	defer watchdog.Stop()
@@ -119,8 +169,5 @@ func (t topology) request(ctx context.Context, conn *amqpclient.Conn, methods it
 			}
 		}
 	}
-	if err := flush(); err != nil {
-		return err
-	}
-	return conn.Close()
+	return flush()
 }

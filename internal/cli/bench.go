@@ -35,8 +35,9 @@ func benchCommand() *cobra.Command {
 		Short: "Measure any AMQP 0-9-1 broker",
 		Long: `Measure any AMQP 0-9-1 broker with persistent, confirmed and acked messages, and account for each one.
 
-It declares an exchange and queues of its own, and removes them. Clients take the URLs in turn.
-Without one it uses WARREN_AMQP_URL, which may list several, or ` + defaultAMQPURL + `.`,
+It declares an exchange and queues of its own, and removes them. Publishers, and then consumers, take the URLs in turn.
+Without one it uses WARREN_AMQP_URL, which may list several, or ` + defaultAMQPURL + `.
+If a message is lost, duplicated or invalid, the exit code is 8.`,
 		Example: `  warren bench
   warren bench amqp://ann:secret@mq1 amqp://ann:secret@mq2 --publishers 4 --consumers 4 --queues 100
   warren bench --rate 1000 --size 64 --duration 1m --json
@@ -49,6 +50,7 @@ Without one it uses WARREN_AMQP_URL, which may list several, or ` + defaultAMQPU
 	flags.SortFlags = false
 	flags.IntVar(&o.Publishers, "publishers", 1, "publishing connections")
 	flags.IntVar(&o.Consumers, "consumers", 1, "consuming connections, which share out the queues")
+	flags.IntVar(&o.Declarers, "declarers", 1, "connections that declare the queues")
 	flags.IntVar(&o.Queues, "queues", 1, "queues")
 	flags.StringVar(&o.QueueType, "queue-type", "quorum", strings.Join(bench.QueueTypes, " or "))
 	flags.StringVar(&o.ExchangeType, "exchange-type", "direct", strings.Join(bench.ExchangeTypes, ", "))
@@ -57,9 +59,13 @@ Without one it uses WARREN_AMQP_URL, which may list several, or ` + defaultAMQPU
 	flags.IntVar(&o.Rate, "rate", 0, "messages a second over all publishers (default: no limit)")
 	flags.IntVar(&o.ConfirmWindow, "confirm-window", 1000, "unconfirmed messages of each publisher")
 	flags.IntVar(&o.Prefetch, "prefetch", 1000, "unacked messages of each consumer on each queue; 0 is no limit")
+	flags.BoolVar(&o.MultiAck, "multi-ack", false, "ack many messages at once, not each by itself")
 	flags.DurationVar(&o.Duration, "duration", 10*time.Second, "how long to publish")
 	flags.Int64Var(&o.Messages, "messages", 0, "how many messages to publish, in place of the default duration")
 	flags.BoolVar(&o.FillThenDrain, "fill-then-drain", false, "start consuming when publishing has ended")
+	flags.BoolVar(&o.SpareFirst, "spare-first", false, "connect no publisher or consumer to the first URL, so that its node may be killed")
+	flags.IntSliceVar(&o.PIDs, "pids", nil, "`ids` of the broker's processes, to measure their CPU and memory (Linux)")
+	flags.DurationVar(&o.Rest, "rest", 0, "how long to rest after declaring; with --pids, its second half gives the idle CPU")
 	flags.DurationVar(&o.Patience, "timeout", 30*time.Second, "how long the broker may make no progress")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
 	flags.BoolVarP(&o.quiet, "quiet", "q", false, "show no progress")
@@ -141,7 +147,14 @@ func printResult(w io.Writer, r *bench.Result) error {
 	if r.Complete {
 		lost = humanize.Comma(r.Lost)
 	}
-	_, err := fmt.Fprintf(w, "\nlost %s, duplicated %d, invalid %d, nacked %d; declared in %.2f s\n", lost, r.Duplicated, r.Invalid, r.Nacked, r.DeclareSeconds)
+	summary := fmt.Sprintf("\nlost %s, duplicated %d, invalid %d, nacked %d\nqueues declared per second: %s\n", lost, r.Duplicated, r.Invalid, r.Nacked, whole(r.DeclareRate))
+	if b := r.Broker; b != nil {
+		summary += fmt.Sprintf("broker: %.1f µs of CPU per delivery, largest process %.0f MiB\n", b.CPUMicrosEach, b.LargestRSSMiB)
+		if b.IdleCPUPercent != nil {
+			summary += fmt.Sprintf("broker at rest: %.1f%% of a core\n", *b.IdleCPUPercent)
+		}
+	}
+	_, err := io.WriteString(w, summary)
 	return err
 }
 
