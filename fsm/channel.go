@@ -133,7 +133,7 @@ func (m *Machine) qos(ch *channel, c command.Qos) {
 		ch.GlobalPrefetch = c.Prefetch
 		return
 	}
-	ch.Prefetch = c.Prefetch
+	ch.Prefetch, ch.GlobalPrefetch = c.Prefetch, 0 // RabbitMQ lifts the shared limit too
 	if ch.connection.LiveQos {
 		for _, running := range inOrder(ch.consumers) {
 			running.Prefetch = c.Prefetch

@@ -67,13 +67,8 @@ func (r *consumerRecord) check(q *queueState) *amqp.Error {
 			return invalidArgument("x-priority", q.describe(), "expected an integer")
 		}
 	}
-	if value, given := r.Arguments.Get("x-consumer-timeout"); given {
-		timeout, ok := value.Int()
-		if !ok || timeout < 1 || timeout > queue.MaxSpanMillis {
-			return invalidArgument("x-consumer-timeout", q.describe(), "expected a positive number of milliseconds")
-		}
-		r.AckTimeout = command.Millis(timeout)
-	}
+	timeout, _ := r.Arguments.Get("x-consumer-timeout")
+	r.AckTimeout = max(queue.AckTimeout(timeout), 0)
 	if r.Exclusive && q.settings.SingleActive || len(q.consumers) > 0 && (r.Exclusive || q.consumers[0].Exclusive) {
 		return amqp.ChannelError(amqp.AccessRefused, "%s in exclusive use", q.describe())
 	}

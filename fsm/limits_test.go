@@ -207,3 +207,18 @@ func TestPatterns(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesMustBeUTF8(t *testing.T) {
+	for name, refused := range map[string]bool{"zürich": false, "z\xfcrich": true} {
+		for _, create := range []command.Command{
+			declare(name, nil),
+			command.DeclareExchange{Exchange: command.Exchange{Name: name, Type: "direct"}},
+			command.PutVHost{VHost: command.VHost{Name: name}},
+		} {
+			err := newClient(t, command.DefaultLimits()).do(create)
+			if (err != nil) != refused || refused && !strings.Contains(err.Text, "not UTF-8") {
+				t.Errorf("%T of %q: %v", create, name, err)
+			}
+		}
+	}
+}

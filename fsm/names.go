@@ -3,6 +3,7 @@ package fsm
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/warren-broker/warren/internal/amqp"
 )
@@ -15,6 +16,9 @@ func cleanName(name string) string { return lineBreaks.Replace(name) }
 func checkName(kind, name string) *amqp.Error {
 	if name == "" || len(name) > amqp.MaxShortString {
 		return amqp.ChannelError(amqp.PreconditionFailed, "a %s name must have 1 to %d bytes, not %d", kind, amqp.MaxShortString, len(name))
+	}
+	if !utf8.ValidString(name) { // JSON and metric labels could not name it
+		return amqp.ChannelError(amqp.PreconditionFailed, "the %s name %q is not UTF-8", kind, name)
 	}
 	return nil
 }

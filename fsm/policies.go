@@ -161,7 +161,8 @@ func (x *exchange) applyPolicy() {
 	if !given {
 		value, _ = x.policy.definition().Get("alternate-exchange")
 	}
-	x.alternate, x.hasAlternate = value.Text()
+	x.alternate, _ = value.Text()
+	x.hasAlternate = x.alternate != "" // the default exchange is never an alternate
 }
 
 func (p *policy) definition() amqp.Table {

@@ -155,7 +155,7 @@ func (m *Machine) enqueue(q *queueState, a *arrival) bool {
 		return false
 	}
 	q.LastNumber++
-	item.Number, item.Priority = q.LastNumber, min(a.Priority, q.settings.MaxPriority)
+	item.Number, item.Priority = q.LastNumber, q.settings.Level(a.Priority)
 	item.Deadline = q.settings.Deadline(m.state.Now, a.TTL)
 	m.count(nil, q, command.Routed)
 	if q.ready.Len() == 0 {

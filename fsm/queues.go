@@ -62,7 +62,7 @@ func checkQueue(q command.Queue, defaultType, description string) (command.Queue
 	}
 	value, _ := q.Arguments.Get("x-queue-type")
 	name, given := value.Text()
-	if !given && q.Durable && !q.Exclusive && !q.AutoDelete {
+	if (!given || name == queue.UndefinedType) && q.Durable && !q.Exclusive && !q.AutoDelete {
 		name = defaultType
 	}
 	kind, _ := queueType(name)

@@ -13,6 +13,9 @@ import (
 // MaxSpanMillis bounds every time to live, as in RabbitMQ: ten years.
 const MaxSpanMillis = 315_360_000_000
 
+// UndefinedType stands for no x-queue-type in definitions that RabbitMQ exports.
+const UndefinedType = "undefined"
+
 // use tells where a setting may stand, besides a queue's arguments.
 type use uint8
 
@@ -21,6 +24,7 @@ const (
 	inOperatorPolicy
 	notAnArgument
 	notCompared // a redeclare may differ in it
+	unchecked   // as an argument: RabbitMQ takes any value, and ignores what it cannot use
 
 	inAnyPolicy = inPolicy | inOperatorPolicy
 )
@@ -40,21 +44,21 @@ var settings = []setting{
 	{"max-length", inAnyPolicy, integer(0, math.MaxInt64)},
 	{"max-length-bytes", inAnyPolicy, integer(0, math.MaxInt64)},
 	{"overflow", inAnyPolicy, oneOf("drop-head", "reject-publish", "reject-publish-dlx")},
-	{"delivery-limit", inAnyPolicy, integer(math.MinInt64, math.MaxInt64)},
+	{"delivery-limit", inAnyPolicy | unchecked, integer(math.MinInt64, math.MaxInt64)},
 	{"dead-letter-exchange", inPolicy, shortText},
 	{"dead-letter-routing-key", inPolicy, shortText},
 	{"dead-letter-strategy", inPolicy, oneOf("at-most-once", "at-least-once")},
-	{"consumer-timeout", inPolicy | notCompared, integer(1, MaxSpanMillis)},
+	{"consumer-timeout", inPolicy | notCompared | unchecked, integer(0, math.MaxInt64)},
 	{"max-priority", 0, integer(0, 255)},
 	{"single-active-consumer", 0, boolean},
-	{"queue-type", notCompared, oneOf("classic", "quorum")},
+	{"queue-type", notCompared, oneOf("classic", "quorum", UndefinedType)},
 
 	{"queue-mode", inPolicy, oneOf("default", "lazy")},
 	{"queue-version", inAnyPolicy, integer(1, 2)},
 	{"max-in-memory-length", inAnyPolicy, integer(0, math.MaxInt64)},
 	{"max-in-memory-bytes", inAnyPolicy, integer(0, math.MaxInt64)},
-	{"queue-leader-locator", inPolicy, oneOf("client-local", "balanced", "random", "least-leaders")},
-	{"queue-master-locator", inPolicy | notCompared, oneOf("client-local", "balanced", "random", "min-masters")},
+	{"queue-leader-locator", inPolicy, oneOf("client-local", "balanced", "random", "least-leaders", "min-masters")},
+	{"queue-master-locator", inPolicy | notCompared | unchecked, oneOf("client-local", "balanced", "random", "min-masters")},
 	{"quorum-initial-group-size", 0, integer(1, math.MaxInt64)},
 	{"initial-cluster-size", inPolicy, integer(1, math.MaxInt64)},
 	{"target-group-size", inAnyPolicy | notAnArgument, integer(1, math.MaxInt64)},
@@ -113,7 +117,7 @@ func findSetting(name string) (setting, bool) {
 func CheckArguments(arguments amqp.Table) (name string, err error) {
 	for field, value := range arguments.All() {
 		bare, prefixed := strings.CutPrefix(string(field), "x-")
-		if s, known := findSetting(bare); prefixed && known && s.use&notAnArgument == 0 {
+		if s, known := findSetting(bare); prefixed && known && s.use&(notAnArgument|unchecked) == 0 {
 			if err := s.check(value); err != nil {
 				return string(field), err
 			}

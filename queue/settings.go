@@ -11,6 +11,9 @@ const Unlimited = -1
 // defaultDeliveryLimit is what RabbitMQ gives a quorum queue that sets none.
 const defaultDeliveryLimit = 20
 
+// normalPriority is the highest that a quorum queue does not put first.
+const normalPriority = 4
+
 // Overflow is what a full queue does with a new message.
 type Overflow uint8
 
@@ -38,6 +41,7 @@ type Settings struct {
 
 	Overflow     Overflow
 	MaxPriority  uint8
+	TwoLevels    bool // high and normal priority, in place of MaxPriority
 	SingleActive bool
 	CountsShown  bool // deliveries carry x-delivery-count
 }
@@ -54,7 +58,7 @@ func (from Sources) Settings() Settings {
 	s := Settings{
 		MessageTTL:     command.Millis(from.lowest("message-ttl")),
 		Expires:        command.Millis(from.lowest("expires")),
-		AckTimeout:     command.Millis(from.lowest("consumer-timeout")),
+		AckTimeout:     from.ackTimeout(),
 		MaxLength:      from.lowest("max-length"),
 		MaxLengthBytes: from.lowest("max-length-bytes"),
 		DeliveryLimit:  from.lowest("delivery-limit"),
@@ -72,6 +76,7 @@ func (from Sources) Settings() Settings {
 	if from.Type == command.Quorum && s.HasDeadLetterExchange && !limitGiven {
 		s.DeliveryLimit = defaultDeliveryLimit
 	}
+	s.TwoLevels = from.Type == command.Quorum && from.first("max-priority").Kind == 0
 	s.CountsShown = from.Type == command.Quorum || s.DeliveryLimit != Unlimited
 	return s
 }
@@ -104,6 +109,25 @@ func (from Sources) lowest(name string) int64 {
 	return lowest
 }
 
+func (from Sources) ackTimeout() command.Millis {
+	lowest := command.Millis(Unlimited)
+	for _, value := range from.values("consumer-timeout") {
+		if timeout := AckTimeout(value); timeout != Unlimited && (lowest == Unlimited || timeout < lowest) {
+			lowest = timeout
+		}
+	}
+	return lowest
+}
+
+// AckTimeout reads a consumer-timeout, which counts only if it is a positive
+// integer. Clients give the largest that they can to mean "never".
+func AckTimeout(value amqp.Value) command.Millis {
+	if millis, ok := value.Int(); ok && millis > 0 {
+		return command.Millis(min(millis, MaxSpanMillis))
+	}
+	return Unlimited
+}
+
 func (from Sources) overflow() Overflow {
 	mode, _ := from.first("overflow").Text()
 	if from.Type == command.Quorum { // there, RabbitMQ lets the policy win
@@ -120,6 +144,14 @@ func (from Sources) overflow() Overflow {
 	default:
 		return DropHead
 	}
+}
+
+// Level is the rank that the queue gives a message's priority.
+func (s *Settings) Level(priority uint8) uint8 {
+	if s.TwoLevels && priority > normalPriority {
+		return 1
+	}
+	return min(priority, s.MaxPriority)
 }
 
 // Exceeded tells whether so many ready messages, of that size, are over a limit.
