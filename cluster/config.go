@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/warren-broker/warren/cluster/internal/discovery"
 	"github.com/warren-broker/warren/internal/command"
@@ -52,7 +53,25 @@ type Config struct {
 	// Zero selects the default of each.
 	TrailingLogBytes, SnapshotEveryBytes, SegmentBytes int64
 
+	Timers Timers
 	Logger *slog.Logger
+}
+
+// Timers are told how long the node's work takes. Any may be nil, and none may block.
+type Timers struct {
+	Commit   Timer // a batch, from when it is numbered until it applies here
+	Sync     Timer // of the log
+	Apply    Timer // an entry
+	Snapshot Timer
+}
+
+// Timer takes one measurement.
+type Timer func(time.Duration)
+
+func (t Timer) since(start time.Time) {
+	if t != nil {
+		t(time.Since(start))
+	}
 }
 
 // settled checks the configuration and fills in its defaults.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/warren-broker/warren/internal/command"
 )
@@ -38,6 +39,8 @@ type epoch struct {
 	work    bell          // for the sender
 	applied atomic.Uint64 // the sequence number of the last batch applied
 
+	commitTimer Timer
+
 	mu             sync.Mutex
 	cause          error // why it ended
 	sessions       map[command.ConnectionID]*session
@@ -55,6 +58,7 @@ type epoch struct {
 type batch struct {
 	sequence uint64
 	entry    []byte
+	sealedAt time.Time
 	given    bool // raft holds these very bytes
 }
 
@@ -192,7 +196,7 @@ func (e *epoch) newBuffer(need int) []byte {
 
 func (e *epoch) seal() {
 	e.sequence++
-	e.batches = append(e.batches, &batch{sequence: e.sequence, entry: e.open})
+	e.batches = append(e.batches, &batch{sequence: e.sequence, entry: e.open, sealedAt: time.Now()})
 	e.sizeHint, e.open = len(e.open), nil
 }
 
@@ -221,6 +225,7 @@ func (e *epoch) next(sent uint64) *batch {
 	defer e.mu.Unlock()
 	applied := e.applied.Load()
 	for len(e.batches) > 0 && e.batches[0].sequence <= applied {
+		e.commitTimer.since(e.batches[0].sealedAt)
 		if b := e.batches[0]; !b.given && len(e.spare) < eagerBatches {
 			e.spare = append(e.spare, b.entry)
 		}

@@ -84,20 +84,12 @@ type Stats struct {
 	Snapshots uint64 // taken here
 	Installs  uint64 // snapshots received from a leader
 	Batches   uint64 // sent to a leader, repeats included
-	Syncs     uint64 // of the log
-	SyncTime  time.Duration
 
 	Store store.Usage
 }
 
 type counts struct {
-	elections, snapshots, installs, batches, syncs atomic.Uint64
-	syncTime                                       atomic.Int64
-}
-
-func (c *counts) observeSync(took time.Duration) {
-	c.syncs.Add(1)
-	c.syncTime.Add(int64(took))
+	elections, snapshots, installs, batches atomic.Uint64
 }
 
 // Stats touches neither the disk, the network nor the state machine.
@@ -106,7 +98,7 @@ func (n *Node) Stats() Stats {
 	s := Stats{
 		ID: command.NodeID(n.id), Role: n.role(), AppliedIndex: n.replica.applied.Load(), SnapshotIndex: n.snapshotIndex(),
 		Elections: c.elections.Load(), Snapshots: c.snapshots.Load(), Installs: c.installs.Load(), Batches: c.batches.Load(),
-		Syncs: c.syncs.Load(), SyncTime: time.Duration(c.syncTime.Load()), Store: n.store.Usage(),
+		Store: n.store.Usage(),
 	}
 	s.FirstIndex, _ = n.store.FirstIndex()
 	if !n.admitted.Load() {

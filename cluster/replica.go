@@ -62,6 +62,7 @@ func (r *replica) Apply(entry *raft.Log) any {
 	if r.broken {
 		return nil
 	}
+	defer n.config.Timers.Apply.since(time.Now())
 	effects, err := r.machine.Apply(entry.Index, entry.Term, entry.Data, r.effects[:0])
 	if err != nil {
 		r.broken = true

@@ -63,6 +63,7 @@ func (n *Node) openEpoch(u *uplink) (e *epoch) {
 			decided = latest.ID != open.Replaces
 			if m == observed && latest.Open && latest.Token == open.Token {
 				e = newEpoch(latest.ID)
+				e.commitTimer = n.config.Timers.Commit
 				n.touch(max(sent, time.Duration(n.touchedAt.Load())))
 				n.heldEpoch.Store(true)
 				n.epoch.Store(e)

@@ -121,7 +121,7 @@ func (n *Node) openStorage() (err error) {
 		return err
 	}
 	n.store, err = store.Open(n.folder.logDir(), store.Options{
-		SegmentBytes: n.config.SegmentBytes, OnFailure: n.fail, ObserveSync: n.counts.observeSync, Logger: n.log,
+		SegmentBytes: n.config.SegmentBytes, OnFailure: n.fail, ObserveSync: n.config.Timers.Sync, Logger: n.log,
 	})
 	if err != nil {
 		return err

@@ -75,10 +75,11 @@ func (h *housekeeper) storedBytes() (stored int64) {
 
 func (h *housekeeper) snapshot() {
 	n := h.node
-	stored := h.storedBytes()
+	stored, began := h.storedBytes(), time.Now()
 	switch err := await(n.ctx, n.raft.Snapshot()); {
 	case err == nil:
 		n.counts.snapshots.Add(1)
+		n.config.Timers.Snapshot.since(began)
 		h.snapshotIndex, h.storedAtSnapshot = n.snapshotIndex(), stored
 	case n.ctx.Err() == nil && !errors.Is(err, raft.ErrNothingNewToSnapshot):
 		// A failed disk has stopped the node by now. Anything else passes.

@@ -62,6 +62,7 @@ func (m *Machine) openChannel(r request, conn *connection, c command.OpenChannel
 			return
 		}
 		m.state.Churn.ChannelsOpened++
+		conn.epoch.Counts.ChannelsOpened++
 	}
 	m.addChannel(conn, channelRecord{ID: m.newID(), Channel: r.from.channel, Number: c.Number})
 	m.answer(r, command.Reply{})
@@ -117,6 +118,7 @@ func (m *Machine) closeChannel(ch *channel, written command.DeliveryTag) {
 	m.tally(conn, 0, -1)
 	if !conn.Internal {
 		m.state.Churn.ChannelsClosed++
+		conn.epoch.Counts.ChannelsClosed++
 	}
 }
 

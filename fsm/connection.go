@@ -34,6 +34,7 @@ func (m *Machine) openConnection(r request, c command.OpenConnection) {
 	var reply command.Reply
 	if !c.Internal {
 		m.state.Churn.ConnectionsOpened++
+		conn.epoch.Counts.ConnectionsOpened++
 		_, reply.ChannelsLimited = conn.user.Quotas[command.MaxChannels]
 	}
 	m.answer(r, reply)
@@ -78,6 +79,8 @@ func (m *Machine) tally(conn *connection, connections, channels int) {
 	}
 	m.totals.connections += connections
 	m.totals.channels += channels
+	conn.epoch.totals.connections += connections
+	conn.epoch.totals.channels += channels
 	conn.vhost.connections += connections
 	conn.user.connections += connections
 	conn.user.channels += channels
@@ -113,6 +116,7 @@ func (m *Machine) closeConnection(conn *connection) {
 	delete(conn.epoch.connections, conn.ID)
 	if !conn.Internal {
 		m.state.Churn.ConnectionsClosed++
+		conn.epoch.Counts.ConnectionsClosed++
 	}
 }
 

@@ -87,6 +87,7 @@ func (m *Machine) addConsumer(ch *channel, q *queueState, record consumerRecord)
 	}
 	q.consumers = slices.Insert(q.consumers, q.consumerIndex(c), c)
 	m.totals.consumers++
+	ch.at.epoch.totals.consumers++
 	return c
 }
 
@@ -117,6 +118,7 @@ func (m *Machine) removeConsumer(c *consumer) {
 	i := q.consumerIndex(c)
 	q.consumers = slices.Delete(q.consumers, i, i+1)
 	m.totals.consumers--
+	ch.at.epoch.totals.consumers--
 	q.LastUsed = m.state.Now
 	if q.active == c {
 		var next *consumer

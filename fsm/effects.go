@@ -66,9 +66,13 @@ func (m *Machine) count(ch *channel, q *queueState, counter command.Counter) {
 	case q == nil:
 		ch.connection.vhost.Counters[counter]++
 		m.state.Traffic[command.Classic][counter]++
+		ch.at.epoch.Counts.Traffic[command.Classic][counter]++
 	case !q.deleted:
 		q.Counters[counter]++
 		q.vhost.Counters[counter]++
 		m.state.Traffic[q.Type][counter]++
+		if ch != nil {
+			ch.at.epoch.Counts.Traffic[q.Type][counter]++
+		}
 	}
 }

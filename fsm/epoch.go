@@ -13,12 +13,14 @@ type epoch struct {
 	epochRecord
 	connections map[command.ConnectionID]*connection
 	observed    bool
+	totals      struct{ connections, channels, consumers int }
 }
 
 type epochRecord struct {
 	command.EpochInfo
 	Limits                 command.Limits
 	DiskAlarm, MemoryAlarm bool
+	Counts                 command.ClientCounts
 }
 
 func (e *epoch) channel(conn command.ConnectionID, id command.ChannelID) *channel {

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -34,6 +35,12 @@ func compilePatterns(texts [none]string) (compiled patterns, err *amqp.Error) {
 		}
 	}
 	return compiled, err
+}
+
+// Grants tells whether a permission's pattern covers a name.
+func Grants(pattern, name string) bool {
+	compiled, err := compilePattern(cmp.Or(pattern, "^$"))
+	return err == nil && compiled.matches(name)
 }
 
 type permission struct {

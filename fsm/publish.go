@@ -132,6 +132,11 @@ func (m *Machine) distribute(ch *channel, a *arrival, mandatory bool, queues []*
 	default:
 		m.count(ch, nil, command.DroppedUnroutable)
 	}
+	counts := &ch.at.epoch.Counts
+	counts.Traffic[command.Classic][command.Routed] += uint64(len(queues))
+	if ch.Confirms {
+		counts.PublishedToConfirm++
+	}
 	taken := true
 	for _, q := range queues {
 		taken = m.enqueue(q, a) && taken

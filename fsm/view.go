@@ -55,6 +55,14 @@ func (w view) Alarms() (alarms []command.Alarm) {
 	return alarms
 }
 
+func (w view) Activity(node command.NodeID) command.Activity {
+	e := w.m.epochs.get(string(node))
+	if e == nil {
+		return command.Activity{}
+	}
+	return command.Activity{Connections: e.totals.connections, Channels: e.totals.channels, Consumers: e.totals.consumers, ClientCounts: e.Counts}
+}
+
 func (u *user) info() command.UserInfo { return command.UserInfo{User: u.User, Quotas: u.Quotas} }
 
 func (w view) User(name string) (command.UserInfo, bool) {

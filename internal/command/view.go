@@ -13,6 +13,7 @@ type View interface {
 	Cluster() ClusterInfo
 	Epochs() []EpochInfo // the latest of each node, open or ended
 	Alarms() []Alarm
+	Activity(node NodeID) Activity
 
 	User(name string) (UserInfo, bool)
 	Users() []UserInfo
@@ -120,6 +121,20 @@ type EpochInfo struct {
 	Open     bool
 	Sequence uint64 // of the last batch applied
 	OpenedAt Millis // wall time
+}
+
+// Activity describes the clients of one node.
+type Activity struct {
+	Connections, Channels, Consumers int
+	ClientCounts
+}
+
+// ClientCounts are what a node's clients have done in its latest epoch.
+type ClientCounts struct {
+	ConnectionsOpened, ConnectionsClosed uint64
+	ChannelsOpened, ChannelsClosed       uint64
+	PublishedToConfirm                   uint64
+	Traffic                              [QueueTypes]Counters // publishing counts under Classic
 }
 
 // Alarm is a node's shortage, which blocks publishers on all nodes.
