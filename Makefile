@@ -1,7 +1,7 @@
 # VERSION=1.2.3 names a release; RACE=1 adds the race detector to the tests.
 LDFLAGS := -s -w $(if $(VERSION),-X github.com/warren-broker/warren/internal/version.release=$(VERSION))
 
-.PHONY: build run test lint generate
+.PHONY: build run test test-metrics lint generate
 .PHONY: test-ui lint-ui
 
 build:
@@ -21,6 +21,11 @@ test-ui:
 lint-ui:
 	cd internal/ui && npm ci --no-audit --no-fund && npm run lint
 	golangci-lint run --allow-serial-runners --build-tags browser ./internal/ui/...
+
+# Needs prometheus and promtool.
+test-metrics:
+	promtool test rules deploy/prometheus/alerts_test.yml
+	go test -count=1 -tags prometheus -run Prometheus ./internal/metrics
 
 lint:
 	golangci-lint run --allow-serial-runners ./...

@@ -5,12 +5,8 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"regexp"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/procfs"
 
 	"github.com/warren-broker/warren/cluster"
@@ -19,6 +15,7 @@ import (
 	"github.com/warren-broker/warren/internal/certs"
 	"github.com/warren-broker/warren/internal/definitions"
 	"github.com/warren-broker/warren/internal/rates"
+	"github.com/warren-broker/warren/internal/ui"
 	"github.com/warren-broker/warren/internal/version"
 )
 
@@ -27,32 +24,20 @@ var machineRules = definitions.Rules{
 	CheckPolicy: fsm.CheckPolicy, CheckPattern: fsm.CheckPattern,
 }
 
-// httpHandlers returns the routes of the HTTP and HTTPS ports, and those of
-// the metrics port other than the probes. Their background work ends with the context.
-func (n *node) httpHandlers(ctx context.Context) (management, metrics http.Handler) {
+// managementHandler serves the HTTP and HTTPS ports. Its background work ends with the context.
+func (n *node) managementHandler(ctx context.Context) http.Handler {
 	sampler := rates.NewSampler(n.cluster)
 	n.tasks.Go(func() { sampler.Run(ctx) })
 	config := api.Config{
 		Broker: n.cluster, Auth: n.auth, Rates: sampler, Logger: n.logger,
-		Rules: machineRules, Grants: grants, Limits: n.settings.Limits(), MaxMessageBytes: n.settings.MaxMessageBytes,
+		Rules: machineRules, Grants: fsm.Grants, Limits: n.settings.Limits(), MaxMessageBytes: n.settings.MaxMessageBytes,
 		NodeName: n.name, Version: version.Current().Number(), Listeners: n.describeListeners(),
-		Members: n.members, Resources: n.resources, Ready: n.probes.ready,
+		Members: n.members, Resources: n.resources, Ready: n.probes.ready, Pages: ui.Handler(),
 	}
 	if n.settings.TLSCertFile != "" {
 		config.CertificateExpiry = n.certificateExpiry
 	}
-
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	return api.New(config), mux
-}
-
-// grants refuses under a pattern with a look-ahead, which only the machine can match.
-func grants(pattern, name string) bool {
-	matches, err := regexp.MatchString(cmp.Or(pattern, "^$"), name)
-	return err == nil && matches
+	return api.New(config)
 }
 
 func (n *node) describeListeners() (listeners []api.Listener) {

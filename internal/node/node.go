@@ -17,6 +17,7 @@ import (
 	"github.com/warren-broker/warren/internal/alarm"
 	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/config"
+	"github.com/warren-broker/warren/internal/metrics"
 	"github.com/warren-broker/warren/internal/version"
 	"github.com/warren-broker/warren/transport"
 )
@@ -28,6 +29,7 @@ type node struct {
 	name      string
 	listeners *listeners
 	probes    probes
+	latencies *metrics.Latencies
 
 	cluster *cluster.Node
 	auth    *auth.Authenticator
@@ -47,7 +49,7 @@ func Run(ctx context.Context, settings *config.Config, logger *slog.Logger) erro
 		return err
 	}
 	defer listeners.close()
-	n := &node{settings: settings, logger: logger, listeners: listeners, failed: make(chan error, 1)}
+	n := &node{settings: settings, logger: logger, listeners: listeners, latencies: metrics.NewLatencies(), failed: make(chan error, 1)}
 	defer n.tasks.Wait()
 
 	// Opening a large log takes a while, and the node is live meanwhile.
@@ -104,13 +106,12 @@ func (n *node) start(ctx context.Context) (err error) {
 	})
 	n.auth = auth.New(n.cluster, authOptions(n.settings))
 	n.amqp = transport.NewServer(n.transportConfig())
-	api, metrics := n.httpHandlers(ctx)
-	n.api = n.newHTTPServer(api)
+	n.api = n.newHTTPServer(n.managementHandler(ctx))
 
 	n.tasks.Go(func() { n.alarms.Run(ctx) })
 	n.tasks.Go(func() { n.adviseOnLogins(ctx) })
 	n.afterImport(ctx, document, func() {
-		n.probes.started.Store(&started{ready: n.cluster.Ready, metrics: metrics})
+		n.probes.started.Store(&started{ready: n.cluster.Ready, metrics: n.metricsHandler()})
 		n.serve(n.amqp.Serve, n.listeners.amqp, n.listeners.amqps)
 		n.serve(n.api.Serve, n.listeners.http, n.listeners.https)
 	})

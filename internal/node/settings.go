@@ -59,6 +59,7 @@ func (n *node) clusterConfig(r room) cluster.Config {
 		TrailingLogBytes:   cmp.Or(s.TrailingLogBytes, r.share(64*mib, 16)),
 		SnapshotEveryBytes: cmp.Or(s.SnapshotEveryBytes, r.share(64*mib, 16)),
 		SegmentBytes:       cmp.Or(s.SegmentBytes, r.share(16*mib, 64)),
+		Timers:             n.timers(),
 		Logger:             n.logger,
 	}
 }
