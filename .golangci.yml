@@ -187,7 +187,9 @@ linters:
           allow:
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/definitions/links
             - github.com/warren-broker/warren/internal/local
+            - github.com/warren-broker/warren/internal/paged
         http:
           list-mode: lax
           files:

@@ -167,6 +167,7 @@ func (m *Machine) addBinding(b *binding, source *exchange, target *destination) 
 	source.bindings++
 	m.totals.bindings++
 	m.revision++
+	source.bindingRevision = m.revision
 }
 
 func (m *Machine) unbind(ch *channel, c command.Binding, toExchange bool) (existed bool, err *amqp.Error) {
@@ -192,6 +193,7 @@ func (m *Machine) removeBindings(v *vhost, doomed []*binding) (unused []*exchang
 		source.index.Remove(b.RoutingKey, b.Arguments, target)
 		m.totals.bindings--
 		m.revision++
+		source.bindingRevision = m.revision
 		if source.bindings--; source.bindings == 0 && source.AutoDelete {
 			unused = append(unused, source)
 		}

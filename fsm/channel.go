@@ -50,6 +50,8 @@ type channelRecord struct {
 	Tx            transaction
 
 	Counters command.Counters
+
+	Forwarding forwarding `cbor:",omitzero"`
 }
 
 func (ch *channel) limits() *command.Limits { return &ch.at.epoch.Limits }

@@ -30,6 +30,7 @@ type consumerRecord struct {
 	Priority   int64
 	AckTimeout command.Millis // 0: that of the queue or node
 	Arguments  amqp.Table
+	LinkClaim  int64 `cbor:",omitempty"` // of a link from another Warren
 }
 
 func (m *Machine) consume(ch *channel, c command.Consume) *amqp.Error {
@@ -45,7 +46,7 @@ func (m *Machine) consume(ch *channel, c command.Consume) *amqp.Error {
 	if c.Queue == command.ReplyTo {
 		q, err = m.createReplyQueue(ch, c)
 	} else if q, err = ch.useQueue(c.Queue, read); err == nil {
-		err = record.check(q)
+		err = m.admitConsumer(ch, q, &record)
 	}
 	if err != nil {
 		return err

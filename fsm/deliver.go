@@ -57,9 +57,13 @@ func (m *Machine) deliver(c *consumer, item *queue.Item) {
 	}
 	m.count(c.channel, c.queue, counter)
 	m.hold(c.channel, c.queue, c, item, c.NoAck)
-	if effect := m.emit(c.channel.at, command.Deliver); effect != nil {
+	effect := m.emit(c.channel.at, command.Deliver)
+	if effect != nil {
 		effect.Name = c.Tag
 		describeDelivery(effect, c.channel, c.queue, item, c.NoAck)
+	}
+	if c.LinkClaim != 0 {
+		c.queue.offer(item, effect)
 	}
 }
 

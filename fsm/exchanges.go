@@ -25,6 +25,8 @@ type exchange struct {
 	alternate    string
 	hasAlternate bool
 	deleted      bool
+
+	bindingRevision uint64 // the machine's, when its bindings last changed
 }
 
 type exchangeRecord struct {
@@ -48,13 +50,13 @@ func CheckExchange(x command.Exchange) *amqp.Error {
 }
 
 func checkExchange(x command.Exchange, description string) *amqp.Error {
-	if _, known := routing.NewIndex[*destination](routing.Kind(x.Type)); !known {
+	if _, known := newIndex(x); !known {
 		return amqp.ChannelError(amqp.PreconditionFailed, "unknown exchange type '%s'", x.Type)
 	}
 	if value, given := x.Arguments.Get("alternate-exchange"); given && value.Kind != amqp.KindString {
 		return invalidArgument("alternate-exchange", description, "expected a string")
 	}
-	return nil
+	return checkRelay(x, description)
 }
 
 func (m *Machine) declareExchange(ch *channel, c command.DeclareExchange) (existed bool, err *amqp.Error) {
@@ -108,13 +110,13 @@ func (x *exchange) checkEquivalent(wanted command.Exchange) *amqp.Error {
 	if inReceived != inCurrent || inReceived && !received.Equivalent(current) {
 		return inequivalentArgument("alternate-exchange", x.describe(), wanted.Arguments, x.Arguments)
 	}
-	return nil
+	return x.checkEquivalentRelay(wanted)
 }
 
 func (m *Machine) addExchange(v *vhost, record exchangeRecord) *exchange {
 	x := &exchange{exchangeRecord: record, vhost: v}
 	x.destination.exchange = x
-	x.index, _ = routing.NewIndex[*destination](routing.Kind(x.Type))
+	x.index, _ = newIndex(x.Exchange)
 	x.applyPolicy()
 	v.exchanges.put(x.Name, x)
 	m.totals.exchanges++

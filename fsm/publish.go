@@ -55,6 +55,11 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 		return amqp.ChannelError(amqp.PreconditionFailed,
 			"a message to %s would reach %d queues, more than the maximum (%d)", x.describe(), len(queues), limit)
 	}
+	if ch.Forwarding.Claim != 0 {
+		if isNew, err := m.admitForwarded(ch, x, &a, queues); !isNew {
+			return err
+		}
+	}
 	m.count(ch, nil, command.Published)
 	x.PublishIn++
 	x.PublishOut += uint64(len(queues))

@@ -43,6 +43,10 @@ type queueRecord struct {
 	RetryAt     command.Millis
 	Due         command.Millis
 	Counters    command.Counters
+
+	// What links from another Warren have been sent.
+	Series         string `cbor:",omitempty"`
+	HighestOffered uint64 `cbor:",omitempty"`
 }
 
 func (q *queueState) describe() string { return q.vhost.describe("queue", q.Name) }

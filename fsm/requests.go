@@ -103,6 +103,8 @@ func (m *Machine) applyOnChannel(r request, ch *channel, c command.Command) {
 		err = m.commit(ch)
 	case command.Rollback:
 		err = ch.rollback()
+	case command.ClaimLink, command.ReportLink, command.ForgetLink, command.ForwardLink, command.NumberNext:
+		reply, err = m.applyToLink(ch, c)
 	default:
 		err = amqp.ConnectionError(amqp.InternalError, "%T cannot be sent on a channel", c)
 	}

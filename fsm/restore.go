@@ -71,6 +71,9 @@ func (r *restorer) vhost() {
 	restoreEach(r, head.TopicPermissions, r.putTopicPermission)
 	restoreEach(r, head.Policies, r.putPolicy)
 	restoreEach(r, head.Parameters, r.putParameter)
+	for _, l := range head.Links {
+		v.links.put(l.Key, &l)
+	}
 	r.in.Each(func() {
 		var record exchangeRecord
 		r.in.Record(&record)

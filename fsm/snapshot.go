@@ -42,6 +42,7 @@ type vhostHead struct {
 	TopicPermissions []command.TopicPermission
 	Policies         []command.Policy
 	Parameters       []command.Parameter
+	Links            []link `cbor:",omitempty"`
 }
 
 type queueImage struct {
@@ -103,7 +104,7 @@ func (m *Machine) vhostImage(v *vhost) vhostImage {
 	return vhostImage{
 		head: vhostHead{
 			VHost: v.vhostRecord, Permissions: w.Permissions(v.Name), TopicPermissions: w.TopicPermissions(v.Name),
-			Policies: w.Policies(v.Name), Parameters: w.Parameters(v.Name),
+			Policies: w.Policies(v.Name), Parameters: w.Parameters(v.Name), Links: listOf(&v.links, (*link).image),
 		},
 		exchanges: listOf(&v.exchanges, func(x *exchange) exchangeRecord { return x.exchangeRecord }),
 		queues:    listOf(&v.queues, (*queueState).image),

@@ -21,6 +21,7 @@ type vhost struct {
 	topicPermissions catalog[*topicPermission] // by user and exchange
 	policies         catalog[*policy]          // by policyKey
 	parameters       parameters
+	links            catalog[*link]
 
 	listedQueues, connections int
 }

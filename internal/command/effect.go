@@ -63,8 +63,9 @@ type Reply struct {
 	Name      string // of the declared queue, or a consumer's tag
 	Messages  uint64 // ready, purged or deleted
 	Consumers uint64
-	Existed   bool // the object was there before the command
-	Active    bool // Flow
+	Existed   bool   // the object was there before the command
+	Active    bool   // Flow
+	Claim     uint64 // ClaimLink
 
 	// ChannelsLimited, in the reply to OpenConnection, tells that an
 	// OpenChannel may be refused, so the client must wait for its reply.

@@ -167,6 +167,11 @@ var decoders = map[Op]func([]byte) (Command, error){
 	OpDeleteParameter:       decode[DeleteParameter],
 	OpSetLimit:              decode[SetLimit],
 	OpKickConnection:        decode[KickConnection],
+	OpClaimLink:             decode[ClaimLink],
+	OpReportLink:            decode[ReportLink],
+	OpForgetLink:            decode[ForgetLink],
+	OpForwardLink:           decode[ForwardLink],
+	OpNumberNext:            decode[NumberNext],
 }
 
 // Decode reads the payload of a command that Buffer.Add wrote.

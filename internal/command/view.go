@@ -10,6 +10,8 @@ import (
 // start at a cursor, which they include, so that a caller can stop after a page
 // and go on in a later Query.
 type View interface {
+	LinkView
+
 	Cluster() ClusterInfo
 	Epochs() []EpochInfo // the latest of each node, open or ended
 	Alarms() []Alarm
