@@ -32,3 +32,17 @@ lint:
 
 generate:
 	go generate ./...
+
+# These need root on Linux; docs/fault-suite.md has the packages and the JEPSEN_* settings.
+.PHONY: jepsen jepsen-campaign jepsen-plants build-jepsen
+build-jepsen: build
+	CGO_ENABLED=0 go build -trimpath -o bin/jepsen ./jepsen
+
+jepsen: build-jepsen
+	@bin/jepsen run
+
+jepsen-campaign: build-jepsen
+	@bin/jepsen campaign
+
+jepsen-plants: build-jepsen
+	@bin/jepsen plants
