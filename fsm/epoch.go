@@ -43,6 +43,14 @@ func (m *Machine) applyToCluster(c command.Command) {
 	switch c := c.(type) {
 	case command.Found:
 		m.found(c)
+	case command.Refound:
+		m.state.ClusterID, m.state.Size = c.ClusterID, 0
+	case command.RaiseVersion:
+		if m.Founded() && m.supports(c.MachineVersion) {
+			m.state.MachineVersion = max(m.state.MachineVersion, c.MachineVersion)
+		}
+	case command.Resize:
+		m.state.Size = c.Size
 	case command.OpenEpoch:
 		m.openEpoch(c)
 	case command.EndEpoch:
@@ -57,12 +65,16 @@ func (m *Machine) applyToCluster(c command.Command) {
 	m.revision++
 }
 
-func (m *Machine) found(c command.Found) {
-	if m.Founded() {
-		return
+// supports stops the machine if it does not.
+func (m *Machine) supports(version uint32) bool {
+	if version > command.MachineVersion {
+		m.stop(fmt.Errorf("the cluster runs machine version %d, but this build supports up to %d", version, command.MachineVersion))
 	}
-	if c.MachineVersion > command.MachineVersion {
-		m.stop(fmt.Errorf("the cluster runs machine version %d, but this build supports up to %d", c.MachineVersion, command.MachineVersion))
+	return version <= command.MachineVersion
+}
+
+func (m *Machine) found(c command.Found) {
+	if m.Founded() || !m.supports(c.MachineVersion) {
 		return
 	}
 	m.state.ClusterID, m.state.ClusterName, m.state.MachineVersion = c.ClusterID, c.ClusterName, max(c.MachineVersion, 1)

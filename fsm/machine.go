@@ -54,6 +54,7 @@ type machineRecord struct {
 	ClusterID      string
 	ClusterName    string
 	MachineVersion uint32
+	Size           int `cbor:",omitempty"`
 	Index, Term    uint64
 	Now, Wall      command.Millis
 	TermStart      command.Millis // clocks that a failover could cheat restart here

@@ -32,7 +32,7 @@ func describeIf[T, Info any](object *T, describe func(*T) Info) (info Info, foun
 func (w view) Cluster() command.ClusterInfo {
 	s, totals := &w.m.state, w.m.totals
 	return command.ClusterInfo{
-		ID: s.ClusterID, Name: w.m.clusterName(), MachineVersion: s.MachineVersion, Index: s.Index, Wall: s.Wall,
+		ID: s.ClusterID, Name: w.m.clusterName(), MachineVersion: s.MachineVersion, Size: s.Size, Index: s.Index, Wall: s.Wall,
 		Connections: totals.connections, Channels: totals.channels, Consumers: totals.consumers,
 		Queues: totals.queues, Exchanges: totals.exchanges, Bindings: totals.bindings,
 		Churn: s.Churn, Traffic: s.Traffic,

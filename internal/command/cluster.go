@@ -12,6 +12,15 @@ type Found struct {
 	User           User
 }
 
+// Refound gives a restored or recovered cluster its new id, and clears its size.
+type Refound struct{ ClusterID string }
+
+// RaiseVersion puts a newer behaviour in force. The version never falls.
+type RaiseVersion struct{ MachineVersion uint32 }
+
+// Resize records how many members the operator wants, or 0 for any number.
+type Resize struct{ Size int }
+
 // OpenEpoch starts an epoch for a node's process, and ends the one that it
 // replaces. It is ignored unless Replaces is that node's latest epoch, open or
 // ended, or 0 for a node that never had one.

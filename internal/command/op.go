@@ -30,6 +30,10 @@ const (
 	OpEndEpoch  Op = 12
 	OpColdStart Op = 13
 	OpSetAlarm  Op = 14
+
+	OpRefound      Op = 15
+	OpRaiseVersion Op = 16
+	OpResize       Op = 17
 )
 
 // Connections and channels.
@@ -86,6 +90,9 @@ func (OpenEpoch) Op() Op             { return OpOpenEpoch }
 func (EndEpoch) Op() Op              { return OpEndEpoch }
 func (ColdStart) Op() Op             { return OpColdStart }
 func (SetAlarm) Op() Op              { return OpSetAlarm }
+func (Refound) Op() Op               { return OpRefound }
+func (RaiseVersion) Op() Op          { return OpRaiseVersion }
+func (Resize) Op() Op                { return OpResize }
 func (OpenConnection) Op() Op        { return OpOpenConnection }
 func (CloseConnection) Op() Op       { return OpCloseConnection }
 func (OpenChannel) Op() Op           { return OpOpenChannel }
@@ -130,6 +137,9 @@ var decoders = map[Op]func([]byte) (Command, error){
 	OpEndEpoch:              decode[EndEpoch],
 	OpColdStart:             decode[ColdStart],
 	OpSetAlarm:              decode[SetAlarm],
+	OpRefound:               decode[Refound],
+	OpRaiseVersion:          decode[RaiseVersion],
+	OpResize:                decode[Resize],
 	OpOpenConnection:        decode[OpenConnection],
 	OpCloseConnection:       decode[CloseConnection],
 	OpOpenChannel:           decode[OpenChannel],

@@ -60,6 +60,7 @@ type View interface {
 type ClusterInfo struct {
 	ID, Name       string // Name follows the global parameter cluster_name
 	MachineVersion uint32
+	Size           int // the number of members that Resize has set, or 0
 	Index          uint64
 	Wall           Millis
 
