@@ -27,6 +27,7 @@ func (n *Node) methods() peer.Methods {
 	promiseCall.Answer(set, func(_ context.Context, p plan) (struct{}, error) { return struct{}{}, n.promise(p) })
 	joinCall.Answer(set, onLeader(n, (*leadership).admit))
 	readIndexCall.Answer(set, onLeader(n, (*leadership).readIndex))
+	n.answerOperators(set)
 	return set
 }
 
@@ -59,6 +60,7 @@ type status struct {
 	Leader      string // empty if it knows of no live one
 	Campaigning bool
 	HeldEpoch   bool
+	Drained     bool
 
 	LastTerm, LastIndex, AppliedIndex uint64
 	DiskBytes                         int64
@@ -67,7 +69,7 @@ type status struct {
 func (n *Node) status() status {
 	s := status{
 		ID: n.id, Name: n.config.NodeName, Version: n.config.Version, MachineVersion: command.MachineVersion,
-		Started: n.started.UnixNano(), Expect: n.config.Expect, HeldEpoch: n.heldEpoch.Load(),
+		Started: n.started.UnixNano(), Expect: n.config.Expect, HeldEpoch: n.heldEpoch.Load(), Drained: n.drained.Load(),
 	}
 	// In this order: a founder records its cluster before it stops pursuing it.
 	if p := n.founder.pursuing.Load(); p != nil {

@@ -15,6 +15,8 @@ import (
 
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+
+	"github.com/warren-broker/warren/internal/command"
 )
 
 const (
@@ -33,6 +35,9 @@ type identity struct {
 	Plan    *plan    // the founding that it has promised to, or has taken part in
 	Secret  string   // a fingerprint of the secret under which it last served
 	Peers   []string // the other members' last gossip addresses
+
+	MachineVersion uint32 // the newest that it has seen in force
+	DivergedAt     uint64 // the entry at which its state differed from the majority's
 }
 
 // folder is a node's data folder.
@@ -46,12 +51,17 @@ type folder struct {
 	self identity
 }
 
-// inspectFolder locks the folder if it exists and reads its identity. It writes nothing.
+// inspectFolder locks the folder if it exists and reads its identity. It writes
+// nothing, unless an earlier start has marked the folder to be emptied.
 func inspectFolder(dir string) (*folder, error) {
 	f := &folder{dir: dir, fresh: true, self: identity{Format: identityFormat, Node: rand.Text()[:16]}}
 	if err := f.takeLock(); errors.Is(err, fs.ErrNotExist) {
 		return f, nil
 	} else if err != nil {
+		return nil, err
+	}
+	if err := f.finishDiscarding(); err != nil {
+		_ = f.close()
 		return nil, err
 	}
 	if _, err := os.Stat(f.votesPath()); errors.Is(err, fs.ErrNotExist) {
@@ -117,6 +127,9 @@ func (f *folder) readIdentity() (err error) {
 	}
 	if f.self.Format != identityFormat {
 		return fmt.Errorf("data folder %s has format %d, but this build reads format %d", f.dir, f.self.Format, identityFormat)
+	}
+	if f.self.MachineVersion > command.MachineVersion {
+		return tooOld("data folder "+f.dir, f.self.MachineVersion, command.MachineVersion)
 	}
 	// A member that had lost its log but kept its id could vote confirmed messages away.
 	if files, err := os.ReadDir(f.logDir()); len(files) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist)) {

@@ -7,10 +7,13 @@ import (
 	"log/slog"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/warren-broker/warren/internal/command"
 )
 
 type joinRequest struct {
-	ID, Name string
+	ID, Name       string
+	MachineVersion uint32
 
 	// Returning asks only whether a node that has been admitted is still a member.
 	Returning bool
@@ -19,6 +22,13 @@ type joinRequest struct {
 type joinAnswer struct {
 	Cluster string
 	Refusal string // final, unlike an error
+
+	// For a returning node. One that is invited back may empty its folder and join anew.
+	Removed, InvitedBack bool
+}
+
+func (n *Node) joinRequest() joinRequest {
+	return joinRequest{ID: n.id, Name: n.config.NodeName, MachineVersion: command.MachineVersion, Returning: n.folder.identity().Cluster != ""}
 }
 
 // join asks the leader of the cluster that the peers have to add this node.
@@ -43,7 +53,7 @@ func (n *Node) join(peers map[string]status) error {
 	if !n.renounceFounding() {
 		return nil
 	}
-	answer, err := joinCall.Call(n.ctx, n.network, leader, joinRequest{ID: n.id, Name: n.config.NodeName})
+	answer, err := joinCall.Call(n.ctx, n.network, leader, n.joinRequest())
 	switch {
 	case err != nil:
 		n.waitFor(slog.LevelInfo, "the leader has not added this node: %v", err)
@@ -57,12 +67,27 @@ func (n *Node) join(peers map[string]status) error {
 
 // checkMembership stops a node that was removed while it was away: no leader would ever call it.
 func (n *Node) checkMembership(leader string) {
+	if err := n.refusalIn(n.askWhetherMember(leader)); err != nil {
+		n.fail(err)
+	}
+}
+
+// askWhetherMember takes silence for consent.
+func (n *Node) askWhetherMember(leader string) joinAnswer {
 	ctx, cancel := context.WithTimeout(n.ctx, surveyTimeout)
 	defer cancel()
-	answer, err := joinCall.Call(ctx, n.network, leader, joinRequest{ID: n.id, Name: n.config.NodeName, Returning: true})
-	if err == nil && answer.Refusal != "" {
-		n.fail(fmt.Errorf("%s: empty the data folder %s to join again", answer.Refusal, n.config.DataDir))
+	answer, _ := joinCall.Call(ctx, n.network, leader, n.joinRequest())
+	return answer
+}
+
+func (n *Node) refusalIn(answer joinAnswer) error {
+	switch {
+	case answer.Removed:
+		return n.folder.removed()
+	case answer.Refusal != "":
+		return errors.New(answer.Refusal)
 	}
+	return nil
 }
 
 // admit adds an empty node as a non-voter. It takes the place of a member of
@@ -74,12 +99,16 @@ func (l *leadership) admit(ctx context.Context, r joinRequest) (joinAnswer, erro
 	if err := await(ctx, n.raft.VerifyLeader()); err != nil {
 		return joinAnswer{}, err
 	}
+	info := n.clusterInfo()
+	if r.MachineVersion < info.MachineVersion {
+		return joinAnswer{Refusal: tooOld("the cluster", info.MachineVersion, r.MachineVersion).Error()}, nil
+	}
 	admitted := joinAnswer{Cluster: n.folder.identity().Cluster}
 	if _, listed := n.server(r.ID); listed {
 		return admitted, nil
 	}
 	if r.Returning {
-		return joinAnswer{Refusal: "this node has been removed from its cluster"}, nil
+		return joinAnswer{Removed: true, InvitedBack: l.invitesBack(r.Name)}, nil
 	}
 	if old, ok := n.serverNamed(r.Name); ok {
 		id := string(old.ID)
@@ -96,6 +125,9 @@ func (l *leadership) admit(ctx context.Context, r joinRequest) (joinAnswer, erro
 	}
 	if len(n.servers()) >= maxMembers {
 		return joinAnswer{Refusal: fmt.Sprintf("the cluster has reached its limit of %d members", maxMembers)}, nil
+	}
+	if info.Size != 0 && len(n.servers()) >= info.Size {
+		return joinAnswer{}, fmt.Errorf("the cluster has the %d members that it was sized for: make room with 'warren cluster resize'", info.Size)
 	}
 	n.log.Info("adding a member", "member", r.Name, "id", r.ID)
 	return admitted, await(ctx, n.raft.AddNonvoter(raft.ServerID(r.ID), raft.ServerAddress(r.Name), 0, 0))

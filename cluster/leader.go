@@ -50,6 +50,7 @@ func (n *Node) leadWhenElected() {
 			n.leading.Store(l)
 			n.changed.notify()
 			duties.Go(l.watchMembers)
+			duties.Go(l.keepOrder)
 			l.keepTime()
 		})
 		_ = n.changed.until(ctx, func() bool { return !l.current() })
@@ -94,7 +95,7 @@ func (l *leadership) takeOffice() error {
 	first := tick()
 	switch {
 	case !founded:
-		found, err := n.founding()
+		found, err := l.founding()
 		if err != nil {
 			n.fail(err)
 			return err
@@ -105,16 +106,20 @@ func (l *leadership) takeOffice() error {
 		// Nobody's monotonic clock has seen the downtime.
 		l.base, l.baseAt = l.base+max(0, wallClock()-wall), time.Now()
 		first = command.ClusterEntry(&command.ColdStart{Seen: seen})
+		if id := n.folder.identity().Cluster; id != n.clusterInfo().ID { // restored or recovered
+			first = command.ClusterEntry(&command.ColdStart{Seen: seen}, &command.Refound{ClusterID: id})
+		}
 	}
 	return l.commit(first)
 }
 
-func (n *Node) founding() (command.Found, error) {
+func (l *leadership) founding() (command.Found, error) {
+	n := l.node
 	found, err := n.config.Founding()
 	if err != nil {
 		return found, fmt.Errorf("found the cluster: %w", err)
 	}
-	found.ClusterID, found.MachineVersion = n.folder.identity().Cluster, command.MachineVersion
+	found.ClusterID, found.MachineVersion = n.folder.identity().Cluster, l.commonVersion()
 	if found.ClusterName == "" {
 		found.ClusterName = "warren-" + strings.ToLower(found.ClusterID[:8])
 	}

@@ -32,6 +32,7 @@ type Member struct {
 	Running bool
 	Role    string
 
+	Drained                 bool
 	Version                 string
 	MachineVersion          uint32
 	StartedAt               time.Time
@@ -55,19 +56,24 @@ func (n *Node) Members(ctx context.Context) ([]Member, error) {
 	}
 	members := make([]Member, len(servers))
 	for i, server := range servers {
-		m := Member{
-			ID: command.NodeID(server.ID), Name: string(server.Address), Self: string(server.ID) == n.id,
-			Voter: server.Suffrage == raft.Voter, Role: RoleUnreachable,
-		}
-		if s, running := answers[string(server.ID)]; running {
-			m.Name, m.Running, m.Role = s.Name, true, cmp.Or(s.Role, RoleJoining)
-			m.Version, m.MachineVersion, m.StartedAt = s.Version, s.MachineVersion, time.Unix(0, s.Started)
-			m.LastIndex, m.AppliedIndex, m.DiskBytes = s.LastIndex, s.AppliedIndex, s.DiskBytes
-		}
-		members[i] = m
+		s, running := answers[string(server.ID)]
+		members[i] = n.describe(server, s, running)
 	}
 	slices.SortFunc(members, func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
 	return members, nil
+}
+
+func (n *Node) describe(server raft.Server, s status, running bool) Member {
+	m := Member{
+		ID: command.NodeID(server.ID), Name: string(server.Address), Self: string(server.ID) == n.id,
+		Voter: server.Suffrage == raft.Voter, Role: RoleUnreachable,
+	}
+	if running {
+		m.Name, m.Running, m.Role, m.Drained = s.Name, true, cmp.Or(s.Role, RoleJoining), s.Drained
+		m.Version, m.MachineVersion, m.StartedAt = s.Version, s.MachineVersion, time.Unix(0, s.Started)
+		m.LastIndex, m.AppliedIndex, m.DiskBytes = s.LastIndex, s.AppliedIndex, s.DiskBytes
+	}
+	return m
 }
 
 // Stats has this node's numbers. Counts start with the process.

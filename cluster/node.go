@@ -70,6 +70,7 @@ type Node struct {
 	campaignedAt atomic.Int64 // the uptime at which it last called an early election
 	watchdog     *time.Timer
 	heldEpoch    atomic.Bool
+	drained      atomic.Bool
 	token        atomic.Uint64          // of the epoch that it last asked for
 	obstacle     atomic.Pointer[string] // why the node has no cluster or leader yet
 
@@ -87,6 +88,8 @@ func (n *Node) Ready() error {
 		return errStopping
 	case n.ctx.Err() != nil:
 		return context.Cause(n.ctx)
+	case n.drained.Load():
+		return errDrained
 	case !n.inTouch():
 		if obstacle := n.obstacle.Load(); obstacle != nil {
 			return fmt.Errorf("%w: %s", command.ErrUnavailable, *obstacle)
@@ -94,6 +97,9 @@ func (n *Node) Ready() error {
 		return command.ErrUnavailable
 	case n.epoch.Load() == nil:
 		return errors.New("this node is catching up with the cluster")
+	case n.role() == RoleNonvoter:
+		// A rolling restart moves on once a node is ready, and must be able to count on its vote.
+		return errors.New("this node does not vote yet")
 	}
 	return nil
 }

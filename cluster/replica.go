@@ -28,6 +28,7 @@ type replica struct {
 	revised       broadcast     // of the machine's revision
 	deadlineMoved bell
 	grown         bell // the log may be due for a snapshot
+	hasher        hasher
 
 	// mu is held while sinks run, so that nothing follows Sink.Ended.
 	mu        sync.Mutex
@@ -44,7 +45,9 @@ type replica struct {
 var _ raft.ConfigurationStore = (*replica)(nil)
 
 func newReplica(n *Node) *replica {
-	return &replica{node: n, machine: fsm.New(n), deadlineMoved: newBell(), grown: newBell(), appliedAt: time.Now()}
+	r := &replica{node: n, machine: fsm.New(n), deadlineMoved: newBell(), grown: newBell(), appliedAt: time.Now()}
+	r.hasher.pending = make(chan *checkpoint, maxPendingHashes)
+	return r
 }
 
 func (r *replica) with(use func(*fsm.Machine)) {
@@ -63,6 +66,7 @@ func (r *replica) Apply(entry *raft.Log) any {
 		return nil
 	}
 	defer n.config.Timers.Apply.since(time.Now())
+	before := r.machine.Now()
 	effects, err := r.machine.Apply(entry.Index, entry.Term, entry.Data, r.effects[:0])
 	if err != nil {
 		r.broken = true
@@ -81,6 +85,7 @@ func (r *replica) Apply(entry *raft.Log) any {
 	if r.effects = effects; cap(effects) > maxKeptEffects {
 		r.effects = nil
 	}
+	r.noteCheckpoint(entry, before)
 	r.advance(entry.Index)
 	if due, pending := r.machine.NextDeadline(); pending && due < r.tickDue {
 		r.tickDue = due

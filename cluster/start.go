@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -29,6 +30,14 @@ const (
 // Start opens the data folder and the peer ports. It does not wait for a quorum.
 // It writes nothing until the ports are bound and the reachable peers raise no objection.
 func Start(config Config) (*Node, error) {
+	n, err := startNode(config)
+	if errors.Is(err, errInvitedBack) {
+		return startNode(config)
+	}
+	return n, err
+}
+
+func startNode(config Config) (*Node, error) {
 	config, err := config.settled()
 	if err != nil {
 		return nil, err
@@ -51,12 +60,18 @@ func (n *Node) start() (err error) {
 		return err
 	}
 	identity := n.folder.identity()
+	if identity.DivergedAt != 0 {
+		return n.folder.diverged(identity.DivergedAt)
+	}
 	n.id = identity.Node
 	if err := n.listen(identity); err != nil {
 		return err
 	}
 	if n.gossip != nil {
 		if err := n.vetPeers(); err != nil {
+			return err
+		}
+		if err := n.vetMembership(); err != nil {
 			return err
 		}
 	}
@@ -174,7 +189,7 @@ func (n *Node) startRaft() error {
 	n.obstacle.Store(nil)
 	n.network.Handle(linkService, n.serveLink)
 	n.transport.Attach(r)
-	for _, work := range []func(){n.hastenElections, n.leadWhenElected, n.keepUplink, n.keepEpoch, n.keepStorage} {
+	for _, work := range []func(){n.hastenElections, n.leadWhenElected, n.keepUplink, n.keepEpoch, n.keepStorage, n.keepHashing, n.recordVersion} {
 		n.workers.Go(work)
 	}
 	return nil

@@ -1,0 +1,71 @@
+package cluster
+
+import (
+	"fmt"
+
+	"github.com/warren-broker/warren/internal/command"
+)
+
+// keepOrder does the leader's chores that may wait for other members, and so must not hold up watchMembers.
+func (l *leadership) keepOrder() {
+	for {
+		l.yieldIfDrained()
+		l.raiseVersion()
+		if !pause(l.ctx, reportInterval, nil) {
+			return
+		}
+	}
+}
+
+// raiseVersion excludes changes of membership, so that no older build slips in.
+func (l *leadership) raiseVersion() {
+	n := l.node
+	current := n.clusterInfo().MachineVersion
+	if current >= command.MachineVersion || l.commonVersion() <= current {
+		return
+	}
+	l.membership.Lock()
+	defer l.membership.Unlock()
+	if common := l.commonVersion(); common > current && l.commit(command.ClusterEntry(&command.RaiseVersion{MachineVersion: common})) == nil {
+		n.log.Info("all members support a newer machine version, and it is now in force", "machine_version", common)
+	}
+}
+
+// commonVersion is the newest machine version that every member supports. One
+// that does not answer may come back with any build.
+func (l *leadership) commonVersion() uint32 {
+	const first = 1
+	n := l.node
+	common := uint32(command.MachineVersion)
+	if common == first {
+		return common
+	}
+	ids := n.otherMembers()
+	answers := n.survey(l.ctx, ids, surveyTimeout)
+	for _, id := range ids {
+		common = min(common, answers[id].MachineVersion)
+	}
+	return max(common, first)
+}
+
+// recordVersion notes the machine version in the data folder, where an older
+// build sees it before it takes part in anything.
+func (n *Node) recordVersion() {
+	for n.folder.identity().MachineVersion < command.MachineVersion {
+		revised := n.Changed()
+		if version := n.clusterInfo().MachineVersion; version > n.folder.identity().MachineVersion {
+			if err := n.folder.update(func(i *identity) { i.MachineVersion = version }); err != nil {
+				n.fail(err)
+			}
+		}
+		select {
+		case <-revised:
+		case <-n.ctx.Done():
+			return
+		}
+	}
+}
+
+func tooOld(what string, needed, supported uint32) error {
+	return fmt.Errorf("this build is too old: %s has machine version %d, and the build supports up to %d", what, needed, supported)
+}
