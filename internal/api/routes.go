@@ -20,7 +20,7 @@ type route struct {
 
 // routeTables has the table of each route file. A file may append its own in init.
 var routeTables = [][]route{
-	sessionRoutes, overviewRoutes, nodeRoutes, healthRoutes,
+	sessionRoutes, overviewRoutes, nodeRoutes, healthRoutes, clusterRoutes,
 	vhostRoutes, userRoutes, permissionRoutes, limitRoutes, policyRoutes, parameterRoutes, federationRoutes,
 	connectionRoutes, channelRoutes, consumerRoutes,
 	queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, definitionRoutes,

@@ -53,6 +53,7 @@ type Config struct {
 	Members           func(context.Context) ([]Member, error)
 	Resources         func() Resources
 	Ready             func() error
+	Operator          Operator
 
 	// CertificateExpiry is nil on a node without TLS.
 	CertificateExpiry func() (time.Time, error)

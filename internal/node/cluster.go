@@ -1,0 +1,69 @@
+package node
+
+import (
+	"context"
+	"errors"
+
+	"github.com/warren-broker/warren/cluster"
+	"github.com/warren-broker/warren/internal/api"
+)
+
+// operator gives the HTTP API the cluster's operations in the API's own terms.
+type operator struct{ *cluster.Node }
+
+func (o operator) Status(ctx context.Context) (api.ClusterStatus, error) {
+	h, err := o.Health(ctx)
+	status := api.ClusterStatus{
+		ID: h.ID, Name: h.Name, MachineVersion: h.MachineVersion, Size: h.Size, Leader: h.Leader,
+		Quorum: h.Leader != "", FailuresTolerated: max(h.SpareVoters, 0),
+	}
+	for _, m := range h.Members {
+		alarms := []string{}
+		for _, resource := range m.Alarms {
+			alarms = append(alarms, string(resource))
+		}
+		status.Members = append(status.Members, api.MemberStatus{
+			Name: m.Name, ID: string(m.ID), Role: m.Role, Voter: m.Voter, Running: m.Running, CaughtUp: m.CaughtUp, Drained: m.Drained,
+			Version: m.Version, MachineVersion: m.MachineVersion, AppliedIndex: m.AppliedIndex, LagEntries: m.LagEntries,
+			DiskUsedBytes: m.DiskBytes, DiskFreeBytes: m.DiskFreeBytes, Alarms: alarms,
+		})
+	}
+	return status, err
+}
+
+func (o operator) Remove(ctx context.Context, name string) error {
+	return forAPI(o.Node.Remove(ctx, name))
+}
+
+func (o operator) Resize(ctx context.Context, size int) ([]string, error) {
+	removed, err := o.Node.Resize(ctx, size)
+	return removed, forAPI(err)
+}
+
+func (o operator) TransferLeadership(ctx context.Context, name string) (string, error) {
+	leader, err := o.Node.TransferLeadership(ctx, name)
+	return leader, forAPI(err)
+}
+
+func (o operator) SetDrained(ctx context.Context, name string, drained bool) error {
+	return forAPI(o.Node.SetDrained(ctx, name, drained))
+}
+
+// markedError keeps an error's text, and also counts as mark.
+type markedError struct {
+	error
+	mark error
+}
+
+func (e markedError) Is(target error) bool { return target == e.mark }
+
+func forAPI(err error) error {
+	switch {
+	case errors.Is(err, cluster.ErrRefused):
+		return markedError{err, api.ErrUnsafe}
+	case errors.Is(err, cluster.ErrNoSuchMember):
+		return markedError{err, api.ErrNoSuchMember}
+	default:
+		return err
+	}
+}
