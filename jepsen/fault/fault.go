@@ -47,6 +47,9 @@ var All = []Fault{
 	{"delay", Links, delay},
 	{"kill", Processes, kill(Target.one)},
 	{"kill-all", Processes, kill(Target.all)},
+	{"kill-leaders", Processes, kill(Target.leaders)},
+	{"restart", Processes, restart},
+	{"move-leader", Processes, moveLeader},
 	{"pause", Processes, pause},
 	{"power", Processes, power(Target.one)},
 	{"power-all", Processes, power(Target.all)},
@@ -56,7 +59,10 @@ var All = []Fault{
 	{"flip-bits", Data, damage(flipBit)},
 	{"truncate", Data, damage(truncate)},
 	{"wipe", Data, wipe},
+	{"grow", Data, grow},
+	{"shrink", Data, shrink},
 	{check.ClockFault, Clocks, jumpClocks},
+	{"cut-sites", Sites, cutSites},
 }
 
 // Names lists the faults' names.
@@ -77,10 +83,12 @@ type Injury struct {
 	Note string
 	Heal func() error
 
-	// Repair, if set, is an operator's work once the round is healed.
-	// It is tried until it succeeds, within the time allowed for recovery.
-	Repair func(context.Context) error
+	Repairs []Repair
 }
+
+// Repair is a step of an operator's work once the round is healed.
+// It is tried until it succeeds, within the time allowed for recovery.
+type Repair func(context.Context) error
 
 // Target is the cluster to break, and the only source of a fault's choices.
 type Target struct {

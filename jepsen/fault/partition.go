@@ -19,7 +19,7 @@ func towards(from, to []*lab.Node) (links []lab.Link) {
 func between(a, b []*lab.Node) []lab.Link { return append(towards(a, b), towards(b, a)...) }
 
 func cut(links []lab.Link, format string, args ...any) (Injury, error) {
-	return Injury{Note: fmt.Sprintf(format, args...), Heal: lab.Mend}, lab.Cut(links)
+	return Injury{Note: fmt.Sprintf(format, args...), Heal: func() error { return lab.Mend(links) }}, lab.Cut(links)
 }
 
 func cutLeader(t Target) (Injury, error) {

@@ -22,6 +22,13 @@ func power(choose func(Target) []*lab.Node) func(Target) (Injury, error) {
 	}
 }
 
+func restart(t Target) (Injury, error) {
+	return afflict(pick(t.Rand, Target.one, Target.some)(t), "get SIGTERM", func(n *lab.Node) (func() error, error) {
+		n.Terminate()
+		return infallible(func() {}), nil
+	})
+}
+
 func pause(t Target) (Injury, error) {
 	return afflict(pick(t.Rand, Target.one, Target.one, Target.some)(t), "frozen", func(n *lab.Node) (func() error, error) {
 		return infallible(n.Pause()), nil

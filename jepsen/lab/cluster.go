@@ -51,6 +51,9 @@ func (c *Cluster) Members() []*Node {
 	return slices.Clone(c.members)
 }
 
+// Machines returns the members and the spare.
+func (c *Cluster) Machines() []*Node { return slices.Clone(c.machines) }
+
 // Leader returns the member that won the latest election in the logs, or else the first.
 func (c *Cluster) Leader() *Node {
 	c.mu.Lock()

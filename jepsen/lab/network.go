@@ -50,16 +50,18 @@ func (n *Node) plugIn() error {
 type Link struct{ From, To *Node }
 
 // Cut drops all packets on the links until Mend. Clients still reach every node.
-func Cut(links []Link) error {
+func Cut(links []Link) error { return changeCuts("add", links) }
+
+// Mend undoes a Cut.
+func Mend(links []Link) error { return changeCuts("delete", links) }
+
+func changeCuts(verb string, links []Link) error {
 	var elements []string
 	for _, l := range links {
 		elements = append(elements, l.From.IP+" . "+l.To.IP)
 	}
-	return nft("add element bridge faults cut { %s }", strings.Join(elements, ", "))
+	return nft("%s element bridge faults cut { %s }", verb, strings.Join(elements, ", "))
 }
-
-// Mend undoes every Cut.
-func Mend() error { return nft("flush set bridge faults cut") }
 
 // LosePackets drops a share of the packets between the node and the others until KeepPackets.
 func (n *Node) LosePackets(percent int) error {

@@ -43,10 +43,11 @@ type Node struct {
 }
 
 type process struct {
-	cmd     *exec.Cmd
-	exited  chan struct{}
-	killed  bool
-	excused bool
+	cmd        *exec.Cmd
+	exited     chan struct{}
+	killed     bool
+	excused    bool
+	terminated bool
 }
 
 func newNode(c *Cluster, name, ip string) (*Node, error) {
@@ -126,7 +127,7 @@ func (n *Node) reap(p *process, lastWords string) {
 	n.process = nil
 	close(p.exited)
 	switch state := p.cmd.ProcessState; {
-	case p.killed && !state.Exited():
+	case (p.killed || p.terminated) && !state.Exited(), p.terminated && state.Success():
 	case p.excused && (state.ExitCode() == 0 || state.ExitCode() == 1): // a panic exits with 2
 		n.activity.SelfStops++
 	default:
@@ -200,6 +201,16 @@ func (n *Node) running() *process {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.process
+}
+
+// Terminate asks the current process, if there is one, to stop in good order. Another follows it.
+func (n *Node) Terminate() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if p := n.process; p != nil {
+		p.terminated = true
+		_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have just exited
+	}
 }
 
 // Pause freezes the current process, if there is one, until thaw is called.

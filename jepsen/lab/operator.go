@@ -36,24 +36,22 @@ func Retry(ctx context.Context, try func() error) (last error) {
 	}
 }
 
+type refusal struct {
+	status int
+	text   string
+}
+
+func (r *refusal) Error() string { return fmt.Sprintf("status %d: %s", r.status, r.text) }
+
 // API calls the node's HTTP API as the administrator. It sends body and reads answer as JSON, unless nil.
 func (n *Node) API(ctx context.Context, method, path string, body, answer any) error {
-	return n.call(ctx, method, "http://"+n.address(httpPort)+path, body, answer)
-}
-
-// Ready returns the reason why the node cannot serve a client, if there is one.
-func (n *Node) Ready(ctx context.Context) error {
-	return n.call(ctx, http.MethodGet, "http://"+n.address(metricsPort)+"/readyz", nil, nil)
-}
-
-func (n *Node) call(ctx context.Context, method, url string, body, answer any) error {
 	var encoded strings.Builder
 	if body != nil {
 		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
 			return err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(encoded.String()))
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+n.address(httpPort)+path, strings.NewReader(encoded.String()))
 	if err != nil {
 		return err
 	}
@@ -69,7 +67,7 @@ func (n *Node) call(ctx context.Context, method, url string, body, answer any) e
 	case err != nil:
 		return fmt.Errorf("%s: %w", n, err)
 	case response.StatusCode >= http.StatusMultipleChoices:
-		return fmt.Errorf("%s: %s %s: %s: %s", n, method, request.URL.Path, response.Status, strings.TrimSpace(string(text)))
+		return fmt.Errorf("%s: %s %s: %w", n, method, path, &refusal{response.StatusCode, strings.TrimSpace(string(text))})
 	case answer == nil:
 		return nil
 	}

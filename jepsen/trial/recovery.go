@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warren-broker/warren/jepsen/fault"
 	"github.com/warren-broker/warren/jepsen/history"
 	"github.com/warren-broker/warren/jepsen/lab"
 	"github.com/warren-broker/warren/jepsen/workload"
@@ -13,7 +14,7 @@ import (
 // recoveryTime is how soon after healing every member must serve, vote and have the leader's state.
 const recoveryTime = 30 * time.Second
 
-func (t *trial) recoverService(ctx context.Context, repairs []func(context.Context) error) bool {
+func (t *trial) recoverService(ctx context.Context, repairs []fault.Repair) bool {
 	ctx, cancel := context.WithTimeout(ctx, recoveryTime)
 	defer cancel()
 	op := history.Op{Kind: history.Recover, Start: t.recorder.Now()}

@@ -55,7 +55,7 @@ func events(round []fault.Step, start, end time.Duration) (all []event) {
 	return all
 }
 
-func (t *trial) playRound(ctx context.Context, round []fault.Step, start, end time.Duration) (repairs []func(context.Context) error, err error) {
+func (t *trial) playRound(ctx context.Context, round []fault.Step, start, end time.Duration) (repairs []fault.Repair, err error) {
 	injuries, ops := make([]fault.Injury, len(round)), make([]history.Op, len(round))
 	for _, e := range events(round, start, end) {
 		step, injury, op := round[e.step], &injuries[e.step], &ops[e.step]
@@ -79,9 +79,7 @@ func (t *trial) playRound(ctx context.Context, round []fault.Step, start, end ti
 		}
 		t.conclude(*op, nil)
 		t.say("%s ends", step.Name)
-		if injury.Repair != nil {
-			repairs = append(repairs, injury.Repair)
-		}
+		repairs = append(repairs, injury.Repairs...)
 	}
 	return repairs, nil
 }

@@ -79,8 +79,7 @@ func (c *connection) pause(ctx context.Context, mean time.Duration) bool {
 
 // visit runs use on a connection to any node.
 func (e Env) visit(use func(*connection) error) error {
-	nodes := e.Cluster.Members()
-	c, err := e.dial(nodes[rand.N(len(nodes))])
+	c, err := e.dial(e.Cluster.Any())
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,11 @@ var All = []Workload{
 	{"ttl", expiry},
 	{"exclusive", exclusiveQueues},
 	{"declares", racingDeclares},
+	{twoSites, federation},
 }
+
+// twoSites runs only when it is named, as it needs a second cluster.
+const twoSites = "federation"
 
 // Names lists the workloads' names.
 func Names() (names []string) {
@@ -45,9 +49,14 @@ func Names() (names []string) {
 	return names
 }
 
-// Select returns the named workloads, or all for nil.
+// Select returns the named workloads, or for nil all that need only one site.
 func Select(names []string) []Workload {
-	return slices.DeleteFunc(slices.Clone(All), func(w Workload) bool { return names != nil && !slices.Contains(names, w.Name) })
+	return slices.DeleteFunc(slices.Clone(All), func(w Workload) bool {
+		if names == nil {
+			return w.Name == twoSites
+		}
+		return !slices.Contains(names, w.Name)
+	})
 }
 
 // Plan is a workload's part in one run.

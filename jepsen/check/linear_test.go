@@ -1,0 +1,30 @@
+package check
+
+import (
+	"testing"
+
+	"github.com/warren-broker/warren/jepsen/history"
+)
+
+func TestLinearizable(t *testing.T) {
+	declare, remove, getNothing := did(history.Declare), did(history.Delete), did(history.Get)
+	unsettled := about(history.Get, 1)
+
+	accepts(t, Linearizable, publish(1).missing(), declare, publish(2), declare.counting(1), get(2), getNothing, remove, getNothing.missing())
+	accepts(t, Linearizable, declare, publish(1), publish(2).early(), get(2), get(1))
+	accepts(t, Linearizable, declare, publish(1).unknown(), getNothing, get(1))
+	accepts(t, Linearizable, declare, publish(1), unsettled, getNothing, get(1))
+	accepts(t, Linearizable, declare, publish(1), getNothing.unknown(), getNothing)
+
+	for name, steps := range map[string][]step{
+		"a declared queue is missing":   {declare, publish(1).missing()},
+		"a deleted queue takes a write": {declare, remove, publish(1)},
+		"a message outlives its queue":  {declare, publish(1), remove, declare, get(1)},
+		"a get is stale":                {declare, publish(1), getNothing},
+		"a count is stale":              {declare, publish(1), declare.counting(0)},
+		"a get skips the head":          {declare, publish(1), publish(2), get(2)},
+		"a settled get is undone":       {declare, publish(1), get(1), get(1)},
+	} {
+		t.Run(name, func(t *testing.T) { rejects(t, Linearizable, "no order", steps...) })
+	}
+}

@@ -1,0 +1,104 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-broker/warren/jepsen/check"
+	"github.com/warren-broker/warren/jepsen/history"
+	"github.com/warren-broker/warren/jepsen/lab"
+)
+
+const (
+	linkExchange = "link"
+	linkQueue    = "link.all"
+	linkLatest   = "link.latest" // keeps only the last message that crossed
+
+	downstreamNodes = 3
+	crossingTime    = 3 * time.Second
+)
+
+// federation publishes at one site and consumes at another. A message that crosses
+// twice is a second copy, which shows as an unmarked repeat or as two acks.
+func federation(up Env) (Plan, error) {
+	down := up
+	var err error
+	if down.Cluster, err = up.Lab.Found("b", downstreamNodes); err != nil {
+		return Plan{}, err
+	}
+	send := up.client(publisher{exchange: linkExchange, targets: []string{linkQueue}, perSecond: 60}.run)
+	reader := consumer{queue: linkQueue, backlog: 100, alone: true}
+	read, drain := down.client(reader.run), down.drain(reader)
+	return Plan{
+		Setup: func(ch *amqp.Channel) error {
+			ctx := context.Background()
+			if err := errors.Join(declareLinkExchange(ch), down.WithChannel(declareLinkQueues), link(ctx, up, down)); err != nil {
+				return err
+			}
+			return awaitCrossing(ctx, up, down)
+		},
+		Clients: []func(context.Context){send, send, send, read, read},
+		Finish: func(ctx context.Context) error {
+			if err := awaitCrossing(ctx, up, down); err != nil {
+				return err
+			}
+			return drain(ctx)
+		},
+		Checkers: check.Messages(check.Order),
+		Counted:  history.Publish, MinPerSecond: 10,
+	}, nil
+}
+
+func declareLinkExchange(ch *amqp.Channel) error {
+	return ch.ExchangeDeclare(linkExchange, amqp.ExchangeFanout, true, false, false, false, nil)
+}
+
+func declareLinkQueues(ch *amqp.Channel) error {
+	_, err := ch.QueueDeclare(linkLatest, true, false, false, false, amqp.Table{"x-max-length": 1})
+	return errors.Join(err, declareLinkExchange(ch), declareQueues(ch, linkQueue),
+		ch.QueueBind(linkQueue, "", linkExchange, false, nil), ch.QueueBind(linkLatest, "", linkExchange, false, nil))
+}
+
+func link(ctx context.Context, up, down Env) error {
+	type object = map[string]any
+	var uris []string
+	for _, n := range up.Cluster.Machines() {
+		uris = append(uris, fmt.Sprintf("amqp://%s:%s@%s", lab.User, lab.Password, n.AMQP()))
+	}
+	node := down.Cluster.Leader()
+	return errors.Join(
+		node.API(ctx, http.MethodPut, "/api/parameters/federation-upstream/%2F/a", object{"value": object{"uri": uris, "reconnect-delay": 1}}, nil),
+		node.API(ctx, http.MethodPut, "/api/policies/%2F/link",
+			object{"pattern": "^link$", "apply-to": "exchanges", "definition": object{"federation-upstream": "a"}}, nil))
+}
+
+// awaitCrossing follows one message over the link. Since a link keeps the order, all earlier ones have then crossed.
+func awaitCrossing(ctx context.Context, up, down Env) error {
+	return up.visit(func(c *connection) error {
+		ch, err := c.open()
+		if err != nil {
+			return err
+		}
+		op, message := ch.compose(linkQueue)
+		up.record(op) // in doubt, as the binding may not have reached the upstream yet
+		if err := ch.Publish(linkExchange, "", false, false, message); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, crossingTime)
+		defer cancel()
+		return down.WithChannel(func(ch *amqp.Channel) error {
+			return lab.Retry(ctx, func() error {
+				latest, _, err := ch.Get(linkLatest, true)
+				if err == nil && latest.MessageId != message.MessageId {
+					err = errors.New("a new message does not cross the link")
+				}
+				return err
+			})
+		})
+	})
+}
