@@ -3,6 +3,7 @@ package api
 import (
 	"iter"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/warren-broker/warren/internal/api/bindingkey"
@@ -135,7 +136,7 @@ func (r *request) bind() error {
 	if _, err := r.run(bind); err != nil {
 		return err
 	}
-	r.w.Header().Set("Location", bindingkey.Escape(name)+"/"+bindingkey.Escape(bindingkey.Of(b.RoutingKey, b.Arguments)))
+	r.w.Header().Set("Location", url.PathEscape(name)+"/"+bindingkey.Escape(bindingkey.Of(b.RoutingKey, b.Arguments)))
 	return r.done(http.StatusCreated)
 }
 

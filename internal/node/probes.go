@@ -1,15 +1,11 @@
 package node
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"log"
-	"log/slog"
 	"net/http"
 	"net/http/pprof"
 	"sync/atomic"
-	"time"
 )
 
 var (
@@ -65,30 +61,4 @@ func answer(w http.ResponseWriter, problem error) {
 		return
 	}
 	fmt.Fprintln(w, "ok")
-}
-
-// newHTTPServer bounds what a slow client can hold. A handler that needs longer
-// can move its deadlines with http.ResponseController.
-func (n *node) newHTTPServer(handler http.Handler) *http.Server {
-	return &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       2 * time.Minute,
-		WriteTimeout:      5 * time.Minute,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          log.New(httpLog{n.logger}, "", 0),
-	}
-}
-
-// httpLog keeps failed handshakes, which every TCP health check causes, out of the usual log.
-type httpLog struct{ logger *slog.Logger }
-
-func (l httpLog) Write(line []byte) (int, error) {
-	report := l.logger.Error
-	if bytes.HasPrefix(line, []byte("http: TLS handshake error")) {
-		report = l.logger.Debug
-	}
-	report("the HTTP server met an error", "error", string(bytes.TrimSpace(line)))
-	return len(line), nil
 }
