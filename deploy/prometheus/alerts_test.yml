@@ -1,0 +1,192 @@
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: One node without a leader is not the cluster without one
+    interval: 1m
+    input_series:
+      - {series: 'warren_raft_has_leader{job="warren", instance="a"}', values: '0x10'}
+      - {series: 'warren_raft_has_leader{job="warren", instance="b"}', values: '1x4 0x5'}
+    alert_rule_test:
+      - {alertname: WarrenNoLeader, eval_time: 5m, exp_alerts: []}
+      - alertname: WarrenNoLeader
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: warren, severity: critical}
+            exp_annotations:
+              summary: The cluster has no leader and serves no client. Bring back a majority of its nodes.
+
+  - name: A restart passes, and a longer absence does not
+    interval: 1m
+    input_series:
+      - {series: 'rabbitmq_unreachable_cluster_peers_count{job="warren", instance="a"}', values: '1 1 0 1x10'}
+      - {series: 'rabbitmq_unreachable_cluster_peers_count{job="rabbitmq", instance="r"}', values: '1x14'}
+      - {series: 'warren_ready{job="warren", instance="a"}', values: '1x120'}
+    alert_rule_test:
+      - {alertname: WarrenNodeUnreachable, eval_time: 7m, exp_alerts: []}
+      - alertname: WarrenNodeUnreachable
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {job: warren, severity: warning}
+            exp_annotations:
+              summary: A member is down or cut off, so the cluster can stand one failure less.
+
+  - name: A node stays unready
+    interval: 1m
+    input_series:
+      - {series: 'warren_ready{job="warren", instance="a"}', values: '1 0x10'}
+      - {series: 'warren_ready{job="warren", instance="b"}', values: '1x120'}
+    alert_rule_test:
+      - {alertname: WarrenNodeNotReady, eval_time: 5m, exp_alerts: []}
+      - alertname: WarrenNodeNotReady
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: warren, instance: a, severity: warning}
+            exp_annotations:
+              summary: a runs but serves no client. Its /readyz says why.
+
+  - name: A rolling restart passes, and flapping does not
+    interval: 1m
+    input_series:
+      - {series: 'warren_raft_leader_changes_total{job="warren", instance="a"}', values: '0 1 2 3x27 4+1x10'}
+    alert_rule_test:
+      - {alertname: WarrenLeaderChangesOften, eval_time: 15m, exp_alerts: []}
+      - alertname: WarrenLeaderChangesOften
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: warren, severity: warning}
+            exp_annotations:
+              summary: The leader keeps changing. Look for a slow disk, a starved CPU or a lossy network.
+
+  - name: One follower falls behind
+    interval: 1m
+    input_series:
+      - {series: 'warren_raft_follower_lag_entries{job="warren", instance="a", follower="b"}', values: '0 20000x10'}
+      - {series: 'warren_raft_follower_lag_entries{job="warren", instance="a", follower="c"}', values: '50x11'}
+    alert_rule_test:
+      - {alertname: WarrenFollowerLags, eval_time: 5m, exp_alerts: []}
+      - alertname: WarrenFollowerLags
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: warren, follower: b, severity: warning}
+            exp_annotations:
+              summary: b stays far behind the leader.
+
+  - name: One disk is slow
+    interval: 1m
+    input_series:
+      - {series: 'warren_fsync_duration_seconds_bucket{job="warren", instance="a", le="0.128"}', values: '0+50x30'}
+      - {series: 'warren_fsync_duration_seconds_bucket{job="warren", instance="a", le="0.512"}', values: '0+100x30'}
+      - {series: 'warren_fsync_duration_seconds_bucket{job="warren", instance="a", le="+Inf"}', values: '0+100x30'}
+      - {series: 'warren_fsync_duration_seconds_bucket{job="warren", instance="b", le="0.128"}', values: '0+100x30'}
+      - {series: 'warren_fsync_duration_seconds_bucket{job="warren", instance="b", le="0.512"}', values: '0+100x30'}
+      - {series: 'warren_fsync_duration_seconds_bucket{job="warren", instance="b", le="+Inf"}', values: '0+100x30'}
+    alert_rule_test:
+      - {alertname: WarrenSlowDisk, eval_time: 9m, exp_alerts: []}
+      - alertname: WarrenSlowDisk
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: warren, instance: a, severity: warning}
+            exp_annotations:
+              summary: Syncs on a take over 250 ms, and confirms may wait for them.
+
+  - name: One node commits slowly
+    interval: 1m
+    input_series:
+      - {series: 'warren_commit_duration_seconds_bucket{job="warren", instance="a", le="0.512"}', values: '0+50x30'}
+      - {series: 'warren_commit_duration_seconds_bucket{job="warren", instance="a", le="2.048"}', values: '0+100x30'}
+      - {series: 'warren_commit_duration_seconds_bucket{job="warren", instance="a", le="+Inf"}', values: '0+100x30'}
+      - {series: 'warren_commit_duration_seconds_bucket{job="warren", instance="b", le="0.512"}', values: '0+100x30'}
+      - {series: 'warren_commit_duration_seconds_bucket{job="warren", instance="b", le="2.048"}', values: '0+100x30'}
+      - {series: 'warren_commit_duration_seconds_bucket{job="warren", instance="b", le="+Inf"}', values: '0+100x30'}
+    alert_rule_test:
+      - {alertname: WarrenSlowCommits, eval_time: 9m, exp_alerts: []}
+      - alertname: WarrenSlowCommits
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: warren, instance: a, severity: warning}
+            exp_annotations:
+              summary: Clients of a wait over a second for commits.
+
+  - name: A node runs low on memory
+    interval: 1m
+    input_series:
+      - {series: 'rabbitmq_alarms_memory_used_watermark{job="warren", instance="a"}', values: '0 0 1x20'}
+      - {series: 'rabbitmq_alarms_memory_used_watermark{job="warren", instance="b"}', values: '0x22'}
+      - {series: 'rabbitmq_alarms_memory_used_watermark{job="rabbitmq", instance="r"}', values: '1x22'}
+      - {series: 'warren_ready{job="warren", instance="a"}', values: '1x120'}
+      - {series: 'warren_ready{job="warren", instance="b"}', values: '1x120'}
+    alert_rule_test:
+      - {alertname: WarrenMemoryAlarm, eval_time: 2m, exp_alerts: []}
+      - alertname: WarrenMemoryAlarm
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: warren, instance: a, severity: critical}
+            exp_annotations:
+              summary: a is low on memory, which blocks publishers on every node.
+
+  - name: A node runs low on disk space
+    interval: 1m
+    input_series:
+      - {series: 'rabbitmq_alarms_free_disk_space_watermark{job="warren", instance="a"}', values: '0 0 1x20'}
+      - {series: 'rabbitmq_alarms_free_disk_space_watermark{job="warren", instance="b"}', values: '0x22'}
+      - {series: 'rabbitmq_alarms_free_disk_space_watermark{job="rabbitmq", instance="r"}', values: '1x22'}
+      - {series: 'warren_ready{job="warren", instance="a"}', values: '1x120'}
+      - {series: 'warren_ready{job="warren", instance="b"}', values: '1x120'}
+    alert_rule_test:
+      - {alertname: WarrenDiskAlarm, eval_time: 2m, exp_alerts: []}
+      - alertname: WarrenDiskAlarm
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: warren, instance: a, severity: critical}
+            exp_annotations:
+              summary: a is low on disk space, which blocks publishers on every node.
+
+  - name: One disk fills fast and another slowly
+    interval: 1m
+    input_series:
+      - {series: 'rabbitmq_disk_space_available_bytes{job="warren", instance="a"}', values: '10000-50x60'}
+      - {series: 'rabbitmq_disk_space_available_bytes{job="warren", instance="b"}', values: '10000-5x60'}
+      - {series: 'rabbitmq_disk_space_available_limit_bytes{job="warren", instance="a"}', values: '1000x60'}
+      - {series: 'rabbitmq_disk_space_available_limit_bytes{job="warren", instance="b"}', values: '1000x60'}
+      - {series: 'warren_ready{job="warren", instance="a"}', values: '1x120'}
+      - {series: 'warren_ready{job="warren", instance="b"}', values: '1x120'}
+    alert_rule_test:
+      - {alertname: WarrenDiskFillsUp, eval_time: 25m, exp_alerts: []}
+      - alertname: WarrenDiskFillsUp
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: warren, instance: a, severity: warning}
+            exp_annotations:
+              summary: At this rate the disk of a blocks publishers within four hours.
+
+  - name: A node runs low on file descriptors
+    interval: 1m
+    input_series:
+      - {series: 'rabbitmq_alarms_file_descriptor_limit{job="warren", instance="a"}', values: '0 0 1x20'}
+      - {series: 'rabbitmq_alarms_file_descriptor_limit{job="warren", instance="b"}', values: '0x22'}
+      - {series: 'rabbitmq_alarms_file_descriptor_limit{job="rabbitmq", instance="r"}', values: '1x22'}
+      - {series: 'warren_ready{job="warren", instance="a"}', values: '1x120'}
+      - {series: 'warren_ready{job="warren", instance="b"}', values: '1x120'}
+    alert_rule_test:
+      - {alertname: WarrenFileDescriptorsLow, eval_time: 6m, exp_alerts: []}
+      - alertname: WarrenFileDescriptorsLow
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: warren, instance: a, severity: warning}
+            exp_annotations:
+              summary: a has used nine tenths of its file descriptors.
+
+  - name: One dropped message passes, and a stream of them does not
+    interval: 1m
+    input_series:
+      - {series: 'rabbitmq_global_messages_unroutable_dropped_total{job="warren", instance="a", protocol="amqp091"}', values: '0 1x19 2+1x30'}
+      - {series: 'warren_ready{job="warren", instance="a"}', values: '1x120'}
+    alert_rule_test:
+      - {alertname: WarrenMessagesDropped, eval_time: 17m, exp_alerts: []}
+      - alertname: WarrenMessagesDropped
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: warren, severity: info}
+            exp_annotations:
+              summary: Published messages keep reaching no queue. An exchange's page in the web UI explains why.
