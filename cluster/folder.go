@@ -160,10 +160,7 @@ func (f *folder) create() error {
 }
 
 // open makes the identity and the votes writable.
-func (f *folder) open(logIsEmpty bool) error {
-	if f.fresh && !logIsEmpty {
-		return f.damaged(votesName, "the file is missing")
-	}
+func (f *folder) open() error {
 	var err error
 	if f.fresh {
 		err = f.writeFirstIdentity()

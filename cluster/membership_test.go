@@ -62,7 +62,7 @@ func TestFoundingResumesAfterACrash(t *testing.T) {
 		for i, config := range c.configs {
 			f, err := inspectFolder(config.DataDir)
 			must(t, err)
-			must(t, f.open(true))
+			must(t, f.open())
 			must(t, f.update(func(self *identity) {
 				if i > 0 || decided {
 					self.Plan = p

@@ -135,6 +135,9 @@ func (n *Node) openStorage() (err error) {
 	if err := n.folder.create(); err != nil {
 		return err
 	}
+	if err := n.refuseOrphanedLog(); err != nil {
+		return err
+	}
 	n.store, err = store.Open(n.folder.logDir(), store.Options{
 		SegmentBytes: n.config.SegmentBytes, OnFailure: n.fail, ObserveSync: n.config.Timers.Sync, Logger: n.log,
 	})
@@ -142,13 +145,26 @@ func (n *Node) openStorage() (err error) {
 		return err
 	}
 	n.store.HoldLog(1) // until keepStorage knows better
-	if err := n.folder.open(n.storeIsEmpty()); err != nil {
+	if err := n.folder.open(); err != nil {
 		return err
 	}
 	n.founder.mu.Lock()
 	defer n.founder.mu.Unlock()
 	n.founder.mayFound = true
 	return nil
+}
+
+// refuseOrphanedLog comes before the store is opened, because that repairs it.
+func (n *Node) refuseOrphanedLog() error {
+	f := n.folder
+	if !f.fresh {
+		return nil
+	}
+	orphaned, err := store.HasData(f.logDir())
+	if orphaned {
+		return f.damaged(votesName, "the file is missing")
+	}
+	return err
 }
 
 func (n *Node) storeIsEmpty() bool {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"slices"
 )
@@ -41,6 +42,21 @@ func Open(dir string, o Options) (*Store, error) {
 	return s, nil
 }
 
+// HasData tells whether dir holds any log or snapshot file. It changes nothing, unlike Open.
+func HasData(dir string) (bool, error) {
+	sizes, err := osFS{}.Sizes(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("list the store: %w", err)
+	}
+	return hasDataFile(sizes), nil
+}
+
+func hasDataFile(sizes map[string]int64) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(sizes)), dataFileName.MatchString)
+}
+
 // Check verifies every checksum of a store that is not open, and changes nothing.
 func Check(dir string) error { return check(dir, nil) }
 
@@ -69,7 +85,7 @@ func (s *Store) inspect() (map[string]int64, error) {
 	}
 	size, ok := sizes[manifestName]
 	if !ok {
-		if slices.ContainsFunc(slices.Collect(maps.Keys(sizes)), dataFileName.MatchString) {
+		if hasDataFile(sizes) {
 			return nil, s.damaged(manifestName, "the file is missing")
 		}
 		s.layout.restartAt(1)
