@@ -19,7 +19,7 @@ func TestBadConfigurationsAreRefused(t *testing.T) {
 		"is not HOST":            func(c *Config) { c.Join = []string{"127.0.0.1:port"} },
 		"needs a cluster secret": func(c *Config) { c.RaftAddr = ":0" },
 		"--raft-addr: listen":    func(c *Config) { c.RaftAddr, c.GossipAddr = taken.Addr().String(), freeAddress(t) },
-		"address already in use": func(c *Config) { c.RaftAddr, c.GossipAddr = freeAddress(t), taken.Addr().String() },
+		"--gossip-addr: listen":  func(c *Config) { c.RaftAddr, c.GossipAddr = freeAddress(t), taken.Addr().String() },
 	} {
 		config := loneConfig(t, "n")
 		spoil(&config)

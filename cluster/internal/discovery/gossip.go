@@ -13,6 +13,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -80,7 +81,11 @@ func Start(o Options) (*Gossip, error) {
 
 	var err error
 	if g.list, err = memberlist.Create(config); err != nil {
-		return nil, fmt.Errorf("gossip on %s: %w", o.Bind, err)
+		// memberlist flattens the system's error into text, behind three phrases of its own.
+		if _, cause, found := strings.Cut(err.Error(), ": listen "); found {
+			err = errors.New("listen " + cause)
+		}
+		return nil, fmt.Errorf("--gossip-addr: %w", err)
 	}
 	g.close = sync.OnceValue(g.list.Shutdown)
 	return g, nil
