@@ -228,3 +228,35 @@ interface ImportReport {
   skipped: ImportNote[] | null;
   ignored: ImportNote[] | null;
 }
+
+interface Parameter extends Named {
+  component: string;
+  value: Table;
+}
+
+/** A federation link has `status` and `error` where a shovel has `state` and `reason`. */
+interface Flow {
+  vhost: string;
+  node: string;
+  timestamp: string;
+  status?: string;
+  state?: string;
+  error?: string;
+  reason?: string;
+  last_error?: string;
+  last_error_at?: string;
+  rate?: number;
+  backlog?: number;
+}
+
+interface FederationLink extends Flow {
+  id: string;
+  exchange: string;
+  upstream: string;
+  upstream_exchange: string;
+  uri: string;
+}
+
+interface Shovel extends Flow {
+  name: string;
+}

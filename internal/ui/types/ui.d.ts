@@ -9,7 +9,7 @@ interface Page {
   path: string;
   /** The signal ends when the page is left. */
   render: (signal: AbortSignal, ...params: string[]) => Child;
-  needs?: import("../static/lib/session.js").Tag;
+  needs?: Parameters<typeof import("../static/lib/session.js").may>[0];
   menu?: { group: string; label: string; key?: string };
 }
 

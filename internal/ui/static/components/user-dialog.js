@@ -1,4 +1,4 @@
-import { ApiError, get, path, put } from "../lib/api.js";
+import { path, put, refuseIfTaken } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { href, navigate } from "../lib/router.js";
 import { formDialog } from "./dialog.js";
@@ -12,17 +12,6 @@ const tagMeanings = {
   monitoring: "also sees nodes and everyone's connections",
   administrator: "does everything",
 };
-
-/** A PUT would silently replace the user's password. @param {string} name */
-async function refuseIfTaken(name) {
-  try {
-    await get(path`users/${name}`);
-  } catch (error) {
-    if (error instanceof ApiError && error.status === 404) return;
-    throw error;
-  }
-  throw new Error(`There is already a user “${name}”. Choose another name, or edit that user.`);
-}
 
 /** @param {User} [user] to edit */
 export function userDialog(user) {
@@ -39,7 +28,7 @@ export function userDialog(user) {
       h("fieldset", { class: "field" }, h("legend", {}, "Tags"), tags.map(({ element }) => element), h("small", {}, "Applications need no tag.")),
     ],
     async submit() {
-      if (!user) await refuseIfTaken(name.value);
+      if (!user) await refuseIfTaken(path`users/${name.value}`, name.value);
       const secret = password.value ? { password: password.value } : { password_hash: user?.password_hash, hashing_algorithm: user?.hashing_algorithm };
       await put(path`users/${user?.name ?? name.value}`, { ...secret, tags: tags.filter(({ box }) => box.checked).map(({ tag }) => tag) });
       if (user) return `Saved “${user.name}”.`;

@@ -49,6 +49,17 @@ export const post = (route, body, signal) => request("POST", route, { body: stri
 /** @param {string} route @param {Record<string, string>} [headers] */
 export const remove = (route, headers) => request("DELETE", route, { headers });
 
+/** Guards a form that creates, as a PUT would silently replace. @param {string} route @param {string} name */
+export async function refuseIfTaken(route, name) {
+  try {
+    await get(route);
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 404) return;
+    throw error;
+  }
+  throw new Error(`The name “${name}” is taken. Choose another, or edit the one that has it.`);
+}
+
 /**
  * @param {string} method
  * @param {string} route below /api

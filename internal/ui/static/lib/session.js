@@ -10,8 +10,8 @@ export const session = {
   tags: [],
 };
 
-/** @param {Tag} tag */
-export const may = (tag) => tag === "management" || session.tags.includes(tag) || session.tags.includes("administrator");
+/** @param {Tag | Tag[]} tags any one of which is enough */
+export const may = (tags) => [tags, "administrator"].flat().some((tag) => tag === "management" || session.tags.includes(tag));
 
 export async function resume() {
   const { name, tags } = await get("whoami");

@@ -9,11 +9,13 @@ import { consumersPage } from "./consumers.js";
 import { definitionsPage } from "./definitions.js";
 import { exchangePage } from "./exchange.js";
 import { exchangesPage } from "./exchanges.js";
+import { federationPage } from "./federation.js";
 import { nodesPage } from "./nodes.js";
 import { overviewPage } from "./overview.js";
 import { policiesPage } from "./policies.js";
 import { queuePage } from "./queue.js";
 import { queuesPage } from "./queues.js";
+import { shovelsPage } from "./shovels.js";
 import { topologyPage } from "./topology.js";
 import { userPage } from "./user.js";
 import { usersPage } from "./users.js";
@@ -37,6 +39,9 @@ export const pages = [
   { path: "channels", render: channelsPage, menu: { group: "Clients", label: "Channels" } },
   { path: "channels/:name", render: channelPage },
   { path: "consumers", render: consumersPage, menu: { group: "Clients", label: "Consumers" } },
+
+  { path: "federation", render: federationPage, needs: ["monitoring", "policymaker"], menu: { group: "Sites", label: "Federation", key: "f" } },
+  { path: "shovels", render: shovelsPage, needs: ["monitoring", "policymaker"], menu: { group: "Sites", label: "Shovels", key: "s" } },
 
   { path: "policies", render: policiesPage, needs: "policymaker", menu: { group: "Admin", label: "Policies", key: "p" } },
   { path: "users", render: usersPage, needs: "administrator", menu: { group: "Admin", label: "Users", key: "u" } },

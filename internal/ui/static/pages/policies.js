@@ -6,7 +6,7 @@ import { listCard, nameKey, searchableList, vhostColumn } from "../components/li
 import { queueArguments } from "../components/queues.js";
 import { tableEditor } from "../components/table-editor.js";
 import { code, pairs } from "../components/values.js";
-import { inVHost, path, put, remove } from "../lib/api.js";
+import { inVHost, path, put, refuseIfTaken, remove } from "../lib/api.js";
 import { may } from "../lib/session.js";
 
 /** @typedef {import("../components/table-editor.js").Suggestion} Suggestion */
@@ -23,7 +23,7 @@ const ordinary = {
   route: "policies",
   editor: "policymaker",
   targets: ["all", "exchanges", ...queueTargets],
-  keys: [...queueKeys(/ttl|expires|length|overflow|dead-letter|limit/), ["alternate-exchange", "text", "an exchange"]],
+  keys: [...queueKeys(/ttl|expires|length|overflow|dead-letter|limit/), ["alternate-exchange", "text", "an exchange"], ["federation-upstream", "text", "an upstream"]],
 };
 
 /** @type {Kind} */
@@ -49,7 +49,9 @@ function edit(kind, policy) {
     ],
     async submit() {
       const body = { pattern: pattern.value, "apply-to": target.value, priority: priority.valueAsNumber, definition: definition.read() };
-      await put(kind.route + path`/${vhost.control.value}/${name.value}`, body);
+      const route = kind.route + path`/${vhost.control.value}/${name.value}`;
+      if (!policy) await refuseIfTaken(route, name.value);
+      await put(route, body);
       return `Saved “${name.value}”.`;
     },
   });
