@@ -10,7 +10,10 @@ export default [
     rules: {
       eqeqeq: "error",
       "prefer-const": "error",
-      "no-restricted-properties": ["error", ...parsesMarkup.map((property) => ({ property, message: "Build nodes with h()." }))],
+      "no-restricted-properties": [
+        "error",
+        ...parsesMarkup.map((property) => ({ property, message: "Build nodes with h()." })),
+      ],
     },
   },
 ];

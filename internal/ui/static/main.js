@@ -32,7 +32,11 @@ function currentPage() {
   for (const page of pages) {
     const params = match(page.path);
     if (!params) continue;
-    if (page.needs && !may(page.needs)) return emptyState("Not allowed", `This page needs the ${[page.needs].flat().join(" or ")} tag. Ask an administrator for it.`);
+    if (page.needs && !may(page.needs))
+      return emptyState(
+        "Not allowed",
+        `This page needs the ${[page.needs].flat().join(" or ")} tag. Ask an administrator for it.`,
+      );
     return page.render(visit.signal, ...params);
   }
   return emptyState("No such page", "Check the address, or choose a page from the menu.");

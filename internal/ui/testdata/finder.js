@@ -27,7 +27,8 @@ Reflect.set(globalThis, "finder", {
     target.scrollIntoView({ block: "center" });
     const { x, y, width, height } = /** @type {DOMRect} */ (target.getClientRects()[0]);
     const point = [x + width / 2, y + height / 2];
-    if (!target.contains(document.elementFromPoint(x + width / 2, y + height / 2))) throw new Error(`“${text}” is covered`);
+    if (!target.contains(document.elementFromPoint(x + width / 2, y + height / 2)))
+      throw new Error(`“${text}” is covered`);
     return point;
   },
   /** @param {string} label */
@@ -45,7 +46,9 @@ Reflect.set(globalThis, "finder", {
   },
   /** The text of all that match, with single spaces. @param {string} selector */
   text(selector) {
-    const texts = [...document.querySelectorAll(selector)].map((e) => (e instanceof HTMLElement ? e.innerText : e.textContent));
+    const texts = [...document.querySelectorAll(selector)].map((e) =>
+      e instanceof HTMLElement ? e.innerText : e.textContent,
+    );
     return texts.join(" ").replace(/\s+/g, " ").trim();
   },
 });

@@ -15,7 +15,15 @@ interface Named {
   vhost: string;
 }
 
-type Counter = "publish" | "publish_in" | "publish_out" | "deliver_get" | "ack" | "redeliver" | "drop_unroutable" | "return_unroutable";
+type Counter =
+  | "publish"
+  | "publish_in"
+  | "publish_out"
+  | "deliver_get"
+  | "ack"
+  | "redeliver"
+  | "drop_unroutable"
+  | "return_unroutable";
 
 interface Details {
   rate: number;

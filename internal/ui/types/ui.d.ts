@@ -15,6 +15,9 @@ interface Page {
 
 /** Source text access, which TypeScript's own library lacks. */
 interface JSON {
-  parse(text: string, reviver: (this: object, key: string, value: unknown, context: { source?: string }) => unknown): any;
+  parse(
+    text: string,
+    reviver: (this: object, key: string, value: unknown, context: { source?: string }) => unknown,
+  ): any;
   rawJSON(text: string): unknown;
 }

@@ -36,7 +36,10 @@ export const sourceColumn = { label: "From", sort: "source", cell: (b) => exchan
 export const destinationColumn = {
   label: "To",
   sort: "destination",
-  cell: (b) => (b.destination_type === "queue" ? queueLink(b.vhost, b.destination) : [exchangeLink(b.vhost, b.destination), " ", badge("exchange")]),
+  cell: (b) =>
+    b.destination_type === "queue"
+      ? queueLink(b.vhost, b.destination)
+      : [exchangeLink(b.vhost, b.destination), " ", badge("exchange")],
 };
 
 /** @type {Column[]} */
@@ -49,9 +52,23 @@ export const ruleColumns = [
 /** @param {Partial<Binding>} [known] */
 export function bindDialog(known = {}) {
   const vhost = vhostField(known.vhost);
-  const kind = select([["queue", "Queue"], ["exchange", "Exchange"]], known.destination_type);
-  const source = nameField("From exchange", () => ["exchanges", vhost.control.value], { required: true, value: known.source, autofocus: !known.source });
-  const destination = nameField("To", () => [`${kind.value}s`, vhost.control.value], { required: true, value: known.destination, autofocus: true });
+  const kind = select(
+    [
+      ["queue", "Queue"],
+      ["exchange", "Exchange"],
+    ],
+    known.destination_type,
+  );
+  const source = nameField("From exchange", () => ["exchanges", vhost.control.value], {
+    required: true,
+    value: known.source,
+    autofocus: !known.source,
+  });
+  const destination = nameField("To", () => [`${kind.value}s`, vhost.control.value], {
+    required: true,
+    value: known.destination,
+    autofocus: true,
+  });
   const key = input();
   const args = tableEditor("Arguments", { suggestions: [["x-match", "text", "all or any"]] });
   formDialog({
@@ -64,7 +81,12 @@ export function bindDialog(known = {}) {
       args.element,
     ],
     async submit() {
-      const ends = { vhost: vhost.control.value, source: source.control.value, destination: destination.control.value, destination_type: kind.value };
+      const ends = {
+        vhost: vhost.control.value,
+        source: source.control.value,
+        destination: destination.control.value,
+        destination_type: kind.value,
+      };
       await post(between(ends), { routing_key: key.value, arguments: args.read() });
       return `Bound “${ends.destination}” to “${ends.source}”.`;
     },

@@ -50,27 +50,50 @@ export function chart(series, format) {
     const x = (point) => (((point.at - start) / span) * width).toFixed(1);
     /** @param {number} index */
     const trace = (index) =>
-      visible.map((point, i) => {
-        const joined = point.at - (visible[i - 1]?.at ?? 0) < gapMillis;
-        return `${joined ? "L" : "M"}${x(point)} ${(height * (1 - (point.values[index] ?? 0) / top)).toFixed(1)}h0`;
-      }).join("");
+      visible
+        .map((point, i) => {
+          const joined = point.at - (visible[i - 1]?.at ?? 0) < gapMillis;
+          return `${joined ? "L" : "M"}${x(point)} ${(height * (1 - (point.values[index] ?? 0) / top)).toFixed(1)}h0`;
+        })
+        .join("");
 
     const legend = series.map(({ label, tone }, i) =>
-      h("span", {}, h("i", { class: tone }), h("span", { class: "muted" }, `${label} `), chosen ? format(chosen.values[i] ?? 0) : "–"),
+      h(
+        "span",
+        {},
+        h("i", { class: tone }),
+        h("span", { class: "muted" }, `${label} `),
+        chosen ? format(chosen.values[i] ?? 0) : "–",
+      ),
     );
     const pointed = pointer !== undefined && chosen;
     const description = `${series.map(({ label }) => label).join(", ")} over time`;
     patch(element, [
       h("figcaption", {}, legend, pointed && h("span", { class: "muted push" }, clock(pointed.at))),
-      h("div", { class: "values" }, [top, top / 2, 0].map((value) => h("span", {}, compact(value)))),
+      h(
+        "div",
+        { class: "values" },
+        [top, top / 2, 0].map((value) => h("span", {}, compact(value))),
+      ),
       svg(
         "svg",
-        { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", role: "img", "aria-label": description, onpointermove: track, onpointerleave: track },
+        {
+          viewBox: `0 0 ${width} ${height}`,
+          preserveAspectRatio: "none",
+          role: "img",
+          "aria-label": description,
+          onpointermove: track,
+          onpointerleave: track,
+        },
         [0, height / 2, height].map((y) => svg("line", { x1: 0, x2: width, y1: y, y2: y })),
         series.map(({ tone }, i) => svg("path", { class: `trace ${tone}`, d: trace(i) })).reverse(),
         pointed && svg("line", { class: "cursor", x1: x(pointed), x2: x(pointed), y1: 0, y2: height }),
       ),
-      h("div", { class: "times" }, [start, start + span / 2, end].map((at) => h("span", {}, clock(at)))),
+      h(
+        "div",
+        { class: "times" },
+        [start, start + span / 2, end].map((at) => h("span", {}, clock(at))),
+      ),
     ]);
   }
 

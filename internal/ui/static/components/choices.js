@@ -17,7 +17,10 @@ const ignore = () => {};
  * @param {{all?: boolean}} [options] `all` adds the empty choice; without it, an unknown host gives way to the first
  */
 export function vhostSelect(chosen, { all = false } = {}) {
-  const element = select([...(all ? [/** @type {[string, string]} */ (["", "All virtual hosts"])] : []), ...(chosen ? [chosen] : [])], chosen);
+  const element = select(
+    [...(all ? [/** @type {[string, string]} */ (["", "All virtual hosts"])] : []), ...(chosen ? [chosen] : [])],
+    chosen,
+  );
   element.ariaLabel = "Virtual host";
   void vhostNames().then((names) => {
     const before = element.value;
@@ -50,7 +53,11 @@ export function nameField(label, source, attributes = {}) {
   element.append(options);
   const suggest = debounce(() =>
     get(inVHost(...source()), { page: 1, page_size: suggested, name: control.value, columns: "name" }).then(
-      (/** @type {Paged<Named>} */ { items }) => patch(options, items.map(({ name }) => name && h("option", { value: name }))),
+      (/** @type {Paged<Named>} */ { items }) =>
+        patch(
+          options,
+          items.map(({ name }) => name && h("option", { value: name })),
+        ),
       ignore,
     ),
   );

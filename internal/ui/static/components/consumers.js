@@ -14,9 +14,19 @@ export const consumerColumns = {
   settings: [
     {
       label: "State",
-      cell: (c) => badges(c.active ? badge("active", "good") : badge("waiting"), !c.ack_required && badge("no ack", "warn"), c.exclusive && badge("exclusive")),
+      cell: (c) =>
+        badges(
+          c.active ? badge("active", "good") : badge("waiting"),
+          !c.ack_required && badge("no ack", "warn"),
+          c.exclusive && badge("exclusive"),
+        ),
     },
     { label: "Arguments", cell: (c) => pairs(c.arguments) },
-    { label: "Prefetch", sort: "prefetch_count", numeric: true, cell: (c) => (c.prefetch_count ? count(c.prefetch_count) : muted("unlimited")) },
+    {
+      label: "Prefetch",
+      sort: "prefetch_count",
+      numeric: true,
+      cell: (c) => (c.prefetch_count ? count(c.prefetch_count) : muted("unlimited")),
+    },
   ],
 };

@@ -18,7 +18,9 @@ const meanings = new Map([
 /** Any publisher can write this header, so one of another shape is no history. @param {Message} message @returns {Death[]} */
 export function deathsOf(message) {
   const header = message.properties.headers?.["x-death"];
-  const sound = Array.isArray(header) && header.every((death) => typeof death?.queue === "string" && typeof death.reason === "string");
+  const sound =
+    Array.isArray(header) &&
+    header.every((death) => typeof death?.queue === "string" && typeof death.reason === "string");
   return sound ? header : [];
 }
 

@@ -10,7 +10,12 @@ import { toast } from "./toast.js";
 export function openDialog(title, content) {
   const close = () => dialog.close();
   /** @type {HTMLDialogElement} */
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, h("h2", {}, title), content(close));
+  const dialog = h(
+    "dialog",
+    { "aria-label": title, onclose: () => dialog.remove() },
+    h("h2", {}, title),
+    content(close),
+  );
   document.body.append(dialog);
   dialog.showModal();
   return dialog;

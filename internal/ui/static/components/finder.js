@@ -18,8 +18,11 @@ export function openFinder() {
   const open = new AbortController();
 
   /** @param {string} list @param {AbortSignal} signal @returns {Promise<Paged<Named>>} */
-  const find = (list, signal) => get(list, { page: 1, page_size: shownOfEach, name: box.value.trim(), columns: "name,vhost" }, signal);
-  const found = new Live(open.signal, (signal) => Promise.all([find("queues", signal), find("exchanges", signal)]), { repeat: false });
+  const find = (list, signal) =>
+    get(list, { page: 1, page_size: shownOfEach, name: box.value.trim(), columns: "name,vhost" }, signal);
+  const found = new Live(open.signal, (signal) => Promise.all([find("queues", signal), find("exchanges", signal)]), {
+    repeat: false,
+  });
   const search = debounce(() => found.refresh());
   box.oninput = search.schedule;
 
@@ -28,7 +31,9 @@ export function openFinder() {
     const result = (href, name, kind) => h("a", { href, onclick: close }, h("span", {}, name), muted(kind));
     const results = found.view(([queues, exchanges]) => [
       queues.items.map(({ vhost, name }) => result(queueHref(vhost, name), name, `queue in ${vhost}`)),
-      exchanges.items.map(({ vhost, name }) => result(exchangeHref(vhost, name), exchangeName(name), `exchange in ${vhost}`)),
+      exchanges.items.map(({ vhost, name }) =>
+        result(exchangeHref(vhost, name), exchangeName(name), `exchange in ${vhost}`),
+      ),
       queues.items.length + exchanges.items.length === 0 && muted("No queue or exchange has that in its name."),
     ]);
     /** @param {KeyboardEvent} event */

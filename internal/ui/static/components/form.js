@@ -9,19 +9,30 @@ export function field(label, control, hint) {
   control.id = `field-${++lastId}`;
   const hintId = `${control.id}-hint`;
   if (hint) control.setAttribute("aria-describedby", hintId);
-  return h("div", { class: "field" }, h("label", { for: control.id }, label), control, hint && h("small", { id: hintId }, hint));
+  return h(
+    "div",
+    { class: "field" },
+    h("label", { for: control.id }, label),
+    control,
+    hint && h("small", { id: hintId }, hint),
+  );
 }
 
 /** @param {...Child} fields */
 export const sideBySide = (...fields) => h("div", { class: "side-by-side" }, fields);
 
 /** @param {import("../lib/dom.js").Attributes} [attributes] */
-export const input = (attributes = {}) => h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
+export const input = (attributes = {}) =>
+  h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
 
 /** @param {(string | [value: string, label: string])[]} options @param {string} [chosen] */
 export function select(options, chosen) {
   const entries = options.map((option) => (typeof option === "string" ? [option, option] : option));
-  return h("select", {}, entries.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  return h(
+    "select",
+    {},
+    entries.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
 }
 
 /** @param {string} label @param {boolean} [checked] */
@@ -47,7 +58,10 @@ export function form({ fields, action, submit, danger = false, beside }) {
       await submit();
     } catch (error) {
       const unsure = error instanceof ApiError && error.writing && isOutage(error);
-      patch(failure, notice("bad", messageOf(error), unsure && " It may still take effect: check before you try again."));
+      patch(
+        failure,
+        notice("bad", messageOf(error), unsure && " It may still take effect: check before you try again."),
+      );
     } finally {
       send.ariaDisabled = "false";
     }

@@ -37,16 +37,26 @@ export function healthNotice(members) {
   if (!members.some((m) => m.raft_role === "leader")) {
     return notice("bad", "The cluster has no leader. Clients wait until a majority of the nodes elects one.");
   }
-  const margin = spare > 0 ? `The cluster can lose ${plural(spare, "node")} and carry on.` : "Losing another node stops the cluster.";
+  const margin =
+    spare > 0
+      ? `The cluster can lose ${plural(spare, "node")} and carry on.`
+      : "Losing another node stops the cluster.";
   if (down.length > 0) {
     return notice("warn", `Not answering: ${down.join(", ")}. ${margin} Start or replace what is down.`);
   }
-  if (members.length === 1) return notice("muted", "One node, so nothing is replicated. Run three to outlive the loss of one.");
-  return notice(spare > 0 ? "good" : "warn", `All ${members.length} nodes are up. ${spare > 0 ? margin : "Add one to outlive the loss of a node."}`);
+  if (members.length === 1)
+    return notice("muted", "One node, so nothing is replicated. Run three to outlive the loss of one.");
+  return notice(
+    spare > 0 ? "good" : "warn",
+    `All ${members.length} nodes are up. ${spare > 0 ? margin : "Add one to outlive the loss of a node."}`,
+  );
 }
 
 /** @param {Overview} overview */
 export const alarmNotices = ({ alarms }) =>
   alarms.map(({ node, resource }) =>
-    notice("bad", `Publishing is blocked: ${node} is low on ${resource}. Consume or purge messages, or give the node more.`),
+    notice(
+      "bad",
+      `Publishing is blocked: ${node} is low on ${resource}. Consume or purge messages, or give the node more.`,
+    ),
   );

@@ -21,7 +21,10 @@ export function historyQuery() {
 
 /** @param {() => unknown} onchange */
 export function spanSelect(onchange) {
-  const choices = select(spansMinutes.map((n) => [String(n), `Last ${format.plural(n, "minute")}`]), String(spanSeconds() / 60));
+  const choices = select(
+    spansMinutes.map((n) => [String(n), `Last ${format.plural(n, "minute")}`]),
+    String(spanSeconds() / 60),
+  );
   choices.ariaLabel = "Span of the charts";
   choices.onchange = () => {
     setQuery({ minutes: choices.value });
@@ -41,11 +44,15 @@ const perSecond = (totals) =>
   totals.flatMap(({ at, values }, i) => {
     const before = totals[i - 1];
     if (!before || at <= before.at) return [];
-    return { at, values: values.map((total, j) => (1000 * Math.max(0, total - (before.values[j] ?? 0))) / (at - before.at)) };
+    return {
+      at,
+      values: values.map((total, j) => (1000 * Math.max(0, total - (before.values[j] ?? 0))) / (at - before.at)),
+    };
   });
 
 /** A young node's few samples fill the chart. @param {Point[]} points */
-const spanOf = (points) => Math.min(1000 * spanSeconds(), Math.max(60_000, (points.at(-1)?.at ?? 0) - (points[0]?.at ?? 0)));
+const spanOf = (points) =>
+  Math.min(1000 * spanSeconds(), Math.max(60_000, (points.at(-1)?.at ?? 0) - (points[0]?.at ?? 0)));
 
 /** @param {import("../lib/live.js").Live<Overview>} overview */
 export function historyCharts(overview) {

@@ -19,13 +19,18 @@ export function showShortcuts(pages) {
     ["Esc", "Close a dialog"],
     ...reachable(pages).map(({ menu }) => [`g ${menu?.key}`, menu?.label]),
   ];
-  openDialog("Keyboard", (close) => stack(facts(keys.map(([key, effect]) => [h("kbd", {}, key), effect])), row(button("Close", close))));
+  openDialog("Keyboard", (close) =>
+    stack(facts(keys.map(([key, effect]) => [h("kbd", {}, key), effect])), row(button("Close", close))),
+  );
 }
 
 /** @param {number} step */
 function moveAlongRows(step) {
   const rows = [...document.querySelectorAll("main tbody tr, main details")];
-  moveFocus(rows.flatMap((line) => line.querySelector("summary, a, button") ?? []), step);
+  moveFocus(
+    rows.flatMap((line) => line.querySelector("summary, a, button") ?? []),
+    step,
+  );
 }
 
 function search() {
@@ -42,7 +47,8 @@ export function listenForKeys(pages, enabled) {
   /** @param {KeyboardEvent} event @returns {(() => void) | undefined} */
   function actionFor({ key, ctrlKey, metaKey, altKey, target }) {
     if (ctrlKey || metaKey || altKey) return key === "k" && !altKey ? openFinder : undefined;
-    if (target instanceof HTMLInputElement && target.type === "search" && key === "ArrowDown") return () => moveAlongRows(1);
+    if (target instanceof HTMLInputElement && target.type === "search" && key === "ArrowDown")
+      return () => moveAlongRows(1);
     if (target instanceof Element && target.matches("input, select, textarea")) return undefined;
     const page = previous === "g" && reachable(pages).find(({ menu }) => menu?.key === key);
     previous = key;

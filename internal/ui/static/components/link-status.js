@@ -57,11 +57,31 @@ export function flowTable(noun, columns, flows, key) {
 
 /** @param {string} route */
 export const restartButton = (route) =>
-  button("Restart", () => remove(route).then(() => toast("Restarting."), (error) => toast(messageOf(error))).then(refreshAll), "quiet");
+  button(
+    "Restart",
+    () =>
+      remove(route)
+        .then(
+          () => toast("Restarting."),
+          (error) => toast(messageOf(error)),
+        )
+        .then(refreshAll),
+    "quiet",
+  );
 
 /** A parameter's URIs without the login and the query, either of which may hold a password. @param {unknown} uris */
 export const addresses = (uris) =>
-  h("span", { class: "pairs" }, [uris].flat().map((uri) => code(String(uri).replace(/\?.*/s, "").replace(/\/\/.*@/s, "//"))));
+  h(
+    "span",
+    { class: "pairs" },
+    [uris].flat().map((uri) =>
+      code(
+        String(uri)
+          .replace(/\?.*/s, "")
+          .replace(/\/\/.*@/s, "//"),
+      ),
+    ),
+  );
 
 /** One URI, or several with spaces between them. @param {string} text */
 export function parseURIs(text) {

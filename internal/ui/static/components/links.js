@@ -20,7 +20,12 @@ export const exchangeHref = (vhost, name) => href(["exchanges", vhost, exchangeS
 /** @param {string} vhost @param {string} exchange @param {string} [key] @param {Table} [headers] */
 export function explainHref(vhost, exchange, key = "", headers = {}) {
   const hasHeaders = Object.keys(headers).length > 0;
-  return href(["topology"], { vhost, exchange: exchangeSegment(exchange), key, headers: hasHeaders ? stringify(headers) : "" });
+  return href(["topology"], {
+    vhost,
+    exchange: exchangeSegment(exchange),
+    key,
+    headers: hasHeaders ? stringify(headers) : "",
+  });
 }
 
 /** @param {string} vhost @param {string} name */
@@ -39,4 +44,7 @@ export const channelLink = (name) => link(href(["channels", name]), name);
 export const policyLink = (vhost, name) => name && link(href(["policies"], { vhost, q: name }), name);
 
 /** The line above an object's name. @param {string} label @param {string} list @param {string} [vhost] */
-export const breadcrumb = (label, list, vhost) => [link(href([list]), label), vhost && [" in ", link(href([list], { vhost }), vhost)]];
+export const breadcrumb = (label, list, vhost) => [
+  link(href([list]), label),
+  vhost && [" in ", link(href([list], { vhost }), vhost)],
+];

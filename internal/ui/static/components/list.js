@@ -36,7 +36,11 @@ function pagedTable(signal, { noun, route, columns, key, empty, fields }, { page
     const filter = { name: read("q").trim(), use_regex: read("regex") && "true" };
     const order = { sort: read("sort"), sort_reverse: read("desc") && "true" };
     try {
-      return await get(route(read("vhost")), { page, page_size: pageSize, columns: fields, ...filter, ...order }, request);
+      return await get(
+        route(read("vhost")),
+        { page, page_size: pageSize, columns: fields, ...filter, ...order },
+        request,
+      );
     } catch (error) {
       if (page === 1 || request.aborted || !(error instanceof ApiError && error.status === 400)) throw error;
       write({ page: "" }); // the list has shrunk
@@ -54,13 +58,22 @@ function pagedTable(signal, { noun, route, columns, key, empty, fields }, { page
 
   const view = live.view(({ items, page, page_count, filtered_count, total_count }) => {
     if (total_count === 0) return emptyState(`No ${nouns(noun)}`, empty);
-    if (filtered_count === 0) return emptyState("Nothing matches", `Clear the search to see ${plural(total_count, noun)}.`);
+    if (filtered_count === 0)
+      return emptyState("Nothing matches", `Clear the search to see ${plural(total_count, noun)}.`);
     const first = (page - 1) * pageSize + 1;
     const range = page_count > 1 ? `${count(first)}–${count(first + items.length - 1)} of ` : "";
-    const summary = range + plural(filtered_count, noun) + (filtered_count < total_count ? `, out of ${count(total_count)}` : "");
+    const summary =
+      range + plural(filtered_count, noun) + (filtered_count < total_count ? `, out of ${count(total_count)}` : "");
     /** @type {import("./table.js").Sorting} */
-    const sorting = { field: read("sort"), descending: read("desc") !== "", choose: (sort, desc) => change({ sort, desc: desc ? 1 : "" }) };
-    return [table(columns, items, { key, sorting }), pager(summary, page, page_count, (to) => change({ page: to > 1 ? to : "" }))];
+    const sorting = {
+      field: read("sort"),
+      descending: read("desc") !== "",
+      choose: (sort, desc) => change({ sort, desc: desc ? 1 : "" }),
+    };
+    return [
+      table(columns, items, { key, sorting }),
+      pager(summary, page, page_count, (to) => change({ page: to > 1 ? to : "" })),
+    ];
   });
   return { view, change };
 }
@@ -104,7 +117,11 @@ export function listCard(signal, title, options) {
 }
 
 /** The column that every list across virtual hosts has. @type {import("./table.js").Column<{vhost: string}>} */
-export const vhostColumn = { label: "Virtual host", sort: "vhost", cell: ({ vhost }) => h("span", { class: "muted" }, vhost) };
+export const vhostColumn = {
+  label: "Virtual host",
+  sort: "vhost",
+  cell: ({ vhost }) => h("span", { class: "muted" }, vhost),
+};
 
 /** @param {{name: string, vhost?: string}} object */
 export const nameKey = ({ vhost, name }) => JSON.stringify([vhost, name]);

@@ -16,7 +16,10 @@ import { code, muted } from "./values.js";
 function permissionDialog(known, topic) {
   const user = nameField("User", () => ["users", ""], { required: true, value: known.user });
   const vhost = vhostField(known.vhost);
-  const exchange = nameField("Exchange", () => ["exchanges", vhost.control.value], { required: true, value: known.exchange });
+  const exchange = nameField("Exchange", () => ["exchanges", vhost.control.value], {
+    required: true,
+    value: known.exchange,
+  });
   const configure = input({ value: known.configure ?? ".*" });
   const write = input({ value: known.write ?? ".*" });
   const read = input({ value: known.read ?? ".*" });
@@ -25,9 +28,19 @@ function permissionDialog(known, topic) {
     action: "Save",
     fields: [
       sideBySide(user.element, vhost.element),
-      topic ? exchange.element : field("Configure", configure, "Names that the user may declare and delete. Each is a regular expression."),
-      field("Write", write, topic ? "Routing keys that the user may publish with." : "Exchanges to publish to, and queues to bind."),
-      field("Read", read, topic ? "Routing keys that the user may bind with." : "Queues to consume from, and exchanges to bind to."),
+      topic
+        ? exchange.element
+        : field("Configure", configure, "Names that the user may declare and delete. Each is a regular expression."),
+      field(
+        "Write",
+        write,
+        topic ? "Routing keys that the user may publish with." : "Exchanges to publish to, and queues to bind.",
+      ),
+      field(
+        "Read",
+        read,
+        topic ? "Routing keys that the user may bind with." : "Queues to consume from, and exchanges to bind to.",
+      ),
     ],
     async submit() {
       const scope = topic ? { exchange: exchange.control.value } : { configure: configure.value };
@@ -46,7 +59,8 @@ function revoke({ user, vhost }, topic) {
       ? `All topic permissions of “${user}” in “${vhost}” go, for every exchange, so any routing key is allowed again.`
       : `“${user}” will have no access to “${vhost}”.`,
     action: topic ? "Clear" : "Revoke",
-    submit: () => remove((topic ? "topic-" : "") + path`permissions/${vhost}/${user}`).then(() => "Permission removed."),
+    submit: () =>
+      remove((topic ? "topic-" : "") + path`permissions/${vhost}/${user}`).then(() => "Permission removed."),
   });
 }
 
@@ -64,17 +78,28 @@ function permissionCard(signal, owner, topic) {
     topic ? { label: "Exchange", cell: (p) => p.exchange } : { label: "Configure", cell: (p) => shown(p.configure) },
     { label: "Write", cell: (p) => shown(p.write) },
     { label: "Read", cell: (p) => shown(p.read) },
-    { label: "", cell: (p) => [button("Edit", () => permissionDialog(p, topic), "quiet"), button(topic ? "Clear" : "Revoke", () => revoke(p, topic), "quiet danger")] },
+    {
+      label: "",
+      cell: (p) => [
+        button("Edit", () => permissionDialog(p, topic), "quiet"),
+        button(topic ? "Clear" : "Revoke", () => revoke(p, topic), "quiet danger"),
+      ],
+    },
   ];
   return listCard(signal, topic ? "Topic permissions" : "Permissions", {
     noun: topic ? "topic permission" : "permission",
     route: () => `${base}/${topic ? "topic-" : ""}permissions`,
     columns,
     key: (p) => JSON.stringify([p.user, p.vhost, p.exchange]),
-    empty: topic ? "Any routing key is allowed. Add one to restrict the keys on a topic exchange." : "A user needs a permission to connect to a virtual host.",
+    empty: topic
+      ? "Any routing key is allowed. Add one to restrict the keys on a topic exchange."
+      : "A user needs a permission to connect to a virtual host.",
     actions: button(topic ? "Restrict keys" : "Grant permission", () => permissionDialog(owner, topic)),
   });
 }
 
 /** @param {AbortSignal} signal @param {Owner} owner */
-export const permissionCards = (signal, owner) => [permissionCard(signal, owner, false), permissionCard(signal, owner, true)];
+export const permissionCards = (signal, owner) => [
+  permissionCard(signal, owner, false),
+  permissionCard(signal, owner, true),
+];

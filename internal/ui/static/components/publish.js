@@ -29,7 +29,10 @@ const propertySuggestions = [
 export function publishDialog(vhost, exchange, message = {}) {
   const key = input({ value: message.key });
   const body = h("textarea", { rows: 7, spellcheck: "false", autofocus: Boolean(message.key) });
-  const encoding = select([["string", "Text"], ["base64", "Base64"]]);
+  const encoding = select([
+    ["string", "Text"],
+    ["base64", "Base64"],
+  ]);
   const headers = tableEditor("Headers", { initial: message.headers });
   const properties = tableEditor("Properties", { suggestions: propertySuggestions });
   const outcome = h("div", { class: "live", role: "status" });
@@ -51,10 +54,23 @@ export function publishDialog(vhost, exchange, message = {}) {
     });
     const why = link(explainHref(vhost, exchange, key.value, table), routed ? "See its way" : "See why");
     const when = clock(Date.now());
-    patch(outcome, routed ? notice("good", `Published and routed at ${when}. `, why) : notice("warn", `Published at ${when}, but it reached no queue. `, why));
+    patch(
+      outcome,
+      routed
+        ? notice("good", `Published and routed at ${when}. `, why)
+        : notice("warn", `Published at ${when}, but it reached no queue. `, why),
+    );
     refreshAll();
   }
 
-  const fields = [sideBySide(field("Routing key", key), field("Encoding", encoding)), field("Body", body), headers.element, properties.element, outcome];
-  openDialog(`Publish to ${exchangeName(exchange)}`, (close) => form({ fields, action: "Publish", submit, beside: button("Close", close) }));
+  const fields = [
+    sideBySide(field("Routing key", key), field("Encoding", encoding)),
+    field("Body", body),
+    headers.element,
+    properties.element,
+    outcome,
+  ];
+  openDialog(`Publish to ${exchangeName(exchange)}`, (close) =>
+    form({ fields, action: "Publish", submit, beside: button("Close", close) }),
+  );
 }

@@ -19,7 +19,8 @@ export function showOutage(trouble) {
   patch(outage, trouble && notice("warn", h("strong", {}, trouble), advice));
 }
 
-export const brand = () => h("a", { class: "brand", href: href([]) }, h("img", { src: "ui/icon.svg", alt: "" }), "Warren");
+export const brand = () =>
+  h("a", { class: "brand", href: href([]) }, h("img", { src: "ui/icon.svg", alt: "" }), "Warren");
 
 /** @param {Page[]} pages */
 function menu(pages) {
@@ -28,7 +29,9 @@ function menu(pages) {
   /** @param {Page} page */
   const entry = ({ path, menu }) =>
     h("a", { href: href([path], { vhost: query("vhost") }), "aria-current": path === section && "page" }, menu?.label);
-  return [...Map.groupBy(listed, (page) => page.menu?.group)].map(([group, members]) => h("div", {}, h("h3", {}, group), members.map(entry)));
+  return [...Map.groupBy(listed, (page) => page.menu?.group)].map(([group, members]) =>
+    h("div", {}, h("h3", {}, group), members.map(entry)),
+  );
 }
 
 /** @param {Page[]} pages @param {() => void} onLoggedOut */
@@ -37,23 +40,42 @@ export function shell(pages, onLoggedOut) {
   const main = h("main", { tabindex: -1 });
   const drawMenu = () => patch(nav, menu(pages));
   const leave = () => logOut().then(onLoggedOut, (error) => toast(`Still logged in. ${messageOf(error)}`));
-  const theme = button(`Theme: ${currentTheme()}`, () => {
-    nextTheme();
-    theme.textContent = `Theme: ${currentTheme()}`;
-  }, "quiet");
+  const theme = button(
+    `Theme: ${currentTheme()}`,
+    () => {
+      nextTheme();
+      theme.textContent = `Theme: ${currentTheme()}`;
+    },
+    "quiet",
+  );
 
   const sidebar = h(
     "aside",
     { class: "sidebar" },
     button("Skip to content", () => main.focus(), "skip"),
     brand(),
-    h("button", { type: "button", onclick: openFinder }, h("span", { class: "muted" }, "Go to…"), h("kbd", {}, "Ctrl K")),
+    h(
+      "button",
+      { type: "button", onclick: openFinder },
+      h("span", { class: "muted" }, "Go to…"),
+      h("kbd", {}, "Ctrl K"),
+    ),
     nav,
     h(
       "footer",
       {},
-      h("div", { class: "row" }, h("strong", { title: session.tags.join(", ") }, session.name), button("Log out", leave, "quiet")),
-      h("div", {}, theme, button("Keys", () => showShortcuts(pages), "quiet")),
+      h(
+        "div",
+        { class: "row" },
+        h("strong", { title: session.tags.join(", ") }, session.name),
+        button("Log out", leave, "quiet"),
+      ),
+      h(
+        "div",
+        {},
+        theme,
+        button("Keys", () => showShortcuts(pages), "quiet"),
+      ),
     ),
   );
   // The menu carries the chosen virtual host from list to list.

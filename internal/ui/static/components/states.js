@@ -11,7 +11,10 @@ export function errorState(error) {
   const status = error instanceof ApiError ? error.status : undefined;
   if (isOutage(error)) return emptyState("Waiting for the cluster", `${messageOf(error)} This page keeps trying.`);
   if (status === 404) {
-    return emptyState("Not found", "It may have been deleted or closed. Check the name and the virtual host, or find it in its list.");
+    return emptyState(
+      "Not found",
+      "It may have been deleted or closed. Check the name and the virtual host, or find it in its list.",
+    );
   }
   if (status === 401) {
     return emptyState("Not allowed", `${messageOf(error)} Ask an administrator for the tag or permission.`);

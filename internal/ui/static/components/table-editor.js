@@ -33,7 +33,9 @@ export function tableEditor(label, { initial = {}, suggestions = [] } = {}) {
   /** @type {Set<{name: HTMLInputElement, value: HTMLInputElement, type: HTMLSelectElement}>} */
   const entries = new Set();
   const addButton = button("+ Add", () => add("", "text").name.focus(), "chip");
-  const chips = suggestions.map(([name, type, example]) => button(name, () => add(name, type, "", example).value.focus(), "chip"));
+  const chips = suggestions.map(([name, type, example]) =>
+    button(name, () => add(name, type, "", example).value.focus(), "chip"),
+  );
   const adders = h("div", { class: "row" }, addButton, chips);
   const element = h("fieldset", { class: "field" }, h("legend", {}, label), adders);
 

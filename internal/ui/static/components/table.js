@@ -20,8 +20,20 @@ import { h } from "../lib/dom.js";
 export function table(columns, items, { key, sorting } = {}) {
   /** @param {T} item */
   const line = (item) =>
-    h("tr", { "data-key": key?.(item) }, columns.map((column) => h("td", { class: (column.numeric || !column.label) && "numeric" }, column.cell(item))));
-  const head = h("thead", {}, h("tr", {}, columns.map((column) => heading(column, sorting))));
+    h(
+      "tr",
+      { "data-key": key?.(item) },
+      columns.map((column) => h("td", { class: (column.numeric || !column.label) && "numeric" }, column.cell(item))),
+    );
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      columns.map((column) => heading(column, sorting)),
+    ),
+  );
   return h("div", { class: "scroll" }, h("table", {}, head, h("tbody", {}, items.map(line))));
 }
 

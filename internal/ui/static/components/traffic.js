@@ -43,8 +43,13 @@ function recording(title, live, graph, measure) {
 
 /** @template T @param {import("../lib/live.js").Live<T>} live @param {(object: T) => Depth} depthOf */
 export const depthChart = (live, depthOf) =>
-  recording("Queued messages", live, chart(depthSeries, format.count), (object) => [depthOf(object).messages_ready, depthOf(object).messages_unacknowledged]);
+  recording("Queued messages", live, chart(depthSeries, format.count), (object) => [
+    depthOf(object).messages_ready,
+    depthOf(object).messages_unacknowledged,
+  ]);
 
 /** @template {Measured} T @param {import("../lib/live.js").Live<T>} live */
 export const rateChart = (live, series = rateSeries) =>
-  recording("Message rates", live, chart(series, format.rate), (object) => series.map(({ counter }) => rateOf(object, counter)));
+  recording("Message rates", live, chart(series, format.rate), (object) =>
+    series.map(({ counter }) => rateOf(object, counter)),
+  );

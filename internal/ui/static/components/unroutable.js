@@ -10,7 +10,9 @@ import { code, muted, pairs } from "./values.js";
 /** An exchange's latest publishes that reached no queue. @param {AbortSignal} signal @param {string} vhost @param {string} exchange */
 export function unroutableCard(signal, vhost, exchange) {
   /** @type {Live<Unroutable[]>} */
-  const samples = new Live(signal, (request) => get(path`exchanges/${vhost}/${exchangeSegment(exchange)}/unroutable`, {}, request));
+  const samples = new Live(signal, (request) =>
+    get(path`exchanges/${vhost}/${exchangeSegment(exchange)}/unroutable`, {}, request),
+  );
   /** @type {import("./table.js").Column<Unroutable>[]} */
   const columns = [
     { label: "Published", cell: (s) => dateTime(s.timestamp) },
@@ -19,5 +21,8 @@ export function unroutableCard(signal, vhost, exchange) {
     { label: "", cell: (s) => link(explainHref(vhost, exchange, s.routing_key, s.headers), "See why") },
   ];
   const none = () => emptyState("None lately", "A message that reaches no queue is listed here, without its body.");
-  return card("Unroutable publishes", samples.view((all) => (all.length > 0 ? table(columns, all) : none())));
+  return card(
+    "Unroutable publishes",
+    samples.view((all) => (all.length > 0 ? table(columns, all) : none())),
+  );
 }

@@ -35,7 +35,11 @@ export function rate(object, counter) {
 export function pairs(table) {
   const entries = literals(table ?? {});
   if (entries.length === 0) return undefined;
-  return h("span", { class: "pairs" }, entries.map(([name, value]) => h("code", {}, muted(`${name}: `), value)));
+  return h(
+    "span",
+    { class: "pairs" },
+    entries.map(([name, value]) => h("code", {}, muted(`${name}: `), value)),
+  );
 }
 
 /** @param {string | undefined} state */

@@ -68,7 +68,8 @@ export async function refuseIfTaken(route, name) {
  */
 export async function request(method, route, { body, headers, signal }) {
   // A browser resolves such segments even when encoded, and would address another object.
-  if (/\/\.\.?(\/|\?|$)/.test(route)) throw new Error("A browser cannot address the names “.” and “..”. Use the command line.");
+  if (/\/\.\.?(\/|\?|$)/.test(route))
+    throw new Error("A browser cannot address the names “.” and “..”. Use the command line.");
   const writing = method !== "GET";
   const signals = [signal ?? [], writing ? [] : AbortSignal.timeout(readTimeoutMillis)].flat();
   let response, text;
@@ -94,7 +95,11 @@ export async function request(method, route, { body, headers, signal }) {
 
   /** @type {{error?: string, reason?: string}} */
   const answer = (isJSON(text) && JSON.parse(text)) || {};
-  const error = new ApiError(response.status, sentence(answer.reason ?? `The node answered ${response.status}`), writing);
+  const error = new ApiError(
+    response.status,
+    sentence(answer.reason ?? `The node answered ${response.status}`),
+    writing,
+  );
   watchers.outage(isOutage(error) ? error.message : undefined);
   // The API spells a missing login with a z, and a missing permission with an s.
   if (answer.error === "not_authorized") watchers.loggedOut();
@@ -102,4 +107,5 @@ export async function request(method, route, { body, headers, signal }) {
 }
 
 /** @param {string} text */
-const sentence = (text) => text.replace(/^[a-z]+ /, (word) => word.charAt(0).toUpperCase() + word.slice(1)).replace(/\.?$/, ".");
+const sentence = (text) =>
+  text.replace(/^[a-z]+ /, (word) => word.charAt(0).toUpperCase() + word.slice(1)).replace(/\.?$/, ".");

@@ -94,7 +94,12 @@ export class Live {
    */
   whenLoaded(build) {
     const content = h("div", { class: "stack", hidden: true });
-    const element = h("div", { class: "stack" }, this.view(() => null), content);
+    const element = h(
+      "div",
+      { class: "stack" },
+      this.view(() => null),
+      content,
+    );
     this.#views.push(() => {
       const state = this.#state;
       content.hidden = !state || "error" in state;

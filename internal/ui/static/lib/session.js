@@ -11,7 +11,8 @@ export const session = {
 };
 
 /** @param {Tag | Tag[]} tags any one of which is enough */
-export const may = (tags) => [tags, "administrator"].flat().some((tag) => tag === "management" || session.tags.includes(tag));
+export const may = (tags) =>
+  [tags, "administrator"].flat().some((tag) => tag === "management" || session.tags.includes(tag));
 
 export async function resume() {
   const { name, tags } = await get("whoami");

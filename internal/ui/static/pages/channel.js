@@ -37,6 +37,9 @@ export function channelPage(signal, name) {
   const channel = new Live(signal, (request) => get(path`channels/${name}`, {}, request));
   return [
     pageHeader(name, { above: breadcrumb("Channels", "channels") }),
-    channel.whenLoaded(() => [columns(rateChart(channel), card("Details", channel.view(details))), card("Consumers", channel.view(consumers))]),
+    channel.whenLoaded(() => [
+      columns(rateChart(channel), card("Details", channel.view(details))),
+      card("Consumers", channel.view(consumers)),
+    ]),
   ];
 }

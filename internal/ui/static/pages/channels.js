@@ -4,7 +4,12 @@ import { nameKey, searchableList, vhostColumn } from "../components/list.js";
 import { path } from "../lib/api.js";
 
 /** @type {import("../components/table.js").Column<Channel>[]} */
-const columns = [channelNameColumn, { label: "User", sort: "user", cell: (c) => c.user }, vhostColumn, ...channelColumns];
+const columns = [
+  channelNameColumn,
+  { label: "User", sort: "user", cell: (c) => c.user },
+  vhostColumn,
+  ...channelColumns,
+];
 
 /** @param {AbortSignal} signal */
 export const channelsPage = (signal) => [

@@ -20,7 +20,10 @@ function closeConnection(name) {
     title: "Close this connection?",
     danger: true,
     action: "Close connection",
-    fields: [h("p", {}, "Its unacked messages are requeued, and its exclusive queues deleted."), field("Reason", reason, "The client is told this.")],
+    fields: [
+      h("p", {}, "Its unacked messages are requeued, and its exclusive queues deleted."),
+      field("Reason", reason, "The client is told this."),
+    ],
     async submit() {
       await remove(path`connections/${name}`, { "X-Reason": reason.value });
       navigate(href(["connections"]));
@@ -48,7 +51,12 @@ const details = (c) =>
 /** @param {Connection} connection */
 function client({ client_properties: properties }) {
   return padded(
-    facts(literals(properties).map(([name, literal]) => [name, typeof properties[name] === "string" ? properties[name] : code(literal)])),
+    facts(
+      literals(properties).map(([name, literal]) => [
+        name,
+        typeof properties[name] === "string" ? properties[name] : code(literal),
+      ]),
+    ),
   );
 }
 
@@ -57,7 +65,9 @@ export function connectionPage(signal, name) {
   /** @type {Live<Connection>} */
   const connection = new Live(signal, (request) => get(path`connections/${name}`, {}, request));
   const actions = connection.view(
-    ({ user }) => (may("administrator") || user === session.name) && button("Close connection", () => closeConnection(name), "danger"),
+    ({ user }) =>
+      (may("administrator") || user === session.name) &&
+      button("Close connection", () => closeConnection(name), "danger"),
     { quiet: true },
   );
   return [

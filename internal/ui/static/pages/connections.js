@@ -6,7 +6,8 @@ import { path } from "../lib/api.js";
 import { duration } from "../lib/format.js";
 
 /** @param {Connection} connection */
-const client = ({ client_properties: { connection_name, product } }) => (connection_name ? String(connection_name) : muted(String(product ?? "")));
+const client = ({ client_properties: { connection_name, product } }) =>
+  connection_name ? String(connection_name) : muted(String(product ?? ""));
 
 /** @type {import("../components/table.js").Column<Connection>[]} */
 const columns = [

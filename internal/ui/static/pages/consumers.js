@@ -7,7 +7,13 @@ import { inVHost } from "../lib/api.js";
 const { tag, queue, channel, settings } = consumerColumns;
 
 /** @type {import("../components/table.js").Column<Consumer>[]} */
-const columns = [queue, { label: "Virtual host", sort: "queue.vhost", cell: (c) => muted(c.queue.vhost) }, tag, channel, ...settings];
+const columns = [
+  queue,
+  { label: "Virtual host", sort: "queue.vhost", cell: (c) => muted(c.queue.vhost) },
+  tag,
+  channel,
+  ...settings,
+];
 
 /** @param {AbortSignal} signal */
 export const consumersPage = (signal) => [

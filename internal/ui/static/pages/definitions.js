@@ -20,8 +20,12 @@ function exportCard() {
     download.href = `api/${inVHost("definitions", vhost.value)}${queryString({ download: file })}`;
   };
   vhost.dispatchEvent(new Event("change"));
-  const about = "The topology, policies and parameters, without messages, in RabbitMQ's format. An export of all virtual hosts also holds the users and their password hashes: keep it secret.";
-  return card("Export", padded(stack(h("p", { class: "muted" }, about), field("Export from", vhost), h("div", {}, download))));
+  const about =
+    "The topology, policies and parameters, without messages, in RabbitMQ's format. An export of all virtual hosts also holds the users and their password hashes: keep it secret.";
+  return card(
+    "Export",
+    padded(stack(h("p", { class: "muted" }, about), field("Export from", vhost), h("div", {}, download))),
+  );
 }
 
 /** @param {ImportReport} report */
@@ -29,7 +33,15 @@ function reportTables({ counts, skipped, ignored, dry_run }) {
   const tallies = Object.entries(counts).map(([list, tally]) => ({ list, ...tally }));
   /** @param {string} label @param {ImportNote[] | null} list */
   const notes = (label, list) =>
-    list && list.length > 0 && table([{ label, cell: (note) => code(note.entry) }, { label: "Why", cell: (note) => note.reason }], list);
+    list &&
+    list.length > 0 &&
+    table(
+      [
+        { label, cell: (note) => code(note.entry) },
+        { label: "Why", cell: (note) => note.reason },
+      ],
+      list,
+    );
   return [
     table(
       [

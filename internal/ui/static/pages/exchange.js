@@ -80,7 +80,10 @@ export function exchangePage(signal, vhost, segment) {
   /** @type {Live<Exchange>} */
   const exchange = new Live(signal, (request) => get(path`exchanges/${vhost}/${segment}`, {}, request));
   return [
-    pageHeader(exchangeName(name), { above: breadcrumb("Exchanges", "exchanges", vhost), actions: exchange.view(actions, { quiet: true }) }),
+    pageHeader(exchangeName(name), {
+      above: breadcrumb("Exchanges", "exchanges", vhost),
+      actions: exchange.view(actions, { quiet: true }),
+    }),
     exchange.whenLoaded(() => [
       columns(rateChart(exchange, series), card("Settings", exchange.view(settings))),
       name !== "" && bindings(signal, vhost, name),

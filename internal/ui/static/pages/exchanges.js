@@ -48,7 +48,12 @@ function newExchange() {
   formDialog({
     title: "New exchange",
     action: "Create",
-    fields: [sideBySide(field("Name", name), vhost.element), field("Type", type), row(durable.element, autoDelete.element, internal.element), args.element],
+    fields: [
+      sideBySide(field("Name", name), vhost.element),
+      field("Type", type),
+      row(durable.element, autoDelete.element, internal.element),
+      args.element,
+    ],
     async submit() {
       await put(path`exchanges/${vhost.control.value}/${name.value}`, {
         type: type.value,

@@ -4,7 +4,14 @@ import { nameField, vhostField } from "../components/choices.js";
 import { formDialog } from "../components/dialog.js";
 import { field, input, sideBySide } from "../components/form.js";
 import { button, card, pageHeader } from "../components/layout.js";
-import { addresses, deleteParameter, flowColumns, flowTable, parseURIs, restartButton } from "../components/link-status.js";
+import {
+  addresses,
+  deleteParameter,
+  flowColumns,
+  flowTable,
+  parseURIs,
+  restartButton,
+} from "../components/link-status.js";
 import { exchangeLink } from "../components/links.js";
 import { listCard, nameKey, vhostColumn } from "../components/list.js";
 import { emptyState } from "../components/states.js";
@@ -34,7 +41,9 @@ function upstreamDialog(upstream) {
   vhost.control.disabled = upstream !== undefined;
   const uri = input({ required: !upstream, placeholder: "amqp://user:password@host" });
   const rest = tableEditor("Options", { initial, suggestions: options });
-  const hint = upstream ? "Leave it empty to keep the present one." : "Give one for each of the other site's nodes, with spaces between them.";
+  const hint = upstream
+    ? "Leave it empty to keep the present one."
+    : "Give one for each of the other site's nodes, with spaces between them.";
   formDialog({
     title: upstream ? "Edit upstream" : "New upstream",
     action: "Save",
@@ -54,16 +63,25 @@ function linkDialog({ vhost, name: upstream }) {
   formDialog({
     title: `Link an exchange to ${upstream}`,
     action: "Link",
-    fields: [exchange.element, "It will also get what is published to the upstream's exchange. This adds a policy; delete that to end the link."],
+    fields: [
+      exchange.element,
+      "It will also get what is published to the upstream's exchange. This adds a policy; delete that to end the link.",
+    ],
     async submit() {
       const name = exchange.control.value;
       /** @type {Exchange} */
       const { policy, internal } = await get(path`exchanges/${vhost}/${name}`).catch((error) => {
-        throw error.status === 404 ? new Error(`There is no exchange “${name}” in “${vhost}”. Create it first.`) : error;
+        throw error.status === 404
+          ? new Error(`There is no exchange “${name}” in “${vhost}”. Create it first.`)
+          : error;
       });
-      if (internal || name === "amq.default") throw new Error("The default exchange and internal exchanges cannot be linked.");
+      if (internal || name === "amq.default")
+        throw new Error("The default exchange and internal exchanges cannot be linked.");
       // Only one policy applies to an exchange, so a second would displace the first or do nothing.
-      if (policy) throw new Error(`The policy “${policy}” applies to this exchange. Add federation-upstream to that policy instead.`);
+      if (policy)
+        throw new Error(
+          `The policy “${policy}” applies to this exchange. Add federation-upstream to that policy instead.`,
+        );
       const route = path`policies/${vhost}/${`federate-${name}`}`;
       await refuseIfTaken(route, `federate-${name}`);
       const pattern = `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
@@ -78,13 +96,25 @@ const upstreamColumns = [
   { label: "Name", sort: "name", cell: (u) => u.name },
   vhostColumn,
   { label: "URI", cell: (u) => addresses(u.value.uri) },
-  { label: "Options", cell: (u) => pairs(Object.fromEntries(Object.entries(u.value).filter(([key]) => key !== "uri"))) },
+  {
+    label: "Options",
+    cell: (u) => pairs(Object.fromEntries(Object.entries(u.value).filter(([key]) => key !== "uri"))),
+  },
   {
     label: "",
     cell: (u) => [
       button("Link an exchange", () => linkDialog(u), "quiet"),
       button("Edit", () => upstreamDialog(u), "quiet"),
-      button("Delete", () => deleteParameter(u, "upstream", "Its links end, and messages that wait for them at the other site may be dropped."), "quiet danger"),
+      button(
+        "Delete",
+        () =>
+          deleteParameter(
+            u,
+            "upstream",
+            "Its links end, and messages that wait for them at the other site may be dropped.",
+          ),
+        "quiet danger",
+      ),
     ],
   },
 ];
@@ -93,22 +123,37 @@ const upstreamColumns = [
 const linkColumns = [
   { label: "Exchange", cell: (l) => exchangeLink(l.vhost, l.exchange) },
   vhostColumn,
-  { label: "Upstream", cell: (l) => l.upstream + (l.upstream_exchange === l.exchange ? "" : `, from ${l.upstream_exchange}`) },
+  {
+    label: "Upstream",
+    cell: (l) => l.upstream + (l.upstream_exchange === l.exchange ? "" : `, from ${l.upstream_exchange}`),
+  },
   ...flowColumns,
-  { label: "", cell: (l) => l.node && restartButton(path`federation-links/vhost/${l.vhost}/${l.id}/${l.node}/restart`) },
+  {
+    label: "",
+    cell: (l) => l.node && restartButton(path`federation-links/vhost/${l.vhost}/${l.id}/${l.node}/restart`),
+  },
 ];
 
 /** @param {AbortSignal} signal */
 function linksCard(signal) {
   /** @type {Live<FederationLink[]>} */
   const links = new Live(signal, (request) => get("federation-links", {}, request));
-  const none = () => emptyState("No links", "A link brings messages from an exchange at another site. Add an upstream, then link an exchange to it.");
-  return card("Links", links.view((all) => (all.length > 0 ? flowTable("link", linkColumns, all, (l) => `${l.id} ${l.vhost}`) : none())));
+  const none = () =>
+    emptyState(
+      "No links",
+      "A link brings messages from an exchange at another site. Add an upstream, then link an exchange to it.",
+    );
+  return card(
+    "Links",
+    links.view((all) => (all.length > 0 ? flowTable("link", linkColumns, all, (l) => `${l.id} ${l.vhost}`) : none())),
+  );
 }
 
 /** @param {AbortSignal} signal */
 export const federationPage = (signal) => [
-  pageHeader("Federation", { actions: may("policymaker") && button("New upstream", () => upstreamDialog(), "primary") }),
+  pageHeader("Federation", {
+    actions: may("policymaker") && button("New upstream", () => upstreamDialog(), "primary"),
+  }),
   may("monitoring") && linksCard(signal),
   may("policymaker") &&
     listCard(signal, "Upstreams", {

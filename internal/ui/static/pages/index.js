@@ -40,13 +40,38 @@ export const pages = [
   { path: "channels/:name", render: channelPage },
   { path: "consumers", render: consumersPage, menu: { group: "Clients", label: "Consumers" } },
 
-  { path: "federation", render: federationPage, needs: ["monitoring", "policymaker"], menu: { group: "Sites", label: "Federation", key: "f" } },
-  { path: "shovels", render: shovelsPage, needs: ["monitoring", "policymaker"], menu: { group: "Sites", label: "Shovels", key: "s" } },
+  {
+    path: "federation",
+    render: federationPage,
+    needs: ["monitoring", "policymaker"],
+    menu: { group: "Sites", label: "Federation", key: "f" },
+  },
+  {
+    path: "shovels",
+    render: shovelsPage,
+    needs: ["monitoring", "policymaker"],
+    menu: { group: "Sites", label: "Shovels", key: "s" },
+  },
 
-  { path: "policies", render: policiesPage, needs: "policymaker", menu: { group: "Admin", label: "Policies", key: "p" } },
+  {
+    path: "policies",
+    render: policiesPage,
+    needs: "policymaker",
+    menu: { group: "Admin", label: "Policies", key: "p" },
+  },
   { path: "users", render: usersPage, needs: "administrator", menu: { group: "Admin", label: "Users", key: "u" } },
   { path: "users/:name", render: userPage, needs: "administrator" },
-  { path: "vhosts", render: vhostsPage, needs: "administrator", menu: { group: "Admin", label: "Virtual hosts", key: "v" } },
+  {
+    path: "vhosts",
+    render: vhostsPage,
+    needs: "administrator",
+    menu: { group: "Admin", label: "Virtual hosts", key: "v" },
+  },
   { path: "vhosts/:name", render: vhostPage, needs: "administrator" },
-  { path: "definitions", render: definitionsPage, needs: "administrator", menu: { group: "Admin", label: "Definitions" } },
+  {
+    path: "definitions",
+    render: definitionsPage,
+    needs: "administrator",
+    menu: { group: "Admin", label: "Definitions" },
+  },
 ];

@@ -22,5 +22,10 @@ export function loginPage(onLoggedIn) {
   }
 
   const fields = [field("Username", username), field("Password", password)];
-  return h("main", { class: "login stack" }, brand(), h("div", { class: "card stack" }, h("h1", {}, "Log in"), form({ fields, action: "Log in", submit })));
+  return h(
+    "main",
+    { class: "login stack" },
+    brand(),
+    h("div", { class: "card stack" }, h("h1", {}, "Log in"), form({ fields, action: "Log in", submit })),
+  );
 }

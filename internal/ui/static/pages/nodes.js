@@ -24,7 +24,11 @@ function draw([members, overview]) {
     alarmNotices(overview),
     healthNotice(members),
     panel(table(Object.values(memberColumns), members, { key: nameKey })),
-    own && columns(card(`Resources of ${own.name}`, padded(resources(own))), card(`Listeners of ${own.name}`, padded(listeners))),
+    own &&
+      columns(
+        card(`Resources of ${own.name}`, padded(resources(own))),
+        card(`Listeners of ${own.name}`, padded(listeners)),
+      ),
   );
 }
 

@@ -33,7 +33,11 @@ const figures = (o) =>
  */
 const leaders = (signal, list, sort, fields) =>
   new Live(signal, async (request) => {
-    const { items } = await get(list, { page: 1, page_size: shownRows, sort, sort_reverse: "true", columns: `name,vhost,${sort},${fields}` }, request);
+    const { items } = await get(
+      list,
+      { page: 1, page_size: shownRows, sort, sort_reverse: "true", columns: `name,vhost,${sort},${fields}` },
+      request,
+    );
     return items.filter((/** @type {Record<Field, number>} */ item) => item[sort] > 0);
   });
 
@@ -56,10 +60,14 @@ const unroutableColumns = [
 /** @param {AbortSignal} signal */
 function attention(signal) {
   const backlogs = leaders(signal, "queues", "messages_ready", "consumers").view((queues) =>
-    queues.length > 0 ? table(backlogColumns, queues, { key: nameKey }) : emptyState("No backlog", "No queue has a message waiting."),
+    queues.length > 0
+      ? table(backlogColumns, queues, { key: nameKey })
+      : emptyState("No backlog", "No queue has a message waiting."),
   );
   const unroutable = leaders(signal, "exchanges", "unroutable_samples", "type").view((exchanges) =>
-    exchanges.length > 0 ? table(unroutableColumns, exchanges, { key: nameKey }) : emptyState("All routed", "An exchange appears here when a message published to it reaches no queue."),
+    exchanges.length > 0
+      ? table(unroutableColumns, exchanges, { key: nameKey })
+      : emptyState("All routed", "An exchange appears here when a message published to it reaches no queue."),
   );
   const all = link(href(["queues"], { sort: "messages_ready", desc: 1 }), "All queues");
   return columns(card("Longest queues", backlogs, all), card("Unroutable publishes", unroutable));
@@ -74,7 +82,9 @@ export function overviewPage(signal) {
   const members = monitor && new Live(signal, (request) => get("nodes", {}, request));
   // Only monitors get the node's history.
   const charts = monitor ? historyCharts(overview) : [depthChart(overview, (o) => o.queue_totals), rateChart(overview)];
-  const identity = overview.view((o) => muted(`${o.cluster_name} · through ${o.node} · Warren ${o.product_version}`), { quiet: true });
+  const identity = overview.view((o) => muted(`${o.cluster_name} · through ${o.node} · Warren ${o.product_version}`), {
+    quiet: true,
+  });
   const { name, role, lag, disk, uptime } = memberColumns;
   return [
     pageHeader("Overview", { actions: [identity, monitor && spanSelect(() => overview.refresh())] }),
@@ -82,6 +92,10 @@ export function overviewPage(signal) {
     overview.view((o) => stack(alarmNotices(o), figures(o))),
     columns(charts),
     attention(signal),
-    members && card("Nodes", members.view((all) => table([name, role, lag, disk, uptime], all, { key: nameKey }))),
+    members &&
+      card(
+        "Nodes",
+        members.view((all) => table([name, role, lag, disk, uptime], all, { key: nameKey })),
+      ),
   ];
 }

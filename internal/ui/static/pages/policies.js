@@ -13,7 +13,8 @@ import { may } from "../lib/session.js";
 /** @typedef {{noun: string, route: string, editor: import("../lib/session.js").Tag, targets: string[], keys: Suggestion[]}} Kind */
 
 /** The queue arguments that a policy can set, under their names there. @param {RegExp} allowed @returns {Suggestion[]} */
-const queueKeys = (allowed) => queueArguments.filter(([name]) => allowed.test(name)).map(([name, type, example]) => [name.slice(2), type, example]);
+const queueKeys = (allowed) =>
+  queueArguments.filter(([name]) => allowed.test(name)).map(([name, type, example]) => [name.slice(2), type, example]);
 
 const queueTargets = ["queues", "classic_queues", "quorum_queues", "streams"];
 
@@ -23,11 +24,21 @@ const ordinary = {
   route: "policies",
   editor: "policymaker",
   targets: ["all", "exchanges", ...queueTargets],
-  keys: [...queueKeys(/ttl|expires|length|overflow|dead-letter|limit/), ["alternate-exchange", "text", "an exchange"], ["federation-upstream", "text", "an upstream"]],
+  keys: [
+    ...queueKeys(/ttl|expires|length|overflow|dead-letter|limit/),
+    ["alternate-exchange", "text", "an exchange"],
+    ["federation-upstream", "text", "an upstream"],
+  ],
 };
 
 /** @type {Kind} */
-const operator = { noun: "operator policy", route: "operator-policies", editor: "administrator", targets: queueTargets, keys: queueKeys(/ttl|expires|length|limit/) };
+const operator = {
+  noun: "operator policy",
+  route: "operator-policies",
+  editor: "administrator",
+  targets: queueTargets,
+  keys: queueKeys(/ttl|expires|length|limit/),
+};
 
 /** @param {Kind} kind @param {Policy} [policy] */
 function edit(kind, policy) {
@@ -43,12 +54,21 @@ function edit(kind, policy) {
     action: "Save",
     fields: [
       sideBySide(field("Name", name), vhost.element),
-      field("Pattern", pattern, "A regular expression for names. Of the policies that match, only the one of highest priority applies."),
+      field(
+        "Pattern",
+        pattern,
+        "A regular expression for names. Of the policies that match, only the one of highest priority applies.",
+      ),
       sideBySide(field("Applies to", target), field("Priority", priority)),
       definition.element,
     ],
     async submit() {
-      const body = { pattern: pattern.value, "apply-to": target.value, priority: priority.valueAsNumber, definition: definition.read() };
+      const body = {
+        pattern: pattern.value,
+        "apply-to": target.value,
+        priority: priority.valueAsNumber,
+        definition: definition.read(),
+      };
       const route = kind.route + path`/${vhost.control.value}/${name.value}`;
       if (!policy) await refuseIfTaken(route, name.value);
       await put(route, body);
@@ -80,14 +100,24 @@ const list = (kind, empty) => ({
     { label: "Applies to", sort: "apply-to", cell: (p) => p["apply-to"] },
     { label: "Definition", cell: (p) => pairs(p.definition) },
     { label: "Priority", sort: "priority", numeric: true, cell: (p) => p.priority },
-    { label: "", cell: (p) => may(kind.editor) && [button("Edit", () => edit(kind, p), "quiet"), button("Delete", () => deletePolicy(kind, p), "quiet danger")] },
+    {
+      label: "",
+      cell: (p) =>
+        may(kind.editor) && [
+          button("Edit", () => edit(kind, p), "quiet"),
+          button("Delete", () => deletePolicy(kind, p), "quiet danger"),
+        ],
+    },
   ],
 });
 
 /** @param {AbortSignal} signal */
 export const policiesPage = (signal) => [
   pageHeader("Policies", { actions: button("New policy", () => edit(ordinary), "primary") }),
-  searchableList(signal, { ...list(ordinary, "Add one to give many queues a TTL, a length limit or a dead-letter exchange at once."), byVHost: true }),
+  searchableList(signal, {
+    ...list(ordinary, "Add one to give many queues a TTL, a length limit or a dead-letter exchange at once."),
+    byVHost: true,
+  }),
   listCard(signal, "Operator policies", {
     ...list(operator, "They set limits that no policy or argument can raise."),
     actions: may(operator.editor) && button("New operator policy", () => edit(operator)),

@@ -18,7 +18,8 @@ import { query, setQuery } from "../lib/router.js";
 const pageSize = 20;
 
 /** @param {string} title @param {...Child} content */
-const section = (title, ...content) => h("section", { class: "stack tight", "aria-label": title }, h("h3", {}, title), content);
+const section = (title, ...content) =>
+  h("section", { class: "stack tight", "aria-label": title }, h("h3", {}, title), content);
 
 /** @param {string} route @param {Message} message @param {number} offset */
 async function download(route, { number, payload_bytes }, offset) {
@@ -31,26 +32,50 @@ async function download(route, { number, payload_bytes }, offset) {
 }
 
 /** @param {Table} table @param {RegExp} hidden @returns {import("../components/layout.js").Fact[]} */
-const entries = (table, hidden) => literals(table).map(([name, literal]) => !hidden.test(name) && [name, code(literal)]);
+const entries = (table, hidden) =>
+  literals(table).map(([name, literal]) => !hidden.test(name) && [name, code(literal)]);
 
 /** @param {string} vhost @param {Message} message @param {() => Promise<void>} save */
 function content(vhost, message, save) {
   const { exchange, routing_key, properties, payload_bytes } = message;
   const deaths = deathsOf(message);
   const body = bodyView(message);
-  const headers = entries(properties.headers ?? {}, deaths.length > 0 ? /^x-death$|^x-(first|last)-death-/ : /(?!)/).filter(Boolean);
-  const size = (body.shownBytes < payload_bytes ? `The first ${bytes(body.shownBytes)} of ` : "") + bytes(payload_bytes);
+  const headers = entries(
+    properties.headers ?? {},
+    deaths.length > 0 ? /^x-death$|^x-(first|last)-death-/ : /(?!)/,
+  ).filter(Boolean);
+  const size =
+    (body.shownBytes < payload_bytes ? `The first ${bytes(body.shownBytes)} of ` : "") + bytes(payload_bytes);
   const envelope = facts([
     ["Exchange", exchangeLink(vhost, exchange)],
-    ["Routing key", [code(routing_key), " ", link(explainHref(vhost, exchange, routing_key, deaths.length > 0 ? {} : properties.headers), "See its way")]],
+    [
+      "Routing key",
+      [
+        code(routing_key),
+        " ",
+        link(explainHref(vhost, exchange, routing_key, deaths.length > 0 ? {} : properties.headers), "See its way"),
+      ],
+    ],
     typeof properties.timestamp === "number" && ["Sent", dateTime(1000 * properties.timestamp)],
     ...entries(properties, /^headers$/),
   ]);
   return [
     deaths.length > 0 && section("Dead-letter history", deathTable(vhost, deaths)),
     columns(
-      section("Body", body.element, row(muted(size), button("Download", () => save().catch((error) => toast(messageOf(error))), "chip"))),
-      h("div", { class: "stack" }, section("Properties", envelope), headers.length > 0 && section("Headers", facts(headers))),
+      section(
+        "Body",
+        body.element,
+        row(
+          muted(size),
+          button("Download", () => save().catch((error) => toast(messageOf(error))), "chip"),
+        ),
+      ),
+      h(
+        "div",
+        { class: "stack" },
+        section("Properties", envelope),
+        headers.length > 0 && section("Headers", facts(headers)),
+      ),
     ),
   ];
 }
@@ -63,8 +88,16 @@ function summary(message, offset) {
     {},
     muted(count(offset + 1)),
     code(message.routing_key),
-    message.payload_encoding === "base64" ? muted("binary") : h("code", { class: "muted" }, shorten(message.payload, 200)),
-    h("span", { class: "numeric" }, badges(death && badge(death.reason, "warn"), message.redelivered && badge("redelivered")), " ", bytes(message.payload_bytes)),
+    message.payload_encoding === "base64"
+      ? muted("binary")
+      : h("code", { class: "muted" }, shorten(message.payload, 200)),
+    h(
+      "span",
+      { class: "numeric" },
+      badges(death && badge(death.reason, "warn"), message.redelivered && badge("redelivered")),
+      " ",
+      bytes(message.payload_bytes),
+    ),
   );
 }
 
@@ -86,7 +119,12 @@ export function queueMessages({ signal, vhost, name }) {
 
   /** @param {Message} message @param {number} offset */
   function line(message, offset) {
-    const draw = () => h("div", { class: "stack" }, content(vhost, message, () => download(route, message, offset)));
+    const draw = () =>
+      h(
+        "div",
+        { class: "stack" },
+        content(vhost, message, () => download(route, message, offset)),
+      );
     /** @param {{currentTarget: HTMLDetailsElement}} event */
     function ontoggle({ currentTarget: details }) {
       if (details.open) opened.add(message.number);
@@ -94,7 +132,12 @@ export function queueMessages({ signal, vhost, name }) {
       patch(details, [summary(message, offset), details.open && draw()]);
     }
     const open = opened.has(message.number);
-    return h("details", { class: "message", "data-key": message.number, open, ontoggle }, summary(message, offset), open && draw());
+    return h(
+      "details",
+      { class: "message", "data-key": message.number, open, ontoggle },
+      summary(message, offset),
+      open && draw(),
+    );
   }
 
   /** @param {number} page */
@@ -107,7 +150,10 @@ export function queueMessages({ signal, vhost, name }) {
     const hidden = held > 0 ? ` Not shown: ${plural(held, "message")} that consumers hold.` : "";
     if (items.length === 0) return emptyState("No ready messages", `Publish one, and it shows here.${hidden}`);
     const range = `${count(offset + 1)}–${count(offset + items.length)} of ${plural(messages_ready, "message")}.${hidden}`;
-    return [items.map((message, i) => line(message, offset + i)), pager(range, offset / pageSize + 1, Math.ceil(messages_ready / pageSize), turn)];
+    return [
+      items.map((message, i) => line(message, offset + i)),
+      pager(range, offset / pageSize + 1, Math.ceil(messages_ready / pageSize), turn),
+    ];
   });
   return card("Ready messages", view, [muted("Looking changes nothing."), button("Refresh", () => messages.refresh())]);
 }

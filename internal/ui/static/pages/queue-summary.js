@@ -16,7 +16,11 @@ const shownConsumers = 100;
 /** @param {Queue} queue */
 function settings(queue) {
   const deadLetters = deadLetterExchange(queue);
-  const lifetime = [queue.durable ? "durable" : "transient", queue.exclusive && "exclusive", queue.auto_delete && "auto-delete"];
+  const lifetime = [
+    queue.durable ? "durable" : "transient",
+    queue.exclusive && "exclusive",
+    queue.auto_delete && "auto-delete",
+  ];
   return padded(
     facts([
       ["Type", queue.type],
@@ -37,13 +41,17 @@ function consumers({ consumer_details: all = [] }) {
   const { tag, channel, settings } = consumerColumns;
   return [
     table([tag, channel, ...settings], all.slice(0, shownConsumers), { key: consumerKey }),
-    all.length > shownConsumers && padded(muted(`The other ${count(all.length - shownConsumers)} are on the Consumers page.`)),
+    all.length > shownConsumers &&
+      padded(muted(`The other ${count(all.length - shownConsumers)} are on the Consumers page.`)),
   ];
 }
 
 /** @param {import("./queue.js").QueueContext} context */
 export const queueSummary = ({ signal, vhost, name, queue }) => [
-  columns(depthChart(queue, (q) => q), rateChart(queue)),
+  columns(
+    depthChart(queue, (q) => q),
+    rateChart(queue),
+  ),
   columns(
     card("Settings", queue.view(settings)),
     listCard(signal, "Bindings", {

@@ -70,8 +70,17 @@ export function queuePage(signal, vhost, name) {
   /** @type {Live<Queue>} */
   const queue = new Live(signal, (request) => get(path`queues/${vhost}/${name}`, {}, request));
   const chosen = tabs.find(({ id }) => id === query("tab")) ?? tabs[0];
-  const tabLinks = tabs.map((tab) => h("a", { href: href(["queues", vhost, name], { tab: tab.id }), "aria-current": tab === chosen && "page" }, tab.label));
-  const buttons = queue.view((latest) => actions.map(({ label, style, run }) => button(label, () => run(latest), style)), { quiet: true });
+  const tabLinks = tabs.map((tab) =>
+    h(
+      "a",
+      { href: href(["queues", vhost, name], { tab: tab.id }), "aria-current": tab === chosen && "page" },
+      tab.label,
+    ),
+  );
+  const buttons = queue.view(
+    (latest) => actions.map(({ label, style, run }) => button(label, () => run(latest), style)),
+    { quiet: true },
+  );
   return [
     pageHeader(name, { above: breadcrumb("Queues", "queues", vhost), actions: buttons }),
     queue.whenLoaded(() => [

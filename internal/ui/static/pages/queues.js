@@ -40,7 +40,11 @@ function newQueue() {
     ],
     async submit() {
       const table = Object.assign(args.read(), type.value && { "x-queue-type": type.value });
-      await put(path`queues/${vhost.control.value}/${name.value}`, { durable: durable.box.checked, auto_delete: autoDelete.box.checked, arguments: table });
+      await put(path`queues/${vhost.control.value}/${name.value}`, {
+        durable: durable.box.checked,
+        auto_delete: autoDelete.box.checked,
+        arguments: table,
+      });
       return `Queue “${name.value}” is ready.`;
     },
   });

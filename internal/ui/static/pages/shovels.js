@@ -4,7 +4,14 @@ import { vhostField } from "../components/choices.js";
 import { formDialog } from "../components/dialog.js";
 import { checkbox, field, input, select, sideBySide } from "../components/form.js";
 import { button, card, pageHeader } from "../components/layout.js";
-import { addresses, deleteParameter, flowColumns, flowTable, parseURIs, restartButton } from "../components/link-status.js";
+import {
+  addresses,
+  deleteParameter,
+  flowColumns,
+  flowTable,
+  parseURIs,
+  restartButton,
+} from "../components/link-status.js";
 import { listCard, nameKey, vhostColumn } from "../components/list.js";
 import { emptyState } from "../components/states.js";
 import { code, muted } from "../components/values.js";
@@ -18,14 +25,21 @@ import { may } from "../lib/session.js";
 /** @param {End} end @param {string} label @param {string} keyHint */
 function endFields(end, label, keyHint) {
   const name = input({ required: true });
-  const kind = select([["queue", "Queue"], ["exchange", "Exchange"]]);
+  const kind = select([
+    ["queue", "Queue"],
+    ["exchange", "Exchange"],
+  ]);
   const uri = input({ placeholder: "amqp://user:password@host" });
   const key = input();
   const keyField = field(`${label} routing key`, key, keyHint);
   kind.onchange = () => (keyField.hidden = kind.value === "queue");
   keyField.hidden = true;
   return {
-    element: [sideBySide(field(label, name), field(`${label} kind`, kind)), keyField, field(`${label} URI`, uri, "Leave it empty for this virtual host.")],
+    element: [
+      sideBySide(field(label, name), field(`${label} kind`, kind)),
+      keyField,
+      field(`${label} URI`, uri, "Leave it empty for this virtual host."),
+    ],
     /** @param {string} vhost */
     read: (vhost) => ({
       [`${end}-uri`]: parseURIs(uri.value) || path`amqp:///${vhost}`,
@@ -49,7 +63,13 @@ function newShovel() {
       const host = vhost.control.value;
       const route = path`parameters/shovel/${host}/${name.value}`;
       await refuseIfTaken(route, name.value);
-      await put(route, { value: { ...source.read(host), ...destination.read(host), "src-delete-after": once.box.checked ? "queue-length" : "never" } });
+      await put(route, {
+        value: {
+          ...source.read(host),
+          ...destination.read(host),
+          "src-delete-after": once.box.checked ? "queue-length" : "never",
+        },
+      });
       return `Created “${name.value}”.`;
     },
   });
@@ -72,7 +92,15 @@ const definitionColumns = [
   vhostColumn,
   { label: "From", cell: (s) => describeEnd(s.value, "src") },
   { label: "To", cell: (s) => describeEnd(s.value, "dest") },
-  { label: "", cell: (s) => button("Delete", () => deleteParameter(s, "shovel", "It stops. What it has not moved stays in its source queue."), "quiet danger") },
+  {
+    label: "",
+    cell: (s) =>
+      button(
+        "Delete",
+        () => deleteParameter(s, "shovel", "It stops. What it has not moved stays in its source queue."),
+        "quiet danger",
+      ),
+  },
 ];
 
 /** @type {import("../components/table.js").Column<Shovel>[]} */
@@ -87,8 +115,15 @@ const statusColumns = [
 function statusCard(signal) {
   /** @type {Live<Shovel[]>} */
   const shovels = new Live(signal, (request) => get("shovels", {}, request));
-  const none = () => emptyState("Nothing is running", "A shovel moves messages from a queue or an exchange to another, here or on another broker.");
-  return card("Status", shovels.view((all) => (all.length > 0 ? flowTable("shovel", statusColumns, all, nameKey) : none())));
+  const none = () =>
+    emptyState(
+      "Nothing is running",
+      "A shovel moves messages from a queue or an exchange to another, here or on another broker.",
+    );
+  return card(
+    "Status",
+    shovels.view((all) => (all.length > 0 ? flowTable("shovel", statusColumns, all, nameKey) : none())),
+  );
 }
 
 /** @param {AbortSignal} signal */

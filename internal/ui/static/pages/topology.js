@@ -31,12 +31,19 @@ const maxWayBindings = 40;
 async function loadTopology(vhost, signal) {
   /** @param {keyof maxDrawn} list @param {string} [columns] */
   async function whole(list, columns) {
-    const { items, page_count } = await get(path`${list}/${vhost}`, { page: 1, page_size: maxDrawn[list], columns }, signal);
+    const { items, page_count } = await get(
+      path`${list}/${vhost}`,
+      { page: 1, page_size: maxDrawn[list], columns },
+      signal,
+    );
     return page_count > 1 ? undefined : items;
   }
   const queues = await whole("queues", "name,messages_ready,consumers,arguments,effective_policy_definition");
   if (!queues) return undefined;
-  const [exchanges, bindings] = await Promise.all([whole("exchanges", "name,type,alternate_exchange"), whole("bindings")]);
+  const [exchanges, bindings] = await Promise.all([
+    whole("exchanges", "name,type,alternate_exchange"),
+    whole("bindings"),
+  ]);
   return exchanges && bindings && { queues, exchanges, bindings };
 }
 
@@ -50,7 +57,11 @@ function headersInAddress() {
 async function loadExplanation(vhost, signal) {
   if (query("exchange") === "") return undefined;
   try {
-    return await post(path`exchanges/${vhost}/${query("exchange")}/explain`, { routing_key: query("key"), headers: headersInAddress() }, signal);
+    return await post(
+      path`exchanges/${vhost}/${query("exchange")}/explain`,
+      { routing_key: query("key"), headers: headersInAddress() },
+      signal,
+    );
   } catch (error) {
     if (error instanceof ApiError && [400, 404].includes(error.status)) return error.message;
     throw error;
@@ -59,12 +70,19 @@ async function loadExplanation(vhost, signal) {
 
 /** @param {string} vhost @param {() => Promise<void>} explain */
 function messageForm(vhost, explain) {
-  const exchange = nameField("Exchange", () => ["exchanges", vhost], { value: query("exchange"), placeholder: "amq.default" });
+  const exchange = nameField("Exchange", () => ["exchanges", vhost], {
+    value: query("exchange"),
+    placeholder: "amq.default",
+  });
   const key = input({ value: query("key") });
   const headers = tableEditor("Headers", { initial: headersInAddress() });
   async function submit() {
     const table = stringify(headers.read());
-    setQuery({ exchange: exchange.control.value || "amq.default", key: key.value, headers: table === "{}" ? "" : table });
+    setQuery({
+      exchange: exchange.control.value || "amq.default",
+      key: key.value,
+      headers: table === "{}" ? "" : table,
+    });
     await explain();
   }
   const fields = [exchange.element, field("Routing key", key), headers.element];
@@ -75,14 +93,22 @@ function messageForm(vhost, explain) {
 function diagramCard(vhost, topology, way) {
   let graph = new Graph();
   if (topology) graph.addTopology(topology);
-  const alone = way && (!topology || (query("show") ? query("show") === "way" : graph.vertices.size > maxContextVertices));
+  const alone =
+    way && (!topology || (query("show") ? query("show") === "way" : graph.vertices.size > maxContextVertices));
   if (alone) graph = new Graph();
   if (way) graph.addWay(way, alone ? maxWayBindings : maxDrawn.bindings);
   if (graph.vertices.size === 0) {
     return panel(
       topology
-        ? emptyState("Nothing to draw yet", ["Create ", link(href(["queues"], { vhost }), "a queue"), " and bind it to an exchange."])
-        : emptyState("Too large to draw whole", "Name an exchange above and choose Explain to draw the ways out of it."),
+        ? emptyState("Nothing to draw yet", [
+            "Create ",
+            link(href(["queues"], { vhost }), "a queue"),
+            " and bind it to an exchange.",
+          ])
+        : emptyState(
+            "Too large to draw whole",
+            "Name an exchange above and choose Explain to draw the ways out of it.",
+          ),
     );
   }
   const exchange = way?.exchanges[0]?.name ?? "";
@@ -90,7 +116,8 @@ function diagramCard(vhost, topology, way) {
     graph.omitted > 0 && muted(`${plural(graph.omitted, "binding")} not drawn`),
     !way && muted("Explain a message to light up its way. Nothing is published."),
     way && topology && link(hrefWith({ show: alone ? "all" : "way" }), alone ? "Show everything" : "Show only its way"),
-    way && button("Publish it", () => publishDialog(vhost, exchange, { key: query("key"), headers: headersInAddress() })),
+    way &&
+      button("Publish it", () => publishDialog(vhost, exchange, { key: query("key"), headers: headersInAddress() })),
   ]);
 }
 
@@ -100,10 +127,16 @@ export function topologyPage(signal) {
   const choice = vhostSelect(vhost);
   choice.onchange = () => choice.value && navigate(href(["topology"], { vhost: choice.value }));
 
-  const state = new Live(signal, (request) => Promise.all([loadTopology(vhost, request), loadExplanation(vhost, request)]));
+  const state = new Live(signal, (request) =>
+    Promise.all([loadTopology(vhost, request), loadExplanation(vhost, request)]),
+  );
   const view = state.view(([topology, answer]) => {
     if (typeof answer === "string") return stack(notice("bad", answer), diagramCard(vhost, topology, undefined));
-    return stack(answer && conclusion(vhost, answer), diagramCard(vhost, topology, answer), answer && verdicts(vhost, answer));
+    return stack(
+      answer && conclusion(vhost, answer),
+      diagramCard(vhost, topology, answer),
+      answer && verdicts(vhost, answer),
+    );
   });
   return [pageHeader("Topology", { actions: choice }), messageForm(vhost, () => state.refresh()), view];
 }

@@ -39,7 +39,10 @@ const details = (user) =>
 export function userPage(signal, name) {
   /** @type {Live<User>} */
   const user = new Live(signal, (request) => get(path`users/${name}`, {}, request));
-  const actions = user.view((latest) => [button("Edit", () => userDialog(latest)), button("Delete", () => deleteUser(name), "danger")], { quiet: true });
+  const actions = user.view(
+    (latest) => [button("Edit", () => userDialog(latest)), button("Delete", () => deleteUser(name), "danger")],
+    { quiet: true },
+  );
   return [
     pageHeader(name, { above: breadcrumb("Users", "users"), actions }),
     user.whenLoaded(() => [card("Details", user.view(details)), permissionCards(signal, { user: name })]),

@@ -16,5 +16,11 @@ const columns = [
 /** @param {AbortSignal} signal */
 export const usersPage = (signal) => [
   pageHeader("Users", { actions: button("New user", () => userDialog(), "primary") }),
-  searchableList(signal, { noun: "user", route: () => "users", columns, key: nameKey, empty: "Create one with New user." }),
+  searchableList(signal, {
+    noun: "user",
+    route: () => "users",
+    columns,
+    key: nameKey,
+    empty: "Create one with New user.",
+  }),
 ];

@@ -47,6 +47,13 @@ export function vhostPage(signal, name) {
   );
   return [
     pageHeader(name, { above: breadcrumb("Virtual hosts", "vhosts"), actions }),
-    vhost.whenLoaded(() => [columns(depthChart(vhost, (v) => v), rateChart(vhost)), card("Details", vhost.view(details)), permissionCards(signal, { vhost: name })]),
+    vhost.whenLoaded(() => [
+      columns(
+        depthChart(vhost, (v) => v),
+        rateChart(vhost),
+      ),
+      card("Details", vhost.view(details)),
+      permissionCards(signal, { vhost: name }),
+    ]),
   ];
 }

@@ -15,7 +15,12 @@ const columns = [
   { label: "Ready", sort: "messages_ready", numeric: true, cell: (v) => count(v.messages_ready) },
   { label: "Unacked", sort: "messages_unacknowledged", numeric: true, cell: (v) => count(v.messages_unacknowledged) },
   { label: "Published", sort: "message_stats.publish_details.rate", numeric: true, cell: (v) => rate(v, "publish") },
-  { label: "Delivered", sort: "message_stats.deliver_get_details.rate", numeric: true, cell: (v) => rate(v, "deliver_get") },
+  {
+    label: "Delivered",
+    sort: "message_stats.deliver_get_details.rate",
+    numeric: true,
+    cell: (v) => rate(v, "deliver_get"),
+  },
 ];
 
 function newVHost() {
@@ -25,9 +30,14 @@ function newVHost() {
   formDialog({
     title: "New virtual host",
     action: "Create",
-    fields: [field("Name", name), field("Description", description), field("Default queue type", type, "For queues that are declared without one.")],
+    fields: [
+      field("Name", name),
+      field("Description", description),
+      field("Default queue type", type, "For queues that are declared without one."),
+    ],
     async submit() {
-      if ((await vhostNames()).includes(name.value)) throw new Error(`There is already a virtual host “${name.value}”.`);
+      if ((await vhostNames()).includes(name.value))
+        throw new Error(`There is already a virtual host “${name.value}”.`);
       await put(path`vhosts/${name.value}`, { description: description.value, default_queue_type: type.value });
       return `Created “${name.value}”, with full permissions for you.`;
     },
@@ -37,5 +47,11 @@ function newVHost() {
 /** @param {AbortSignal} signal */
 export const vhostsPage = (signal) => [
   pageHeader("Virtual hosts", { actions: button("New virtual host", newVHost, "primary") }),
-  searchableList(signal, { noun: "virtual host", route: () => "vhosts", columns, key: nameKey, empty: "Create one, so that clients can connect." }),
+  searchableList(signal, {
+    noun: "virtual host",
+    route: () => "vhosts",
+    columns,
+    key: nameKey,
+    empty: "Create one, so that clients can connect.",
+  }),
 ];

@@ -15,7 +15,10 @@ const treeGap = 10;
  */
 export function arrange(graph) {
   const edges = [...graph.edges.values()];
-  const outgoing = Map.groupBy(edges.toSorted((a, b) => Number(a.fallback) - Number(b.fallback)), (edge) => edge.from);
+  const outgoing = Map.groupBy(
+    edges.toSorted((a, b) => Number(a.fallback) - Number(b.fallback)),
+    (edge) => edge.from,
+  );
   /** @type {Map<Vertex | Edge, number>} */
   const y = new Map();
   /** @type {Set<Vertex>} */
@@ -51,7 +54,10 @@ export function arrange(graph) {
   const bound = new Set(edges.filter((edge) => !edge.fallback).map((edge) => edge.to));
   const targets = new Set(edges.map((edge) => edge.to));
   /** Where messages enter comes first, and what stands alone last. @param {Vertex} vertex */
-  const lateness = (vertex) => (outgoing.has(vertex) ? Number(targets.has(vertex)) + Number(vertex.kind === "queue") + Number(bound.has(vertex)) : 4);
+  const lateness = (vertex) =>
+    outgoing.has(vertex)
+      ? Number(targets.has(vertex)) + Number(vertex.kind === "queue") + Number(bound.has(vertex))
+      : 4;
   for (const root of [...graph.vertices.values()].sort((a, b) => lateness(a) - lateness(b))) {
     if (entered.has(root)) continue;
     place(root);

@@ -56,7 +56,8 @@ export function diagram(vhost, graph) {
   const spans = [];
   let x = margin;
   for (let i = 0; i <= Math.max(...column.values()); i++) {
-    const right = x + 24 + widest(vertices.filter((v) => column.get(v) === i).flatMap((v) => [title(v), v.detail.slice(2)]));
+    const right =
+      x + 24 + widest(vertices.filter((v) => column.get(v) === i).flatMap((v) => [title(v), v.detail.slice(2)]));
     spans.push({ left: x, right });
     x = right + 2 * bend + widest(edges.filter((edge) => column.get(edge.from) === i).map(label));
   }
@@ -84,7 +85,11 @@ export function diagram(vhost, graph) {
     const state = vertex.lit ? "lit" : explaining ? "dim" : "";
     return svg(
       "a",
-      { class: `${vertex.kind} ${state}`, href: (isQueue ? queueHref : exchangeHref)(vhost, vertex.name), "data-key": vertex.id },
+      {
+        class: `${vertex.kind} ${state}`,
+        href: (isQueue ? queueHref : exchangeHref)(vhost, vertex.name),
+        "data-key": vertex.id,
+      },
       svg("title", {}, `${vertex.kind} ${exchangeName(vertex.name)}${vertex.lit ? ", reached" : ""}`),
       svg("rect", { x: left, y: middle - boxHeight / 2, width: right - left, height: boxHeight, rx: isQueue ? 4 : 16 }),
       svg("text", { class: "name", x: left + 12, y: middle - 3 }, title(vertex)),
@@ -94,6 +99,15 @@ export function diagram(vhost, graph) {
 
   const width = (spans.at(-1)?.right ?? 0) + margin;
   const litLast = edges.toSorted((a, b) => Number(outcome(a) === "lit") - Number(outcome(b) === "lit"));
-  const canvas = { width, height: height + 20, viewBox: `0 -14 ${width} ${height + 20}`, class: width <= maxFittedWidth && "fitted" };
-  return h("div", { class: "diagram" }, svg("svg", { ...canvas, role: "group", "aria-label": "Diagram" }, litLast.map(drawEdge), vertices.map(drawVertex)));
+  const canvas = {
+    width,
+    height: height + 20,
+    viewBox: `0 -14 ${width} ${height + 20}`,
+    class: width <= maxFittedWidth && "fitted",
+  };
+  return h(
+    "div",
+    { class: "diagram" },
+    svg("svg", { ...canvas, role: "group", "aria-label": "Diagram" }, litLast.map(drawEdge), vertices.map(drawVertex)),
+  );
 }

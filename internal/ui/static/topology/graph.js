@@ -16,7 +16,9 @@ import { literals } from "../lib/json.js";
 function ruleText(binding, exchangeType) {
   if (exchangeType === "fanout") return "";
   if (exchangeType !== "headers") return binding.routing_key || "(empty)";
-  return literals(binding.arguments).map(([name, value]) => `${name}=${value}`).join(" ");
+  return literals(binding.arguments)
+    .map(([name, value]) => `${name}=${value}`)
+    .join(" ");
 }
 
 export class Graph {
@@ -54,11 +56,18 @@ export class Graph {
       if (alternate !== undefined) this.#connect(exchange(name), exchange(alternate), "alternate", { fallback: true });
     }
     for (const binding of bindings.filter(({ source }) => source !== "")) {
-      const to = binding.destination_type === "queue" ? this.#vertex("queue", binding.destination) : exchange(binding.destination);
+      const to =
+        binding.destination_type === "queue"
+          ? this.#vertex("queue", binding.destination)
+          : exchange(binding.destination);
       this.#connect(exchange(binding.source), to, ruleText(binding, types.get(binding.source)));
     }
     for (const queue of queues) {
-      const vertex = this.#vertex("queue", queue.name, `${count(queue.messages_ready)} ready · ${plural(queue.consumers, "consumer")}`);
+      const vertex = this.#vertex(
+        "queue",
+        queue.name,
+        `${count(queue.messages_ready)} ready · ${plural(queue.consumers, "consumer")}`,
+      );
       const target = deadLetterExchange(queue);
       if (target !== undefined) this.#connect(vertex, exchange(target), "dead letters", { fallback: true });
     }
@@ -72,17 +81,24 @@ export class Graph {
       this.omitted += step.matched_count + step.missed_count;
       if (step.alternate) {
         const { name, used } = step.alternate;
-        this.#connect(from, this.#vertex("exchange", name), "alternate", { fallback: true, matched: used || undefined });
+        this.#connect(from, this.#vertex("exchange", name), "alternate", {
+          fallback: true,
+          matched: used || undefined,
+        });
       }
     }
     /** @param {Verdict} verdict */
     const importance = ({ matched, destination_type }) => (matched ? (destination_type === "exchange" ? 2 : 1) : 0);
     // A miss at the default exchange names a queue that does not exist.
-    const tried = steps.flatMap((step) => step.bindings.filter((v) => v.matched || step.name !== "").map((verdict) => ({ step, verdict })));
+    const tried = steps.flatMap((step) =>
+      step.bindings.filter((v) => v.matched || step.name !== "").map((verdict) => ({ step, verdict })),
+    );
     const kept = new Set(tried.toSorted((a, b) => importance(b.verdict) - importance(a.verdict)).slice(0, room));
     for (const { step, verdict } of tried.filter((attempt) => kept.has(attempt))) {
       const to = this.#vertex(verdict.destination_type, verdict.destination);
-      this.#connect(this.#vertex("exchange", step.name), to, ruleText(verdict, step.type), { matched: verdict.matched });
+      this.#connect(this.#vertex("exchange", step.name), to, ruleText(verdict, step.type), {
+        matched: verdict.matched,
+      });
     }
     this.omitted = tried.length > room ? this.omitted - room : 0;
   }

@@ -14,7 +14,8 @@ const rowsPerExchange = 50;
 
 /** @param {string} vhost @param {Explanation} explanation */
 export function conclusion(vhost, { queues }) {
-  if (queues.length === 0) return notice("bad", "This message reaches no queue. It is dropped, or returned if it is mandatory.");
+  if (queues.length === 0)
+    return notice("bad", "This message reaches no queue. It is dropped, or returned if it is mandatory.");
   const links = queues.slice(0, namedQueues).map((name, i) => [i > 0 && ", ", queueLink(vhost, name)]);
   const rest = queues.length > namedQueues && ` and ${count(queues.length - namedQueues)} more`;
   return notice("good", `This message reaches ${plural(queues.length, "queue")}: `, links, rest);
@@ -31,13 +32,24 @@ function rowsOf(vhost, step) {
     rule: step.type === "headers" ? pairs(v.arguments) : step.type !== "fanout" && code(v.routing_key),
     reason: v.reason,
   }));
-  if (listed.length === 0) rows.push({ step, result: badge("dead end", "bad"), reason: "Nothing is bound to this exchange." });
+  if (listed.length === 0)
+    rows.push({ step, result: badge("dead end", "bad"), reason: "Nothing is bound to this exchange." });
   if (listed.length < step.matched_count + step.missed_count) {
-    rows.push({ step, result: muted("…"), reason: `In all, ${count(step.matched_count)} match and ${count(step.missed_count)} miss.` });
+    rows.push({
+      step,
+      result: muted("…"),
+      reason: `In all, ${count(step.matched_count)} match and ${count(step.missed_count)} miss.`,
+    });
   }
   if (step.alternate) {
     const { name, used, reason } = step.alternate;
-    rows.push({ step, result: used ? badge("used", "good") : badge("unused"), to: exchangeLink(vhost, name), rule: muted("alternate"), reason });
+    rows.push({
+      step,
+      result: used ? badge("used", "good") : badge("unused"),
+      to: exchangeLink(vhost, name),
+      rule: muted("alternate"),
+      reason,
+    });
   }
   return rows;
 }
@@ -52,5 +64,11 @@ export function verdicts(vhost, { exchanges: steps }) {
     { label: "Binding", cell: (row) => row.rule },
     { label: "Why", cell: (row) => row.reason },
   ];
-  return card("Bindings on the way", table(columns, steps.flatMap((step) => rowsOf(vhost, step))));
+  return card(
+    "Bindings on the way",
+    table(
+      columns,
+      steps.flatMap((step) => rowsOf(vhost, step)),
+    ),
+  );
 }
