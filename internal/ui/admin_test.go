@@ -17,6 +17,7 @@ import (
 
 // The subtests share a node and a browser, and run in order.
 func TestAdministration(t *testing.T) {
+	t.Parallel()
 	b := newBrowser(t, testcluster.Start(t, 1).Nodes[0])
 	for _, step := range []struct {
 		name string
@@ -103,14 +104,15 @@ func keyboard(b *browser) {
 	b.open("")
 	b.press("gq")
 	b.see("h1", "Queues")
-	b.press("/q0777")
+	b.shortcut("/")
+	b.press("q0777")
 	b.seeOnly("main tbody a", "q0777")
 	b.press(kb.ArrowDown + kb.Enter)
 	b.seeOnly("h1", "q0777")
 	b.press("k", chromedp.KeyModifiers(chromedp.ModifierCtrl))
 	b.press("fanout" + kb.Enter)
 	b.seeOnly("h1", "amq.fanout")
-	b.press("?")
+	b.shortcut("?")
 	b.see("dialog", "Search this list")
 	b.press(kb.Escape)
 	b.seeOnly("dialog", "")

@@ -167,6 +167,12 @@ func (b *browser) press(keys string, options ...chromedp.KeyOption) {
 	b.do(chromedp.KeyEvent(keys, options...))
 }
 
+// shortcut is one event, as from a keyboard. press types its character even if the page has taken the key.
+func (b *browser) shortcut(key string) {
+	b.t.Helper()
+	send(b, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: key, Text: key})
+}
+
 // submit clicks a dialog's button, and waits until the dialog has closed.
 func (b *browser) submit(action string) {
 	b.t.Helper()

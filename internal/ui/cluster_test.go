@@ -9,6 +9,7 @@ import (
 )
 
 func TestThePageLivesThroughTheLeadersDeath(t *testing.T) {
+	t.Parallel()
 	cluster := testcluster.Start(t, 3)
 	b := loggedIn(t, cluster.Followers()[0])
 	b.see("main", "All 3 nodes are up")

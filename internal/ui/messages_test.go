@@ -20,6 +20,7 @@ func (b *browser) addEntry(name, value string) {
 }
 
 func TestBuildATopologyThenPublishBrowseAndExplain(t *testing.T) {
+	t.Parallel()
 	b := loggedIn(t, testcluster.Start(t, 1).Nodes[0])
 
 	b.click("Exchanges")
@@ -122,6 +123,7 @@ func TestBuildATopologyThenPublishBrowseAndExplain(t *testing.T) {
 }
 
 func TestMarkupStaysText(t *testing.T) {
+	t.Parallel()
 	const markup = `<img src=x onerror=alert(1)><b id="made">#?&%2F/'`
 	node := testcluster.Start(t, 1).Nodes[0]
 	name := escape(markup)
@@ -154,6 +156,7 @@ func TestMarkupStaysText(t *testing.T) {
 	b.open("exchanges/" + name + "/" + name)
 	shownAsText(card("Routes to"))
 	b.open("queues/" + name + "/" + name + "?tab=messages")
+	shownAsText("summary")
 	b.click(markup)
 	shownAsText(card("Body"))
 	shownAsText(card("Headers"))

@@ -52,6 +52,7 @@ func stockShop(t *testing.T, node *testcluster.Node) (connection, channel string
 }
 
 func TestEveryPageShowsItsDataAndFitsTheWindow(t *testing.T) {
+	t.Parallel()
 	node := testcluster.Start(t, 3).Nodes[0]
 	connection, channel := stockShop(t, node)
 	b := newBrowser(t, node)
