@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -34,10 +36,12 @@ func asInUse(cmd *cobra.Command, args []string) error {
 			return fmt.Errorf("%s is missing", name)
 		case i < len(args) && args[i] == "" && !slices.Contains(mayBeEmpty, name):
 			return fmt.Errorf("%s is empty", name)
+		case i < len(args) && name != "BODY" && name != "FILE" && !utf8.ValidString(args[i]):
+			return fmt.Errorf("%s is not UTF-8", name) // JSON would change it
 		}
 	}
 	if len(args) > len(words) && !strings.HasSuffix(cmd.Use, "...") {
-		return fmt.Errorf("%q is one argument too many", args[len(words)])
+		return fmt.Errorf("too many arguments: it takes %d", len(words)) // the rest may be a password
 	}
 	return nil
 }
@@ -64,6 +68,9 @@ func (t table) String() string { return "" }
 
 // Set also takes a whole JSON object, as rabbitmqctl does.
 func (t table) Set(pair string) error {
+	if !utf8.ValidString(pair) {
+		return errors.New("it is not UTF-8")
+	}
 	fields := map[string]json.RawMessage{}
 	if strings.HasPrefix(strings.TrimSpace(pair), "{") {
 		if err := json.Unmarshal([]byte(pair), &fields); err != nil {

@@ -71,12 +71,19 @@ func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	group := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 		return Usage(fmt.Errorf("a subcommand is needed (see '%s --help')", cmd.CommandPath()))
 	}}
+	allowEarlyJSON(group)
 	group.AddCommand(commands...)
 	for _, cmd := range commands {
 		example, _, _ := strings.Cut(cmd.Example, "\n")
 		group.Example = strings.Trim(group.Example+"\n"+example, "\n")
 	}
 	return group
+}
+
+// allowEarlyJSON keeps cobra from taking the subcommand in "list --json queues" for the flag's value.
+func allowEarlyJSON(parent *cobra.Command) {
+	parent.Flags().Bool("json", false, "")
+	parent.Flags().Lookup("json").Hidden = true
 }
 
 func newCall(cmd *cobra.Command, args []string) (*Call, error) {

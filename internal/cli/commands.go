@@ -4,6 +4,7 @@ import "github.com/spf13/cobra"
 
 // AddCommands adds this package's commands to the root.
 func AddCommands(root *cobra.Command) {
+	allowEarlyJSON(root)
 	addSection(root, "Topology", listCommand(), declareCommand(), bindCommand(), unbindCommand(), deleteCommand(), exportCommand(), importCommand())
 	addSection(root, "Messages", publishCommand(), consumeCommand(), browseCommand(), explainCommand(), purgeCommand(), benchCommand())
 	addSection(root, "Access and policies", userCommand(), permissionCommand(), vhostCommand(), policyCommand())

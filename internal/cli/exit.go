@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/amqpclient"
@@ -28,6 +30,9 @@ const (
 	exitInterrupted = 130
 )
 
+// A URL in the wrong place is quoted by whatever refuses it.
+var passwordInURL = regexp.MustCompile(`(://[^\s:/@]*:)\S*@`)
+
 type codedError struct {
 	error
 	code int
@@ -47,6 +52,13 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 		parsed = err == nil
 		return err
 	}
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		// pflag would quote all of -pPASSWORD.
+		if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+			return fmt.Errorf("unknown flag: -%s", unknown.GetSpecifiedName())
+		}
+		return err
+	})
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
@@ -57,7 +69,8 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
 		err = codedError{err, exitInterrupted}
 	}
-	fmt.Fprintln(root.ErrOrStderr(), "warren:", output.Line(strings.Join(strings.Fields(err.Error()), " ")))
+	line := passwordInURL.ReplaceAllString(strings.Join(strings.Fields(err.Error()), " "), "$1***@")
+	fmt.Fprintln(root.ErrOrStderr(), "warren:", output.Line(line))
 	return exitCode(err)
 }
 

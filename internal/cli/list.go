@@ -69,6 +69,9 @@ func (l listing) command(parent, name string) *cobra.Command {
 		if !everywhere {
 			list, columns = object{fmt.Sprintf(l.inVHost, client.Path(c.VHost)), fmt.Sprintf("vhost %q", c.VHost)}, columns[1:]
 		}
+		if l.name == userListing.name && c.JSON {
+			list = list.at("?columns=name,tags,limits") // not the password hashes
+		}
 		if c.JSON {
 			return c.printAnswer(list)
 		}

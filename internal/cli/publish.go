@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -69,6 +70,9 @@ func propertiesOf(pairs []string, headers table) (map[string]any, error) {
 		name, text, found := strings.Cut(pair, "=")
 		if name = strings.ToLower(strings.ReplaceAll(name, "-", "_")); !found || !slices.Contains(propertyNames, name) {
 			return nil, fmt.Errorf("--property %q must be NAME=TEXT, with one of the names %s", pair, strings.Join(propertyNames, ", "))
+		}
+		if !utf8.ValidString(text) {
+			return nil, fmt.Errorf("--property %s is not UTF-8", name)
 		}
 		properties[name] = text
 	}

@@ -141,6 +141,8 @@ func (c *Client) refusal(response *http.Response, path string) *Error {
 		e.Reason, e.Unnamed = "not found: "+path, true
 	case answer.Reason == "vhost_not_found":
 		e.Reason = "no such vhost"
+	case answer.Reason == "vhost_or_user_not_found": // it comes as a 400
+		e.Status, e.Reason = http.StatusNotFound, "no such vhost or user"
 	default:
 		e.Reason = answer.Reason
 	}
