@@ -96,6 +96,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"publish '' q x -H a=1 -H a=2":     "twice",
 		"publish '' q x -p colour=red":     "content_type",
 		"publish '' q x --lines":           "BODY",
+		"publish '' q x -p priority=high":  "whole number",
 		"consume q -n 0":                   "--count",
 		"list queues --user ann":           "WARREN_PASSWORD",
 		"declare queue \xff":               "UTF-8",

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -75,6 +76,13 @@ func propertiesOf(pairs []string, headers table) (map[string]any, error) {
 			return nil, fmt.Errorf("--property %s is not UTF-8", name)
 		}
 		properties[name] = text
+		if name == "delivery_mode" || name == "priority" || name == "timestamp" {
+			number, err := strconv.ParseUint(text, 10, 64)
+			if err != nil {
+				return nil, fmt.Errorf("--property %s must be a whole number, not %q", name, text)
+			}
+			properties[name] = number
+		}
 	}
 	return properties, nil
 }
