@@ -25,7 +25,10 @@ const (
 	logName        = "log"
 )
 
-var identityKey = []byte("identity")
+var (
+	identityKey = []byte("identity")
+	termKey     = []byte("CurrentTerm") // raft's own
+)
 
 // identity is what a node remembers of itself, beside raft's term and vote.
 type identity struct {
@@ -163,7 +166,7 @@ func (f *folder) create() error {
 func (f *folder) open() error {
 	var err error
 	if f.fresh {
-		err = f.writeFirstIdentity()
+		err = f.writeFirstIdentity(0)
 	}
 	if err == nil {
 		f.votes, err = raftboltdb.NewBoltStore(f.votesPath())
@@ -175,7 +178,7 @@ func (f *folder) open() error {
 }
 
 // writeFirstIdentity renames a whole file into place, so that a crash leaves no short one.
-func (f *folder) writeFirstIdentity() error {
+func (f *folder) writeFirstIdentity(term uint64) error {
 	temporary := f.votesPath() + ".new"
 	if err := os.Remove(temporary); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -184,7 +187,7 @@ func (f *folder) writeFirstIdentity() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(writeIdentity(db, f.identity()), db.Close()); err != nil {
+	if err := errors.Join(writeIdentity(db, f.identity()), db.SetUint64(termKey, term), db.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(temporary, f.votesPath()); err != nil {

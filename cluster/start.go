@@ -37,7 +37,7 @@ func Start(config Config) (*Node, error) {
 	return n, err
 }
 
-func startNode(config Config) (*Node, error) {
+func newNode(config Config) (*Node, error) {
 	config, err := config.settled()
 	if err != nil {
 		return nil, err
@@ -47,6 +47,14 @@ func startNode(config Config) (*Node, error) {
 	n.reads.turn = make(chan struct{}, 1)
 	n.replica = newReplica(n)
 	n.watchdog = time.AfterFunc(math.MaxInt64, n.giveUpEpoch)
+	return n, nil
+}
+
+func startNode(config Config) (*Node, error) {
+	n, err := newNode(config)
+	if err != nil {
+		return nil, err
+	}
 	if err := n.start(); err != nil {
 		n.cancel(err)
 		_ = n.close(context.Background()) // the first error says more

@@ -211,6 +211,9 @@ func (m *Machine) Founded() bool { return m.state.MachineVersion != 0 }
 // Index is that of the last entry applied.
 func (m *Machine) Index() uint64 { return m.state.Index }
 
+// Term is the Raft term of that entry.
+func (m *Machine) Term() uint64 { return m.state.Term }
+
 // Now is the machine time of the last entry.
 func (m *Machine) Now() command.Millis { return m.state.Now }
 

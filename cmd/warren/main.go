@@ -22,6 +22,9 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newServeCommand(),
 		newDevCommand(),
+		newRestoreCommand(),
+		newRecoverCommand(),
+		newCheckCommand(),
 		newVersionCommand(),
 	)
 	cli.AddCommands(root)

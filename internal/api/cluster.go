@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"time"
 )
@@ -24,6 +25,7 @@ type Operator interface {
 	Resize(ctx context.Context, size int) (removed []string, err error)
 	TransferLeadership(ctx context.Context, name string) (leader string, err error)
 	SetDrained(ctx context.Context, name string, drained bool) error
+	Backup(ctx context.Context) (backup io.ReadCloser, sizeBytes int64, err error)
 }
 
 // ClusterStatus is the cluster as the answering node sees it.
@@ -59,6 +61,7 @@ type MemberStatus struct {
 var clusterRoutes = []route{
 	{"GET", "cluster", administrator, operation((*request).clusterStatus)},
 	{"GET", "cluster/hashes", administrator, operation((*request).clusterHashes)},
+	{"GET", "cluster/backup", administrator, (*request).sendBackup},
 	{"PUT", "cluster/size", administrator, operation((*request).resizeCluster)},
 	{"PUT", "cluster/leader", administrator, operation((*request).moveLeader)},
 	{"DELETE", "cluster/members/{name}", administrator, operation((*request).removeMember)},

@@ -8,7 +8,7 @@ func AddCommands(root *cobra.Command) {
 	addSection(root, "Topology", listCommand(), declareCommand(), bindCommand(), unbindCommand(), deleteCommand(), exportCommand(), importCommand())
 	addSection(root, "Messages", publishCommand(), consumeCommand(), browseCommand(), explainCommand(), purgeCommand(), benchCommand())
 	addSection(root, "Access and policies", userCommand(), permissionCommand(), vhostCommand(), policyCommand())
-	addSection(root, "Cluster", clusterCommand())
+	addSection(root, "Cluster", clusterCommand(), backupCommand())
 }
 
 // addSection puts commands under one heading of the help.
