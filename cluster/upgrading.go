@@ -2,9 +2,26 @@ package cluster
 
 import (
 	"fmt"
+	"iter"
 
+	"github.com/warren-broker/warren/cluster/internal/peer"
+	"github.com/warren-broker/warren/fsm"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/store"
 )
+
+// Versions names each stored or replicated format, with the newest version of it that this build knows.
+func Versions() iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		_ = yield("state machine version", command.MachineVersion) &&
+			yield("log entry format", command.FormatVersion) &&
+			yield("snapshot format", fsm.SnapshotVersion) &&
+			yield("backup format", store.StreamVersion) &&
+			yield("data file format", store.FileVersion) &&
+			yield("identity format", identityFormat) &&
+			yield("peer protocol", peer.Version)
+	}
+}
 
 // keepOrder does the leader's chores that may wait for other members, and so must not hold up watchMembers.
 func (l *leadership) keepOrder() {

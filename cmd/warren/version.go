@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/cluster"
 	"github.com/warren-broker/warren/internal/version"
 )
 
@@ -20,8 +20,9 @@ func newVersionCommand() *cobra.Command {
 			fmt.Fprintln(out, "warren", build.Version)
 			fmt.Fprintln(out, "commit:", build.Commit)
 			fmt.Fprintln(out, "built with:", runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
-			fmt.Fprintln(out, "state machine version:", command.MachineVersion)
-			fmt.Fprintln(out, "log entry format:", command.FormatVersion)
+			for what, number := range cluster.Versions() {
+				fmt.Fprintf(out, "%s: %d\n", what, number)
+			}
 		},
 	}
 }

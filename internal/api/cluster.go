@@ -5,7 +5,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/netip"
 	"time"
+
+	"github.com/warren-broker/warren/internal/command"
 )
 
 // operationTimeout bounds a change of the cluster, which may wait for several elections.
@@ -26,6 +29,9 @@ type Operator interface {
 	TransferLeadership(ctx context.Context, name string) (leader string, err error)
 	SetDrained(ctx context.Context, name string, drained bool) error
 	Backup(ctx context.Context) (backup io.ReadCloser, sizeBytes int64, err error)
+
+	// LoginFromReplica checks a password against this node's users, which may be out of date.
+	LoginFromReplica(ctx context.Context, user, password string, peer netip.Addr) (command.User, error)
 }
 
 // ClusterStatus is the cluster as the answering node sees it.
@@ -87,6 +93,20 @@ func operation(run func(*request, context.Context) (answer any, err error)) func
 			return r.send(http.StatusOK, answer)
 		}
 	}
+}
+
+// knownToReplica lets a caller at the status, and nothing else, on a node that has no
+// majority to vouch for the login. That is when the status is needed most.
+func (r *request) knownToReplica(rt *route, loginErr error) bool {
+	name, password, given := r.http.BasicAuth()
+	if rt.path != "cluster" || !given || describe(loginErr).status != http.StatusServiceUnavailable {
+		return false
+	}
+	ctx, cancel := r.bounded()
+	defer cancel()
+	var err error
+	r.user, err = r.Operator.LoginFromReplica(ctx, name, password, r.peer())
+	return err == nil
 }
 
 func (r *request) clusterStatus(ctx context.Context) (any, error) { return r.Operator.Status(ctx) }

@@ -102,7 +102,7 @@ func (s *Server) dispatch(r *request, path string) error {
 		return &failure{http.StatusForbidden, "forbidden", "a page of another site may not change anything here"}
 	}
 	if route.access != anyone {
-		if err := r.authenticate(); err != nil {
+		if err := r.authenticate(); err != nil && !r.knownToReplica(route, err) {
 			return err
 		}
 		if err := r.authorize(route.access); err != nil {

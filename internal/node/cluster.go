@@ -3,13 +3,32 @@ package node
 import (
 	"context"
 	"errors"
+	"net/netip"
 
 	"github.com/warren-broker/warren/cluster"
 	"github.com/warren-broker/warren/internal/api"
+	"github.com/warren-broker/warren/internal/auth"
+	"github.com/warren-broker/warren/internal/command"
 )
 
 // operator gives the HTTP API the cluster's operations in the API's own terms.
-type operator struct{ *cluster.Node }
+type operator struct {
+	*cluster.Node
+	replicaAuth *auth.Authenticator
+}
+
+func (n *node) newOperator() operator {
+	return operator{n.cluster, auth.New(replicaOnly{n.cluster}, authOptions(n.settings))}
+}
+
+// replicaOnly reads this node's state as it stands.
+type replicaOnly struct{ command.Querier }
+
+func (replicaOnly) CatchUp(context.Context) error { return nil }
+
+func (o operator) LoginFromReplica(ctx context.Context, user, password string, peer netip.Addr) (command.User, error) {
+	return o.replicaAuth.Login(ctx, user, password, peer)
+}
 
 func (o operator) Status(ctx context.Context) (api.ClusterStatus, error) {
 	h, err := o.Health(ctx)

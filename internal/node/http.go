@@ -29,7 +29,7 @@ func (n *node) managementHandler(ctx context.Context) http.Handler {
 	sampler := rates.NewSampler(n.cluster)
 	n.tasks.Go(func() { sampler.Run(ctx) })
 	config := api.Config{
-		Operator: operator{n.cluster}, Broker: n.cluster, Auth: n.auth, Rates: sampler, Logger: n.logger,
+		Operator: n.newOperator(), Broker: n.cluster, Auth: n.auth, Rates: sampler, Logger: n.logger,
 		Rules: machineRules, Grants: fsm.Grants, Limits: n.settings.Limits(), MaxMessageBytes: n.settings.MaxMessageBytes,
 		NodeName: n.name, Version: version.Current().Number(), Listeners: n.describeListeners(),
 		Members: n.members, Resources: n.resources, Ready: n.probes.ready, Pages: ui.Handler(),

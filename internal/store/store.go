@@ -26,6 +26,12 @@ const (
 	maxBatchBytes   = 2 << 30
 )
 
+// The versions of the formats on disk and of the snapshot stream.
+const (
+	FileVersion   = formatVersion
+	StreamVersion = streamVersion
+)
+
 var (
 	// ErrDamaged means that synced data is missing or fails its checksum.
 	ErrDamaged = errors.New("stored data is damaged")

@@ -11,6 +11,9 @@ import (
 	"time"
 )
 
+// Version is that of the protocol between nodes.
+const Version = protocolVersion
+
 const (
 	protocolVersion  = 1
 	handshakeTimeout = 5 * time.Second
