@@ -139,5 +139,8 @@ func (r *request) removeMember(ctx context.Context) (any, error) {
 }
 
 func (r *request) setDrained(ctx context.Context) (any, error) {
+	if err := r.decode(&struct{}{}); err != nil {
+		return nil, err
+	}
 	return nil, r.Operator.SetDrained(ctx, r.path["name"], r.http.Method == http.MethodPut)
 }
