@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/warren-broker/warren/internal/jsontable"
 )
@@ -85,6 +86,9 @@ func (r *request) setParameters(path string, segments []string) error {
 			continue
 		}
 		r.path[name] = segments[i]
+		if !utf8.ValidString(segments[i]) {
+			return badRequest("the name %.255q is not UTF-8", segments[i])
+		}
 		// A properties key is an encoded routing key, and so can be longer than one.
 		if err := jsontable.CheckShort("a name", segments[i]); err != nil && name != "properties_key" {
 			return invalid(err)

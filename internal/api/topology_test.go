@@ -26,6 +26,7 @@ func TestStatusCodesAreRabbitMQs(t *testing.T) {
 		{"PUT queues/%2F/amq.q", ``, 401, "not_authorised"},
 		{"PUT queues/none/q", ``, 404, "vhost_not_found"},
 		{"PUT queues/%2F/" + strings.Repeat("n", 256), ``, 400, "255"},
+		{"PUT vhosts/%FF", ``, 400, "not UTF-8"},
 		{"GET queues/%2F/none", ``, 404, "Object Not Found"},
 		{"GET nothing", ``, 404, "Object Not Found"},
 		{"GET connections/", ``, 200, "[]"},

@@ -3,9 +3,7 @@ package metrics
 import (
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
@@ -90,18 +88,10 @@ func (s *server) readQueues(vhosts []string) (rows []queueRow) {
 			continue
 		}
 		for q := range paged.Queues(s.State, vhost.Name) {
-			rows = append(rows, queueRow{labelValue(vhost.Name), labelValue(q.Name), q.Type, q.Depth, q.Consumers, q.Counters})
+			rows = append(rows, queueRow{vhost.Name, q.Name, q.Type, q.Depth, q.Consumers, q.Counters})
 		}
 	}
 	return rows
-}
-
-// labelValue quotes a name that is not UTF-8. Replacing its bytes could give two queues one series.
-func labelValue(name string) string {
-	if utf8.ValidString(name) {
-		return name
-	}
-	return strconv.Quote(name)
 }
 
 // writeQueues encodes one family at a time. A registry would hold every series
