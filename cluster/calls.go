@@ -64,12 +64,17 @@ type status struct {
 
 	LastTerm, LastIndex, AppliedIndex uint64
 	DiskBytes                         int64
+
+	Resources Resources
 }
 
 func (n *Node) status() status {
 	s := status{
 		ID: n.id, Name: n.config.NodeName, Version: n.config.Version, MachineVersion: command.MachineVersion,
 		Started: n.started.UnixNano(), Expect: n.config.Expect, HeldEpoch: n.heldEpoch.Load(), Drained: n.drained.Load(),
+	}
+	if used := n.resources.Load(); used != nil {
+		s.Resources = *used
 	}
 	// In this order: a founder records its cluster before it stops pursuing it.
 	if p := n.founder.pursuing.Load(); p != nil {

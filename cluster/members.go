@@ -38,7 +38,19 @@ type Member struct {
 	StartedAt               time.Time
 	LastIndex, AppliedIndex uint64
 	DiskBytes               int64
+	Resources               Resources
 }
+
+// Resources are what a member's process uses, and may use.
+type Resources struct {
+	MemoryUsedBytes, MemoryLimitBytes int64
+	DiskFreeBytes, DiskFreeLimitBytes int64
+	OpenFiles, OpenFilesLimit         int64
+	Processors, ProcessID             int
+}
+
+// SetResources changes what Members shows of this node, on every node.
+func (n *Node) SetResources(used Resources) { n.resources.Store(&used) }
 
 // Members lists the cluster by name. It asks each member, for up to a second, and needs no quorum.
 func (n *Node) Members(ctx context.Context) ([]Member, error) {
@@ -71,7 +83,7 @@ func (n *Node) describe(server raft.Server, s status, running bool) Member {
 	if running {
 		m.Name, m.Running, m.Role, m.Drained = s.Name, true, cmp.Or(s.Role, RoleJoining), s.Drained
 		m.Version, m.MachineVersion, m.StartedAt = s.Version, s.MachineVersion, time.Unix(0, s.Started)
-		m.LastIndex, m.AppliedIndex, m.DiskBytes = s.LastIndex, s.AppliedIndex, s.DiskBytes
+		m.LastIndex, m.AppliedIndex, m.DiskBytes, m.Resources = s.LastIndex, s.AppliedIndex, s.DiskBytes, s.Resources
 	}
 	return m
 }

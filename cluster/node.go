@@ -71,6 +71,7 @@ type Node struct {
 	watchdog     *time.Timer
 	heldEpoch    atomic.Bool
 	drained      atomic.Bool
+	resources    atomic.Pointer[Resources]
 	token        atomic.Uint64          // of the epoch that it last asked for
 	obstacle     atomic.Pointer[string] // why the node has no cluster or leader yet
 

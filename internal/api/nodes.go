@@ -1,8 +1,6 @@
 package api
 
 import (
-	"os"
-	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -25,13 +23,15 @@ type Member struct {
 	StartedAt               time.Time
 	AppliedIndex            uint64
 	DiskBytes               int64
+	Resources
 }
 
-// Resources are what the answering node uses, and may use.
+// Resources are what a node uses, and may use.
 type Resources struct {
 	MemoryUsedBytes, MemoryLimitBytes int64
 	DiskFreeBytes, DiskFreeLimitBytes int64
 	OpenFiles, OpenFilesLimit         int64
+	Processors, ProcessID             int
 }
 
 func (r *request) members() ([]Member, error) {
@@ -72,20 +72,10 @@ func (r *request) nodeFields(members []Member) listing.Fields[Member] {
 			return slices.Contains(alarms, command.Alarm{NodeName: m.Name, Resource: resource})
 		})
 	}
-	// A node measures only itself, and clients need the fields for every node.
-	own := func(path string, value int64) listing.Field[Member] {
-		return field(path, func(m *Member) any {
-			if m.Name != r.NodeName {
-				return 0
-			}
-			return value
-		})
-	}
 	var newest uint64
 	for _, m := range members {
 		newest = max(newest, m.AppliedIndex)
 	}
-	used := r.Resources()
 	return listing.Fields[Member]{
 		field("name", func(m *Member) any { return m.Name }),
 		field("id", func(m *Member) any { return m.ID }),
@@ -101,17 +91,15 @@ func (r *request) nodeFields(members []Member) listing.Fields[Member] {
 			}
 			return max(time.Since(m.StartedAt).Milliseconds(), 0)
 		}),
-		field("os_pid", func(m *Member) any {
-			if m.Name != r.NodeName {
-				return "0"
-			}
-			return strconv.Itoa(os.Getpid())
-		}),
+		field("os_pid", func(m *Member) any { return strconv.Itoa(m.ProcessID) }),
 		alarm("mem_alarm", command.Memory), alarm("disk_free_alarm", command.Disk),
-		own("mem_used", used.MemoryUsedBytes), own("mem_limit", used.MemoryLimitBytes),
-		own("disk_free", used.DiskFreeBytes), own("disk_free_limit", used.DiskFreeLimitBytes),
-		own("fd_used", used.OpenFiles), own("fd_total", used.OpenFilesLimit),
-		own("processors", int64(runtime.GOMAXPROCS(0))),
+		field("mem_used", func(m *Member) any { return m.MemoryUsedBytes }),
+		field("mem_limit", func(m *Member) any { return m.MemoryLimitBytes }),
+		field("disk_free", func(m *Member) any { return m.DiskFreeBytes }),
+		field("disk_free_limit", func(m *Member) any { return m.DiskFreeLimitBytes }),
+		field("fd_used", func(m *Member) any { return m.OpenFiles }),
+		field("fd_total", func(m *Member) any { return m.OpenFilesLimit }),
+		field("processors", func(m *Member) any { return m.Processors }),
 		fixed[Member]("type", "disc"), fixed[Member]("rates_mode", "basic"), fixed[Member]("being_drained", false),
 		fixed[Member]("run_queue", 0), fixed[Member]("proc_used", 0), fixed[Member]("proc_total", 0),
 		fixed[Member]("partitions", none), fixed[Member]("enabled_plugins", none), fixed[Member]("applications", none),

@@ -121,6 +121,12 @@ func TestEveryNodeAnswersForTheCluster(t *testing.T) {
 		nodes[(i+1)%3].expect("GET", path, "", 404, "")
 	}
 
+	testcluster.Eventually(t, "one node shows the resources of all", func() error {
+		if got := nodes[0].must("GET", "nodes?columns=mem_used,mem_limit,disk_free,disk_free_limit,processors", "").body; strings.Contains(got, ":0") {
+			return errors.New(got)
+		}
+		return nil
+	})
 	c.Nodes[0].Channel()
 	nodes[1].shows("connections?columns=node,channels", `[{"node":"node0","channels":1}]`)
 	cookie, _, _ := strings.Cut(nodes[0].must("POST", "session", `{"username":"guest","password":"guest"}`).header.Get("Set-Cookie"), ";")

@@ -5,6 +5,8 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"os"
+	"runtime"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -28,11 +30,12 @@ var machineRules = definitions.Rules{
 func (n *node) managementHandler(ctx context.Context) http.Handler {
 	sampler := rates.NewSampler(n.cluster)
 	n.tasks.Go(func() { sampler.Run(ctx) })
+	n.tasks.Go(func() { n.shareResources(ctx) })
 	config := api.Config{
 		Operator: n.newOperator(), Broker: n.cluster, Auth: n.auth, Rates: sampler, Logger: n.logger,
 		Rules: machineRules, Grants: fsm.Grants, Limits: n.settings.Limits(), MaxMessageBytes: n.settings.MaxMessageBytes,
 		NodeName: n.name, Version: version.Current().Number(), Listeners: n.describeListeners(),
-		Members: n.members, Resources: n.resources, Ready: n.probes.ready, Pages: ui.Handler(),
+		Members: n.members, Ready: n.probes.ready, Pages: ui.Handler(),
 	}
 	if n.settings.TLSCertFile != "" {
 		config.CertificateExpiry = n.certificateExpiry
@@ -55,15 +58,31 @@ func (n *node) members(ctx context.Context) (described []api.Member, err error) 
 		described = append(described, api.Member{
 			ID: string(m.ID), Name: m.Name, Role: m.Role, Version: m.Version, Running: m.Running, Voter: m.Voter,
 			Leader: m.Role == cluster.RoleLeader, StartedAt: m.StartedAt, AppliedIndex: m.AppliedIndex, DiskBytes: m.DiskBytes,
+			Resources: api.Resources(m.Resources),
 		})
 	}
 	return described, err
 }
 
+// shareResources lets every node report on this one.
+func (n *node) shareResources(ctx context.Context) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		n.cluster.SetResources(n.resources())
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
 // resources has no count of files on a system without /proc.
-func (n *node) resources() api.Resources {
+func (n *node) resources() cluster.Resources {
 	status := n.alarms.Status()
-	used := api.Resources{
+	used := cluster.Resources{
+		Processors: runtime.GOMAXPROCS(0), ProcessID: os.Getpid(),
 		MemoryUsedBytes: status.MemoryUsedBytes, MemoryLimitBytes: status.MemoryLimitBytes,
 		DiskFreeBytes: status.DiskFreeBytes, DiskFreeLimitBytes: status.DiskFreeLimitBytes,
 	}
