@@ -194,12 +194,9 @@ func (n *Node) startRaft() error {
 		n.gossip.SetCluster(identity.Cluster)
 	}
 	n.transport = raftnet.New(n.ctx, n.id, n.network, n.store)
-	r, err := raft.NewRaft(n.raftConfig(), n.replica, n.store, n.folder.votes, n.store.Snapshots(), n.transport)
+	r, err := n.newRaft()
 	if err != nil {
-		if cause := context.Cause(n.ctx); cause != nil {
-			return cause
-		}
-		return fmt.Errorf("start raft in %s: %w", n.config.DataDir, err)
+		return err
 	}
 	n.raft = r
 	r.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
