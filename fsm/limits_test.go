@@ -195,13 +195,30 @@ func TestPatterns(t *testing.T) {
 		{`jobs`, "app.jobs.1", "job"},
 		{`^(?!amq\.).*`, "orders", "amq.direct"},
 		{`^(?!(tmp|test)[)-])\w+$`, "tmpfs", "tmp-1"},
+		{`^(?!amq\.)(?!tmp).*`, "orders", "tmp.1"},
+		{`^(?=.*eu)(?!tmp)`, "orders.eu", "orders.us"},
+		{`^app\.(?!dead).*`, "app.jobs.dead", "app.dead"},
+		{`^app\.(?!dead).*`, "app.", "jobs"},
+		{`^((?!dead|dlq).)*$`, "orders", "orders.dlq.1"},
+		{`^(?:(?!dead).)+$`, "orders", ""},
+		{`.*(?<!\.dlq)$`, "orders.dlq.1", "orders.dlq"},
+		{`^(?!amq\.)[a-z.]+(?<!\.dlq|\.dead)$`, "orders", "orders.dead"},
+		{`^[a-z]+(?<!x)$`, "orders", "orders1"},
 	} {
 		p, err := compilePattern(test.pattern)
 		if err != nil || !p.matches(test.matches) || p.matches(test.misses) {
 			t.Errorf("%+v: %v", test, err)
 		}
 	}
-	for _, refused := range []string{`(`, `a(?!b)`, `^(?!a)b|c`, strings.Repeat("a", maxPatternBytes+1)} {
+	for _, longest := range []string{"^(?!a" + strings.Repeat("|a", maxLookAroundSplits-1) + ")", strings.Repeat("a", maxPatternBytes)} {
+		if err := CheckPattern(longest); err != nil {
+			t.Errorf("%.20q: %.80s", longest, err.Text)
+		}
+	}
+	for _, refused := range []string{
+		`(`, `a(?!b)`, `^(?!a)b|c`, `^a*(?!b)`, `^a(?!b)*`, `a|b(?<!c)$`, `(?i)a(?<!A)$`, `(a(?<!b)$`, `.*(?<!b)c`, `^((?!a)(?!b).)*$`, `(a)\1`,
+		"^(?!a" + strings.Repeat("|a", maxLookAroundSplits) + ")", strings.Repeat("a", maxPatternBytes+1),
+	} {
 		if CheckPattern(refused) == nil {
 			t.Errorf("%.20q was accepted", refused)
 		}
