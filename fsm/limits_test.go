@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/queue"
 )
 
 func TestEachLimitAdmitsItsLastAndRefusesTheNext(t *testing.T) {
@@ -236,6 +237,41 @@ func TestNamesMustBeUTF8(t *testing.T) {
 			if (err != nil) != refused || refused && !strings.Contains(err.Text, "not UTF-8") {
 				t.Errorf("%T of %q: %v", create, name, err)
 			}
+		}
+	}
+}
+
+func TestTimesToLiveEndAtTenYears(t *testing.T) {
+	for millis, refused := range map[int64]bool{queue.MaxSpanMillis: false, queue.MaxSpanMillis + 1: true} {
+		for _, argument := range []string{"x-message-ttl", "x-expires"} {
+			err := newClient(t, command.DefaultLimits()).do(declare("q", amqp.Table{}.Append(argument, amqp.Int64(millis))))
+			if (err != nil) != refused {
+				t.Errorf("%s of %d: %v", argument, millis, err)
+			}
+		}
+		c := newClient(t, command.DefaultLimits())
+		properties := amqp.Properties{Flags: amqp.HasExpiration, Expiration: strconv.AppendInt(nil, millis, 10)}
+		c.buffer.Publish(1, 0, &command.Envelope{Properties: properties.Append(nil)})
+		if err := c.do(); (err != nil) != refused {
+			t.Errorf("expiration of %d: %v", millis, err)
+		}
+	}
+}
+
+func TestAChainOfDeadLettersHasALimit(t *testing.T) {
+	for deaths, arrivals := range map[int]int64{maxDeaths: 1, maxDeaths + 1: 0} {
+		c := newClient(t, command.DefaultLimits())
+		for i := range deaths {
+			c.do(declare(strconv.Itoa(i), amqp.Table{}.Append("x-max-length", amqp.Int64(0)).
+				Append("x-dead-letter-exchange", amqp.String("")).Append("x-dead-letter-routing-key", amqp.String(strconv.Itoa(i+1)))))
+		}
+		last := strconv.Itoa(deaths)
+		c.do(declare(last, nil))
+		c.send("", "0", nil)
+		c.flush()
+		c.settleDown()
+		if got := c.depth(last).Ready; got != arrivals {
+			t.Errorf("%d messages arrived after %d deaths", got, deaths)
 		}
 	}
 }
