@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/warren-broker/warren/jepsen/overlay"
@@ -48,11 +48,13 @@ func hunt(ctx context.Context, b *bench, plant overlay.Plant) (caught bool, err 
 			return false, err
 		}
 		fmt.Printf("%s: %v\n", plant.Name, result)
-		if i := slices.IndexFunc(result.Violations, func(v trial.Violation) bool { return v.Checker == plant.Checker }); i >= 0 {
-			fmt.Printf("%s is caught: %v\n", plant.Name, result.Violations[i])
-			return true, nil
+		for _, v := range result.Violations {
+			if strings.Contains(v.Examples[0].Text, plant.Finding) {
+				fmt.Printf("%s is caught: %v\n", plant.Name, v)
+				return true, nil
+			}
 		}
 	}
-	fmt.Printf("%s is missed: the checker %q found nothing\n", plant.Name, plant.Checker)
+	fmt.Printf("%s is missed: no checker found a message %s\n", plant.Name, plant.Finding)
 	return false, nil
 }

@@ -4,7 +4,7 @@ package overlay
 type Plant struct {
 	Name    string
 	Faults  []string // that can bring it out
-	Checker string   // that must report it
+	Finding string   // that a checker must report
 	Patches []Patch
 }
 
@@ -12,12 +12,16 @@ type Plant struct {
 var Plants = []Plant{
 	{
 		// The log's appends are not synced. Its other files are, so the nodes start again without complaint.
-		Name: "no-fsync", Faults: []string{"power-all"}, Checker: "lost",
-		Patches: []Patch{{File: "internal/store/segment.go", Old: "err = w.handle.Sync()", New: "err = nil"}},
+		Name: "no-fsync", Faults: []string{"power-all"}, Finding: "confirmed and never delivered",
+		Patches: []Patch{{
+			File: "internal/store/segment.go",
+			Old:  "began := time.Now()\n\tif err := w.handle.Sync(); err != nil {",
+			New:  "began := time.Now()\n\tif err := error(nil); err != nil {",
+		}},
 	},
 	{
 		// A publish is confirmed as soon as it is read, and the machine's own confirm is dropped.
-		Name: "early-confirm", Faults: []string{"cut-leader", "halves", "kill-all"}, Checker: "lost",
+		Name: "early-confirm", Faults: []string{"cut-leader", "halves", "kill-all"}, Finding: "confirmed and never delivered",
 		Patches: []Patch{
 			{File: "transport/channel.go", Old: "type channel struct {", New: "type channel struct {\nread uint64"},
 			{File: "transport/effects.go", Old: "case command.Confirm:", New: "case command.Confirm:\nreturn"},
@@ -30,7 +34,7 @@ var Plants = []Plant{
 	},
 	{
 		// The machine applies a batch whose number it has already seen.
-		Name: "applied-twice", Faults: []string{"cut-leader", "one-way", "pause", "kill"}, Checker: "unmarked",
+		Name: "applied-twice", Faults: []string{"cut-leader", "one-way", "pause", "kill"}, Finding: "delivered twice as new",
 		Patches: []Patch{
 			{File: "fsm/machine.go", Old: "header.Sequence == e.Sequence+1", New: "header.Sequence <= e.Sequence+1"},
 			{File: "fsm/machine.go", Old: "e.Sequence++", New: "e.Sequence = max(e.Sequence, header.Sequence)"},
