@@ -13,6 +13,11 @@ run: build
 test:
 	go test $(if $(filter-out 0,$(RACE)),-race) ./...
 
+# BENCH is a pattern for the benchmarks' names. They need Linux and an idle machine.
+BENCH ?= .
+bench:
+	go test -p 1 -run '^$$' -bench '$(BENCH)' -timeout 1h ./...
+
 # Needs chromium on PATH, or its path in CHROMIUM.
 test-ui:
 	go test -count=1 -tags browser ./internal/ui/...
