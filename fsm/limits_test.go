@@ -34,16 +34,16 @@ func TestEachLimitAdmitsItsLastAndRefusesTheNext(t *testing.T) {
 			func(c *client, _ string) *amqp.Error { c.send("", "q", nil); return c.do(command.Get{Queue: "q"}) }, amqp.PreconditionFailed, "unacknowledged"},
 		{"fan-out", func(l *command.Limits) { l.FanOut = limit },
 			func(c *client, name string) *amqp.Error {
-				c.do(declare(name, nil), bind(name))
+				c.must(declare(name, nil), bind(name))
 				c.send("amq.fanout", "", nil)
 				return c.do()
 			}, amqp.PreconditionFailed, "would reach 11 queues"},
 		{"transaction", func(l *command.Limits) { l.TransactionSize = limit },
-			func(c *client, _ string) *amqp.Error { c.do(command.SelectTx{}); c.send("", "q", nil); return c.do() }, amqp.PreconditionFailed, "transaction exceeds"},
+			func(c *client, _ string) *amqp.Error { c.must(command.SelectTx{}); c.send("", "q", nil); return c.do() }, amqp.PreconditionFailed, "transaction exceeds"},
 		{"copies in a transaction", func(l *command.Limits) { l.TransactionSize = 2 * limit },
 			func(c *client, _ string) *amqp.Error {
 				for i := range 2 * copiesPerTxItem {
-					c.do(command.SelectTx{}, declare(strconv.Itoa(i), nil), bind(strconv.Itoa(i)))
+					c.must(command.SelectTx{}, declare(strconv.Itoa(i), nil), bind(strconv.Itoa(i)))
 				}
 				c.send("amq.fanout", "", nil)
 				return c.do()
@@ -54,7 +54,7 @@ func TestEachLimitAdmitsItsLastAndRefusesTheNext(t *testing.T) {
 			limits := command.DefaultLimits()
 			test.set(&limits)
 			c := newClient(t, limits)
-			c.do(declare("q", nil))
+			c.must(declare("q", nil))
 			for i := range limit {
 				if err := test.add(c, strconv.Itoa(i)); err != nil {
 					t.Fatalf("number %d: %v", i+1, err)
@@ -105,7 +105,7 @@ func (c *client) depth(name string) command.Depth {
 // settleDown ticks until no work is due, and returns how many entries that took.
 func (c *client) settleDown() (entries int) {
 	for due, ok := c.NextDeadline(); ok && due <= c.now; due, ok = c.NextDeadline() {
-		c.leader.commit(command.ClusterEntry())
+		c.commit(command.ClusterEntry())
 		if entries++; entries > 10_000 {
 			c.t.Fatal("the pending work never ends")
 		}
@@ -115,7 +115,7 @@ func (c *client) settleDown() (entries int) {
 
 func TestAConsumerThatIsNeverWrittenToHoldsOneWindow(t *testing.T) {
 	c := newClient(t, command.DefaultLimits())
-	c.do(declare("q", nil), command.Consume{Queue: "q", Tag: "c", NoAck: true})
+	c.must(declare("q", nil), command.Consume{Queue: "q", Tag: "c", NoAck: true})
 	for range command.DeliveryWindow + 100 {
 		c.send("", "q", nil)
 	}
@@ -132,7 +132,7 @@ func TestAConsumerThatNeverAcksStopsAtTheLimit(t *testing.T) {
 	limits := command.DefaultLimits()
 	limits.UnackedPerChannel = 5
 	c := newClient(t, limits)
-	c.do(declare("q", nil), command.Consume{Queue: "q", Tag: "c"})
+	c.must(declare("q", nil), command.Consume{Queue: "q", Tag: "c"})
 	for range 8 {
 		c.send("", "q", nil)
 	}
@@ -145,14 +145,14 @@ func TestAConsumerThatNeverAcksStopsAtTheLimit(t *testing.T) {
 func TestMassExpirySpreadsOverEntriesAndKeepsOrder(t *testing.T) {
 	const messages = 5000
 	c := newClient(t, command.DefaultLimits())
-	c.do(declare("dead", nil), declare("q", amqp.Table{}.Append("x-message-ttl", amqp.Int64(10)).
+	c.must(declare("dead", nil), declare("q", amqp.Table{}.Append("x-message-ttl", amqp.Int64(10)).
 		Append("x-dead-letter-exchange", amqp.String("")).Append("x-dead-letter-routing-key", amqp.String("dead"))))
 	for i := range messages {
 		c.send("", "q", []byte(strconv.Itoa(i)))
 	}
 	c.flush()
 	c.now += 11
-	c.leader.commit(command.ClusterEntry())
+	c.commit(command.ClusterEntry())
 	c.restore(c.Snapshot())
 	if entries := c.settleDown(); entries < 2 {
 		t.Fatalf("the rest took %d entries", entries)
@@ -174,10 +174,10 @@ func TestTwoHundredRetriesKeepTwoDeaths(t *testing.T) {
 	to := func(key string) amqp.Table {
 		return amqp.Table{}.Append("x-dead-letter-exchange", amqp.String("")).Append("x-dead-letter-routing-key", amqp.String(key))
 	}
-	c.do(declare("work", to("wait")), declare("wait", to("work").Append("x-message-ttl", amqp.Int64(5))))
+	c.must(declare("work", to("wait")), declare("wait", to("work").Append("x-message-ttl", amqp.Int64(5))))
 	c.send("", "work", nil)
 	for tag := range command.DeliveryTag(200) {
-		c.do(command.Get{Queue: "work"})
+		c.must(command.Get{Queue: "work"})
 		c.buffer.Settle(1, command.Settle{Op: command.OpReject, First: tag + 1, Last: tag + 1})
 		c.flush()
 		c.now += 6
@@ -262,11 +262,11 @@ func TestAChainOfDeadLettersHasALimit(t *testing.T) {
 	for deaths, arrivals := range map[int]int64{maxDeaths: 1, maxDeaths + 1: 0} {
 		c := newClient(t, command.DefaultLimits())
 		for i := range deaths {
-			c.do(declare(strconv.Itoa(i), amqp.Table{}.Append("x-max-length", amqp.Int64(0)).
+			c.must(declare(strconv.Itoa(i), amqp.Table{}.Append("x-max-length", amqp.Int64(0)).
 				Append("x-dead-letter-exchange", amqp.String("")).Append("x-dead-letter-routing-key", amqp.String(strconv.Itoa(i+1)))))
 		}
 		last := strconv.Itoa(deaths)
-		c.do(declare(last, nil))
+		c.must(declare(last, nil))
 		c.send("", "0", nil)
 		c.flush()
 		c.settleDown()

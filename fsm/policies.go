@@ -23,6 +23,13 @@ type policy struct {
 var (
 	queueScopes    = [command.QueueTypes]string{"classic_queues", "quorum_queues", "streams"}
 	federationKeys = []string{"federation-upstream", "federation-upstream-set", "federation-upstream-pattern"}
+
+	// foreignKeys tune the storage of another type of queue. As in RabbitMQ, a
+	// policy that has one passes over the queue, and the next policy gets its turn.
+	foreignKeys = [command.QueueTypes][]string{
+		command.Classic: {"max-in-memory-length", "max-in-memory-bytes", "target-group-size", "initial-cluster-size"},
+		command.Quorum:  {"queue-mode", "queue-master-locator", "initial-cluster-size"},
+	}
 )
 
 func policyKey(name string, operator bool) string { return pairKey(strconv.FormatBool(operator), name) }
@@ -130,7 +137,13 @@ func (m *Machine) reapplyPolicies(v *vhost, old, added *policy) {
 }
 
 func (p *policy) coversQueue(q *queueState) bool {
-	return !q.Reply && (p.ApplyTo == "all" || p.ApplyTo == "queues" || p.ApplyTo == queueScopes[q.Type]) && p.pattern.matches(q.Name)
+	return !q.Reply && (p.ApplyTo == "all" || p.ApplyTo == "queues" || p.ApplyTo == queueScopes[q.Type]) &&
+		p.pattern.matches(q.Name) && !slices.ContainsFunc(foreignKeys[q.Type], p.sets)
+}
+
+func (p *policy) sets(key string) bool {
+	_, found := p.Definition.Get(key)
+	return found
 }
 
 func (p *policy) coversExchange(x *exchange) bool {

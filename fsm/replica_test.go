@@ -114,16 +114,16 @@ type client struct {
 func newClient(t testing.TB, limits command.Limits) *client {
 	c := &client{replica: newReplica(t)}
 	c.leader = newLeader(c.replica.apply)
-	c.epoch = c.leader.openEpoch("a", 0, limits)
+	c.epoch = c.openEpoch("a", 0, limits)
 	c.buffer.AddNoWait(0, command.OpenConnection{Peer: command.Peer{User: "guest", VHost: "/"}})
-	c.do(command.OpenChannel{Number: 1})
+	c.must(command.OpenChannel{Number: 1})
 	return c
 }
 
 func (c *client) flush() []command.Effect {
 	entry := c.batch(c.epoch, 1, &c.buffer)
 	c.buffer.Reset()
-	return c.leader.commit(entry)
+	return c.commit(entry)
 }
 
 // do returns the first error that the commands, or those buffered before, meet.
@@ -137,6 +137,13 @@ func (c *client) do(commands ...command.Command) *amqp.Error {
 		}
 	}
 	return nil
+}
+
+func (c *client) must(commands ...command.Command) {
+	c.t.Helper()
+	if err := c.do(commands...); err != nil {
+		c.t.Fatal(err)
+	}
 }
 
 func (c *client) send(exchange, key string, body []byte) {
