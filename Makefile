@@ -51,3 +51,19 @@ jepsen-campaign: build-jepsen
 
 jepsen-plants: build-jepsen
 	@bin/jepsen plants
+
+# These install the Debian packages that they lack.
+.PHONY: interop lint-interop
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+need-packages = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get install -y --no-install-recommends $(1); }
+JAVA_PACKAGES := default-jdk-headless librabbitmq-client-java libslf4j-java
+
+interop:
+	@$(call need-packages,amqp-tools python3-celery python3-pika $(JAVA_PACKAGES))
+	go test -count=1 -tags interop ./internal/interop
+
+lint-interop:
+	@$(call need-packages,flake8 mypy $(JAVA_PACKAGES))
+	cd internal/interop/clients && /usr/bin/flake8 && /usr/bin/mypy .
+	javac -Xlint:all,-path -Werror -cp /usr/share/java/amqp-client.jar -d bin/interop internal/interop/clients/*.java
+	golangci-lint run --allow-serial-runners --build-tags interop ./internal/interop/...
