@@ -167,7 +167,7 @@ func (m *Machine) checkAckTimeouts(ch *channel) {
 		}
 		due := max(e.Delivery.at, m.state.TermStart) + timeout + 1
 		if due <= m.state.Now {
-			m.fail(ch, 0, amqp.ChannelError(amqp.PreconditionFailed,
+			m.failOverdue(ch, e.Delivery.queue, amqp.ChannelError(amqp.PreconditionFailed,
 				"delivery acknowledgement on channel %d timed out. Timeout value used: %d ms", ch.Number, timeout))
 			return
 		}

@@ -92,3 +92,12 @@ func (q *queueState) offer(item *queue.Item, effect *command.Effect) {
 		effect.Headers = effect.Headers.Append(command.MarkHeader, command.Mark{Series: q.Series, Number: item.Number}.Value())
 	}
 }
+
+// failOverdue closes the whole connection of a link that is slow to ack.
+// RabbitMQ's links delete their buffer when only the channel is closed.
+func (m *Machine) failOverdue(ch *channel, q *queueState, err *amqp.Error) {
+	if purpose, _ := q.Arguments.Get("x-internal-purpose"); string(purpose.Data) == "federation" {
+		err = amqp.ConnectionError(amqp.ConnectionForced, "%s", err.Text)
+	}
+	m.fail(ch, 0, err)
+}

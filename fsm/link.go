@@ -40,7 +40,7 @@ func (m *Machine) applyToLink(ch *channel, c command.Command) (reply command.Rep
 	case command.ReportLink:
 		var l *link
 		if l, err = ch.connection.ownLink(c.Key); err == nil {
-			l.Status, l.Memo = c.Status, c.Memo
+			l.report(c)
 		}
 	case command.ForgetLink:
 		if _, err = ch.connection.ownLink(c.Key); err == nil {
@@ -53,6 +53,12 @@ func (m *Machine) applyToLink(ch *channel, c command.Command) (reply command.Rep
 		ch.Forwarding.Next = command.Mark(c)
 	}
 	return reply, err
+}
+
+func (l *link) report(c command.ReportLink) {
+	if l.Status = c.Status; len(c.Memo) > 0 {
+		l.Memo = c.Memo
+	}
 }
 
 func (m *Machine) claimLink(conn *connection, key string) (uint64, *amqp.Error) {
@@ -108,4 +114,9 @@ func (w view) BindingRevision(vhost, exchange string) uint64 {
 		return x.bindingRevision
 	}
 	return 0
+}
+
+func (view) Matching(text string, names []string) []string {
+	p, err := compilePattern(text)
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return err != nil || !p.matches(name) })
 }

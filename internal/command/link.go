@@ -23,7 +23,8 @@ func (NumberNext) Op() Op  { return OpNumberNext }
 // voids them, so an owner claims again to fence its own earlier work.
 type ClaimLink struct{ Key string }
 
-// ReportLink replaces the status and memo of a link that the connection owns.
+// ReportLink replaces the status of a link that the connection owns, and its
+// memo unless that is empty.
 type ReportLink struct {
 	Key    string
 	Status LinkStatus
@@ -49,6 +50,7 @@ type NumberNext Mark
 
 // LinkStatus is what a link's owner last said of it.
 type LinkStatus struct {
+	Settings  string // a fingerprint of those that the rest was said under
 	State     string
 	URI       string // without credentials
 	DestURI   string
@@ -74,6 +76,9 @@ type LinkInfo struct {
 type LinkView interface {
 	Link(vhost, key string) (LinkInfo, bool)
 	Links(vhost string) []LinkInfo
+
+	// Matching picks the names that a policy's pattern matches.
+	Matching(pattern string, names []string) []string
 
 	// BindingRevision moves when the bindings from an exchange change. It is
 	// local to the node, and holds for one epoch.
