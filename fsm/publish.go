@@ -63,7 +63,7 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 	m.count(ch, nil, command.Published)
 	x.PublishIn++
 	x.PublishOut += uint64(len(queues))
-	if len(queues) == 0 {
+	if m.unroutable(queues) {
 		x.sampleUnroutable(m.state.Wall, envelope.RoutingKey, properties.Headers)
 	}
 	mandatory := flags&command.Mandatory != 0

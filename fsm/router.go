@@ -100,3 +100,6 @@ func (x *exchange) match(message *routing.Message, out []*destination) []*destin
 	}
 	return out
 }
+
+// unroutable tells whether the message that was last routed, to these queues, went nowhere.
+func (m *Machine) unroutable(queues []*queueState) bool { return len(queues) == 0 }

@@ -21,6 +21,7 @@ type Snapshot struct {
 	head   snapshotHead
 	epochs []epochImage
 	vhosts []vhostImage
+	fault  error
 }
 
 type snapshotHead struct {
@@ -234,6 +235,9 @@ func (s *Snapshot) Live() iter.Seq[command.Extent] {
 		})
 	}
 }
+
+// Err tells whether Live has stopped short. What it yielded must then not be used.
+func (s *Snapshot) Err() error { return s.fault }
 
 func (s *Snapshot) eachReference(staged func(...command.Extent), visit func(*command.Message)) {
 	for _, v := range s.vhosts {

@@ -89,6 +89,9 @@ func (m *Machine) runTimers() {
 	}
 }
 
+// Tick is the entry for the leader to write when NextDeadline has come.
+func (m *Machine) Tick() []byte { return command.AppendHeader(nil, 0, 0) }
+
 // NextDeadline is the machine time at which an entry is next needed, if any is.
 // While work is pending it is not after Now.
 func (m *Machine) NextDeadline() (command.Millis, bool) {
