@@ -109,15 +109,14 @@ func (q *queueState) depth() command.Depth {
 	return command.Depth{Ready: int64(q.ready.Len()), ReadyBytes: q.ready.Bytes(), Unacked: int64(q.unacked), UnackedBytes: q.unackedBytes}
 }
 
-func (w view) Depth(vhost string) (total command.Depth) {
-	for q := range w.vhost(vhost).queues.all() {
-		d := q.depth()
-		total.Ready += d.Ready
-		total.ReadyBytes += d.ReadyBytes
-		total.Unacked += d.Unacked
-		total.UnackedBytes += d.UnackedBytes
+func (w view) Depth(vhost, from string, most int) (sum command.Depth, next string) {
+	for q := range w.vhost(vhost).queues.from(from) {
+		if most--; most < 0 {
+			return sum, q.Name
+		}
+		sum.Add(q.depth())
 	}
-	return total
+	return sum, ""
 }
 
 func (q *queueState) info() command.QueueInfo {

@@ -94,6 +94,8 @@ func TestListsArePagedFilteredAndSorted(t *testing.T) {
 	page("", 334, 3, count, queues[999:1002]...)
 	page("sort=name&sort_reverse=true", 2, 2, count, queues[2497], queues[2496])
 	page("sort=messages&sort_reverse=true", 1, 2, count, queues[1234], queues[7])
+	page("sort=messages&sort_reverse=true", 2, 2, count, queues[0], queues[1])
+	page("sort_reverse=true", 1, 1, count, queues[2499])
 	page("name=Q249", 2, 8, 10, queues[2498:]...)
 	page("name=%5Eq.999$&use_regex=true&pagination=false", 1, 100, 2, queues[999], queues[1999])
 	page("name=none", 1, 100, 0)

@@ -29,7 +29,7 @@ type View interface {
 	GlobalParameters() []Parameter
 
 	// Depth adds up a vhost's queues, and takes time in proportion to their number.
-	Depth(vhost string) Depth
+	Depth(vhost, from string, most int) (sum Depth, next string) // of queues in order of name; next is "" at the end
 
 	Queue(vhost, name string) (QueueInfo, bool)
 	Queues(vhost, from string) iter.Seq[QueueInfo]
@@ -163,6 +163,14 @@ type VHostInfo struct {
 type Depth struct {
 	Ready, Unacked           int64
 	ReadyBytes, UnackedBytes int64
+}
+
+// Add makes d the sum of both.
+func (d *Depth) Add(other Depth) {
+	d.Ready += other.Ready
+	d.ReadyBytes += other.ReadyBytes
+	d.Unacked += other.Unacked
+	d.UnackedBytes += other.UnackedBytes
 }
 
 // QueueInfo describes a queue.

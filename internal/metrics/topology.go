@@ -42,20 +42,16 @@ var depthSeries = []struct {
 const consumersHelp = "Consumers of queues."
 
 func (s *server) collectDepth(out scrape, leads bool) {
-	var depths []command.Depth
+	var depth command.Depth
 	consumers := 0
 	if leads {
 		consumers = paged.Read(s.State, command.View.Cluster).Consumers
 		for _, vhost := range paged.Read(s.State, command.View.VHosts) {
-			depths = append(depths, paged.Read(s.State, func(v command.View) command.Depth { return v.Depth(vhost.Name) }))
+			depth.Add(paged.Depth(s.State, vhost.Name))
 		}
 	}
 	for _, series := range depthSeries {
-		var sum int64
-		for i := range depths {
-			sum += series.of(&depths[i])
-		}
-		gauge(out, "rabbitmq_"+series.name, series.help, sum)
+		gauge(out, "rabbitmq_"+series.name, series.help, series.of(&depth))
 	}
 	gauge(out, "rabbitmq_queue_consumers", consumersHelp, consumers)
 }

@@ -81,6 +81,17 @@ func Queues(q command.Querier, vhost string) iter.Seq[command.QueueInfo] {
 	})
 }
 
+// Depth adds up a vhost's queues.
+func Depth(q command.Querier, vhost string) (total command.Depth) {
+	for from := ""; ; {
+		var page command.Depth
+		q.Query(func(v command.View) { page, from = v.Depth(vhost, from, pageSize) })
+		if total.Add(page); from == "" {
+			return total
+		}
+	}
+}
+
 // Exchanges lists a vhost's exchanges by name.
 func Exchanges(q command.Querier, vhost string) iter.Seq[command.ExchangeInfo] {
 	return walk(q, command.ExchangeInfo{}, func(v command.View, from command.ExchangeInfo) iter.Seq[command.ExchangeInfo] {

@@ -58,7 +58,7 @@ func (s *Sampler) Channel(connection command.ConnectionRef, c *command.ChannelIn
 
 // VHost measures a vhost that the caller has just read, with the depth of its queues.
 func (s *Sampler) VHost(vhost *command.VHostInfo) Reading {
-	depth := paged.Read(s.state, func(v command.View) command.Depth { return v.Depth(vhost.Name) })
+	depth := paged.Depth(s.state, vhost.Name)
 	return s.vhosts.read(key{vhost: vhost.Name}, TotalsOf(vhost.Counters, depth), time.Now())
 }
 

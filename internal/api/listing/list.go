@@ -161,7 +161,7 @@ func keyOf(value any) sortKey {
 	}
 }
 
-// sorted orders the objects as the query asks. It may drop those after the first keep.
+// sorted orders the objects as the query asks, and equal ones as they came. It may drop those after the first keep.
 func (fields Fields[T]) sorted(query url.Values, objects iter.Seq[T], keep int) iter.Seq[T] {
 	get, direction := fields.getter(query.Get("sort")), 1
 	if query.Get("sort_reverse") == "true" {
@@ -174,19 +174,24 @@ func (fields Fields[T]) sorted(query url.Values, objects iter.Seq[T], keep int) 
 		object *T
 	}
 	compare := func(a, b entry) int {
-		return direction * cmp.Or(cmp.Compare(a.number, b.number), strings.Compare(a.text, b.text), a.position-b.position)
+		return cmp.Or(direction*cmp.Or(cmp.Compare(a.number, b.number), strings.Compare(a.text, b.text)), a.position-b.position)
 	}
 	var entries []entry
-	position := 0
-	for object := range objects {
-		e := entry{object: &object}
+	var object T // one for all, because only those that may be kept are worth a copy
+	position, trimmed := 0, false
+	for object = range objects {
+		e := entry{sortKey: sortKey{number: float64(position)}}
 		if get != nil {
 			e.sortKey = keyOf(get(&object))
 		}
 		e.position, position = position, position+1
+		if trimmed && compare(e, entries[keep-1]) > 0 {
+			continue
+		}
+		e.object = new(object)
 		if entries = append(entries, e); len(entries) == 2*keep {
 			slices.SortFunc(entries, compare)
-			entries = entries[:keep]
+			entries, trimmed = entries[:keep], true
 		}
 	}
 	slices.SortFunc(entries, compare)
