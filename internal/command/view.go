@@ -28,8 +28,8 @@ type View interface {
 	Parameters(vhost string) []Parameter
 	GlobalParameters() []Parameter
 
-	// Depth adds up a vhost's queues, and takes time in proportion to their number.
-	Depth(vhost, from string, most int) (sum Depth, next string) // of queues in order of name; next is "" at the end
+	// Depth adds up at most so many of a vhost's queues. The next cursor is "" at the end.
+	Depth(vhost, from string, most int) (sum Depth, next string)
 
 	Queue(vhost, name string) (QueueInfo, bool)
 	Queues(vhost, from string) iter.Seq[QueueInfo]
@@ -69,6 +69,8 @@ type ClusterInfo struct {
 
 	Churn   Churn
 	Traffic [QueueTypes]Counters // what involves no queue counts under Classic
+
+	Extensions ClusterExtensions
 }
 
 // Churn counts objects since the cluster was founded.
@@ -163,7 +165,14 @@ type VHostInfo struct {
 type Depth struct {
 	Ready, Unacked           int64
 	ReadyBytes, UnackedBytes int64
+	Retrying, RetryingBytes  int64 // neither ready nor unacked
 }
+
+// Messages counts them in every state.
+func (d *Depth) Messages() int64 { return d.Ready + d.Unacked + d.Retrying }
+
+// Bytes is the size of all their bodies.
+func (d *Depth) Bytes() int64 { return d.ReadyBytes + d.UnackedBytes + d.RetryingBytes }
 
 // Add makes d the sum of both.
 func (d *Depth) Add(other Depth) {
@@ -171,6 +180,8 @@ func (d *Depth) Add(other Depth) {
 	d.ReadyBytes += other.ReadyBytes
 	d.Unacked += other.Unacked
 	d.UnackedBytes += other.UnackedBytes
+	d.Retrying += other.Retrying
+	d.RetryingBytes += other.RetryingBytes
 }
 
 // QueueInfo describes a queue.
@@ -186,6 +197,7 @@ type QueueInfo struct {
 	OperatorPolicy *Policy
 	AckTimeout     Millis // 0: that of the consumer's node
 	Counters       Counters
+	Extensions     QueueExtensions
 }
 
 // QueuedMessage is a message that waits in a queue.
@@ -204,6 +216,7 @@ type ExchangeInfo struct {
 	HasAlternate          bool
 	PublishIn, PublishOut uint64
 	Unroutable            []UnroutableSample // the newest last
+	Extensions            ExchangeExtensions
 }
 
 // UnroutableSample is a recent publish that reached no queue.
@@ -256,4 +269,5 @@ type ConsumerInfo struct {
 	Prefetch          uint16
 	AckTimeout        Millis
 	Arguments         amqp.Table
+	Offset            *uint64 // the next that a stream's reader gets
 }
