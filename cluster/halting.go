@@ -18,25 +18,6 @@ func (n *Node) halt(err error) {
 	runtime.Goexit()
 }
 
-// haltingVotes halts when the term or the vote cannot be saved.
-type haltingVotes struct {
-	raft.StableStore
-	node *Node
-}
-
-func (v haltingVotes) Set(key, value []byte) error { return v.check(v.StableStore.Set(key, value)) }
-
-func (v haltingVotes) SetUint64(key []byte, value uint64) error {
-	return v.check(v.StableStore.SetUint64(key, value))
-}
-
-func (v haltingVotes) check(err error) error {
-	if err != nil {
-		v.node.halt(fmt.Errorf("write %s: %w", v.node.folder.votesPath(), err))
-	}
-	return nil
-}
-
 // haltingLog halts when an entry cannot be read.
 type haltingLog struct {
 	*store.Store
@@ -56,7 +37,7 @@ func (n *Node) newRaft() (r *raft.Raft, err error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		r, err = raft.NewRaft(n.raftConfig(), n.replica, haltingLog{n.store, n}, haltingVotes{n.folder.votes, n}, n.store.Snapshots(), n.transport)
+		r, err = raft.NewRaft(n.raftConfig(), n.replica, haltingLog{n.store, n}, &ballots{node: n}, n.store.Snapshots(), n.transport)
 	}()
 	<-done
 	if r != nil {

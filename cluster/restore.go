@@ -73,7 +73,8 @@ func (f *folder) fill(machine *fsm.Machine, backup io.Reader) error {
 		return err
 	}
 	// The id stands in for the name, which the node tells once it runs.
-	members := soleVoter(f.self.Node, f.self.Node)
+	self := f.identity()
+	members := soleVoter(self.Node, self.Node)
 	sink, err := log.Snapshots().Create(raft.SnapshotVersionMax, machine.Index(), machine.Term(), members, machine.Index(), nil)
 	if err == nil {
 		_, err = io.Copy(sink, backup)
@@ -84,8 +85,8 @@ func (f *folder) fill(machine *fsm.Machine, backup io.Reader) error {
 	if err := errors.Join(err, log.Close()); err != nil {
 		return err
 	}
-	f.self.Cluster, f.self.MachineVersion = rand.Text(), machine.View().Cluster().MachineVersion
-	return f.writeFirstIdentity(machine.Term())
+	self.Cluster, self.MachineVersion, self.Term = rand.Text(), machine.View().Cluster().MachineVersion, machine.Term()
+	return f.writeAnew(self)
 }
 
 func soleVoter(id, name string) raft.Configuration {

@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func openFolder(t *testing.T) *folder {
+	t.Helper()
+	f, err := inspectFolder(t.TempDir())
+	must(t, err)
+	must(t, errors.Join(os.Mkdir(f.logDir(), 0o700), os.WriteFile(filepath.Join(f.logDir(), "manifest"), nil, 0o600), f.open()))
+	return f
+}
+
+func TestAVoteIsSavedWholeOrNotAtAll(t *testing.T) {
+	t.Parallel()
+	f := openFolder(t)
+	b := &ballots{node: &Node{folder: f}}
+	must(t, errors.Join(b.SetUint64([]byte(voteTermKey), 4), b.Set([]byte(votedForKey), []byte("a"))))
+	must(t, errors.Join(b.SetUint64([]byte(termKey), 5), b.SetUint64([]byte(voteTermKey), 5), f.close()))
+
+	f, err := inspectFolder(f.dir)
+	must(t, err)
+	defer f.close()
+	b = &ballots{node: &Node{folder: f}}
+	term, _ := b.GetUint64([]byte(termKey))
+	voteTerm, _ := b.GetUint64([]byte(voteTermKey))
+	if votedFor, _ := b.Get([]byte(votedForKey)); term != 5 || voteTerm != 4 || string(votedFor) != "a" {
+		t.Fatalf("in term %d, the node has voted for %q in term %d", term, votedFor, voteTerm)
+	}
+}
+
+func TestAFlippedBitNeverChangesTheIdentity(t *testing.T) {
+	t.Parallel()
+	f := openFolder(t)
+	for range 2 { // bbolt takes a bad root for a torn write, and goes back to the one before
+		must(t, f.update(func(i *identity) { i.Cluster, i.Term, i.VoteTerm, i.VotedFor = "CLUSTER", 7, 7, "a" }))
+	}
+	must(t, f.close())
+	whole, err := os.ReadFile(f.votesPath())
+	must(t, err)
+	found := 0
+	for at := range whole {
+		if whole[at] == 0 && at%os.Getpagesize() >= 64 {
+			continue
+		}
+		spoiled := slices.Clone(whole)
+		spoiled[at] ^= 1 << (at % 8)
+		// A new file each time, because bbolt keeps its lock on one that made it panic.
+		must(t, errors.Join(os.Remove(f.votesPath()), os.WriteFile(f.votesPath(), spoiled, 0o600)))
+		read := &folder{dir: f.dir}
+		switch err := read.readIdentity(); {
+		case err != nil && strings.Contains(err.Error(), "is damaged: node.db"):
+			found++
+		case err != nil || !reflect.DeepEqual(read.identity(), f.identity()):
+			t.Fatalf("a flip in byte %d gave %+v, %v", at, read.self.Load(), err)
+		}
+	}
+	if found == 0 {
+		t.Fatal("no flip was found")
+	}
+}
