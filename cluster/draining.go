@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"maps"
 
 	"github.com/hashicorp/raft"
 
@@ -38,8 +37,8 @@ func (l *leadership) drain(ctx context.Context, o order) (verdict, error) {
 	defer l.membership.Unlock()
 	name, staying := n.memberName(o.Member), map[string]condition{}
 	if o.Drained {
-		staying = l.fitMembers(ctx)
-		maps.DeleteFunc(staying, func(id string, c condition) bool { return id == o.Member || c.Drained })
+		staying = l.membersInService(ctx)
+		delete(staying, o.Member)
 	}
 	s, _ := n.server(o.Member)
 	switch voters, fitVoters := countVoters(n.servers(), staying); {

@@ -96,7 +96,7 @@ func (l *leadership) admit(ctx context.Context, r joinRequest) (joinAnswer, erro
 	n := l.node
 	l.membership.Lock()
 	defer l.membership.Unlock()
-	if err := await(ctx, n.raft.VerifyLeader()); err != nil {
+	if err := l.verify(ctx); err != nil {
 		return joinAnswer{}, err
 	}
 	info := n.clusterInfo()
@@ -108,6 +108,10 @@ func (l *leadership) admit(ctx context.Context, r joinRequest) (joinAnswer, erro
 		return admitted, nil
 	}
 	if r.Returning {
+		// The node may empty its folder on this answer, so its removal must have committed.
+		if err := await(ctx, n.raft.Barrier(0)); err != nil {
+			return joinAnswer{}, err
+		}
 		return joinAnswer{Removed: true, InvitedBack: l.invitesBack(r.Name)}, nil
 	}
 	if old, ok := n.serverNamed(r.Name); ok {

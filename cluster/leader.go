@@ -205,11 +205,25 @@ func (l *leadership) readIndex(ctx context.Context, _ struct{}) (uint64, error) 
 			break
 		}
 	}
-	if err := await(ctx, n.raft.VerifyLeader()); err != nil {
-		return 0, err
+	return index, l.verify(ctx)
+}
+
+// verify shows that this node led at some moment after the call. Raft's check sends
+// the heartbeats, but it also counts non-voters, and answers that were already on their way.
+func (l *leadership) verify(ctx context.Context) error {
+	n := l.node
+	for since := time.Now(); ; {
+		if err := await(ctx, n.raft.VerifyLeader()); err != nil {
+			return err
+		}
+		if !l.current() {
+			return errNotLeader
+		}
+		if n.transport.FollowedSince(l.term, since) {
+			return nil
+		}
+		if !pause(ctx, time.Since(since)/4, nil) {
+			return ctx.Err()
+		}
 	}
-	if !l.current() {
-		return 0, errNotLeader
-	}
-	return index, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -160,6 +161,13 @@ func (l *leadership) fitMembers(ctx context.Context) map[string]condition {
 			return answers
 		}
 	}
+}
+
+// membersInService leaves out the drained ones too, since they may be stopped at any time.
+func (l *leadership) membersInService(ctx context.Context) map[string]condition {
+	fit := l.fitMembers(ctx)
+	maps.DeleteFunc(fit, func(_ string, c condition) bool { return c.Drained })
+	return fit
 }
 
 // countVoters counts the voters among servers, and those of them that are fit.

@@ -54,7 +54,7 @@ func (l *leadership) remove(ctx context.Context, o order) (verdict, error) {
 		return verdict{}, await(ctx, n.raft.Barrier(0)) // an earlier try may not have committed yet
 	}
 	if leaving.Suffrage == raft.Voter {
-		fit := l.fitMembers(ctx)
+		fit := l.membersInService(ctx)
 		staying := slices.DeleteFunc(byName(n.servers()), func(s raft.Server) bool { return s.ID == leaving.ID })
 		switch voters, fitVoters := countVoters(staying, fit); {
 		case ctx.Err() != nil:
@@ -62,7 +62,7 @@ func (l *leadership) remove(ctx context.Context, o order) (verdict, error) {
 		case voters == 0:
 			return refuse("%q is the only voter, and the cluster's data would go with it", leaving.Address)
 		case fitVoters < majority(voters):
-			return refuse("without %q, %d of %d voters would be running and caught up, which is no majority: "+
+			return refuse("without %q, %d of %d voters would be in service, which is no majority: "+
 				"first bring back or remove those that are not", leaving.Address, fitVoters, voters)
 		case o.Member == n.id:
 			return verdict{}, l.yieldTo(ctx, l.heir(staying, fit))

@@ -55,12 +55,12 @@ func (l *leadership) resize(ctx context.Context, o order) (verdict, error) {
 	if len(servers) <= o.Size {
 		return verdict{}, l.setSize(o.Size)
 	}
-	fit := l.fitMembers(ctx)
+	fit := l.membersInService(ctx)
 	if ctx.Err() != nil {
 		return verdict{}, ctx.Err()
 	}
 	if _, fitVoters := countVoters(servers[:o.Size], fit); fitVoters < majority(o.Size) {
-		return refuse("of the %d members that would stay, %d are running and caught up, which is no majority", o.Size, fitVoters)
+		return refuse("of the %d members that would stay, %d are in service, which is no majority", o.Size, fitVoters)
 	}
 	var down, up []string
 	for _, s := range slices.Backward(servers[o.Size:]) {

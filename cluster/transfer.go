@@ -36,7 +36,7 @@ func (l *leadership) transfer(ctx context.Context, o order) (verdict, error) {
 	l.membership.Lock()
 	defer l.membership.Unlock()
 	if (o.Member == n.id || o.Member == "" && o.From != n.id) && !n.drained.Load() {
-		return verdict{Members: []string{n.id}}, await(ctx, n.raft.VerifyLeader())
+		return verdict{Members: []string{n.id}}, l.verify(ctx)
 	}
 	fit := l.fitMembers(ctx)
 	if ctx.Err() != nil {

@@ -26,6 +26,7 @@ type follower struct {
 	busy       bool // a request with entries or a snapshot is out
 	pushing    bool
 	answered   chan struct{} // signalled by each answered heartbeat
+	followedAt time.Time     // when the last heartbeat that it accepted was sent
 }
 
 func (t *Transport) follower(id raft.ServerID, term uint64) *follower {
@@ -52,6 +53,31 @@ func (t *Transport) Progress(id raft.ServerID) Progress {
 	return Progress{}
 }
 
+// FollowedSince tells whether a majority of the voters have accepted a heartbeat
+// of that term which was sent after the given moment.
+func (t *Transport) FollowedSince(term uint64, since time.Time) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.isMajority(func(id raft.ServerID) bool {
+		f := t.followers[id]
+		return f != nil && f.term == term && f.followedAt.After(since)
+	})
+}
+
+// isMajority tells whether this node and the chosen ones are most of the voters.
+func (t *Transport) isMajority(chosen func(raft.ServerID) bool) bool {
+	voters, votes := 0, 0
+	for _, s := range t.servers() {
+		if s.Suffrage == raft.Voter {
+			voters++
+			if string(s.ID) == t.self || chosen(s.ID) {
+				votes++
+			}
+		}
+	}
+	return 2*votes > voters
+}
+
 // AppendEntries waits for an absent follower instead of failing. Raft would
 // back off for up to ten seconds, and leave it waiting when it returns.
 func (t *Transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
@@ -71,9 +97,13 @@ func (t *Transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 }
 
 func (t *Transport) heartbeat(f *follower, request *raft.AppendEntriesRequest) (answer, error) {
+	sent := time.Now()
 	a, err := t.exchange(f.id, controlTimeout, func(c *peer.Conn) { writeAppend(c, request) })
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if err == nil && a.ok {
+		f.followedAt = sent
+	}
 	if f.Answering = err == nil; f.Answering {
 		select {
 		case f.answered <- struct{}{}:
@@ -101,6 +131,10 @@ func (t *Transport) awaitReturn(f *follower) bool {
 func (t *Transport) servers() []raft.Server { return t.raft.GetConfiguration().Configuration().Servers }
 
 func (t *Transport) replicate(f *follower, request raft.AppendEntriesRequest) (answer, error) {
+	// Raft reads a request's entries with no lock, so a deposed leader's may come from two logs.
+	if current := t.raft.CurrentTerm(); current > request.Term {
+		return answer{term: current}, nil
+	}
 	// A follower commits up to its own last entry, which past this request may be a stale one.
 	last := request.PrevLogEntry + uint64(len(request.Entries))
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, last)
@@ -142,17 +176,8 @@ func (t *Transport) commitsOnArrival(id raft.ServerID, request *raft.AppendEntri
 		slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type == raft.LogConfiguration }) {
 		return false
 	}
-	voters, holders := 0, 0
-	for _, s := range t.servers() {
-		if s.Suffrage == raft.Voter {
-			voters++
-			if s.ID == id || string(s.ID) == t.self {
-				holders++
-			}
-		}
-	}
 	// A deposed leader's configuration may be a later term's.
-	return 2*holders > voters && t.raft.CurrentTerm() == request.Term
+	return t.isMajority(func(holder raft.ServerID) bool { return holder == id }) && t.raft.CurrentTerm() == request.Term
 }
 
 // PushCommit tells idle followers what has been committed. Raft itself would

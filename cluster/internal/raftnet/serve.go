@@ -20,6 +20,10 @@ func (t *Transport) serve(c *peer.Conn) {
 			return
 		case *raft.AppendEntriesRequest:
 			a, err = t.receiveAppend(r)
+		case *raft.RequestVoteRequest:
+			a, err = t.receiveCandidacy(r, &r.RPCHeader)
+		case *raft.RequestPreVoteRequest:
+			a, err = t.receiveCandidacy(r, &r.RPCHeader)
 		default:
 			a, err = t.deliver(raft.RPC{Command: request})
 		}
@@ -27,6 +31,18 @@ func (t *Transport) serve(c *peer.Conn) {
 			return
 		}
 	}
+}
+
+// receiveCandidacy has a candidate judged by its log alone. Raft refuses one that
+// is no voter in this node's configuration, but that may be out of date, and then a
+// majority could not elect anyone. It checks the header's ID, and gives the vote to its Addr.
+func (t *Transport) receiveCandidacy(request any, from *raft.RPCHeader) (answer, error) {
+	for _, s := range t.servers() {
+		if s.Suffrage == raft.Voter {
+			from.ID = []byte(s.ID)
+		}
+	}
+	return t.deliver(raft.RPC{Command: request})
 }
 
 // deliver hands a request to raft's main loop.

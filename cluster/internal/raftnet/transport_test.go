@@ -185,3 +185,48 @@ func TestLateRequestsDoNotRewindAFollower(t *testing.T) {
 		t.Fatalf("the log ends at %d, want 9", last)
 	}
 }
+
+func TestACandidateThatTheVoterDoesNotKnowYetIsJudgedByItsLog(t *testing.T) {
+	for lastIndex, want := range []bool{false, true} {
+		a, b := newPair(t, "b", "c", "d")
+		var poll raft.RequestPreVoteResponse
+		var vote raft.RequestVoteResponse
+		must(t, a.RequestPreVote("b", "", &raft.RequestPreVoteRequest{Term: 3, LastLogTerm: 1, LastLogIndex: uint64(lastIndex)}, &poll))
+		must(t, a.RequestVote("b", "", &raft.RequestVoteRequest{Term: 3, LastLogTerm: 1, LastLogIndex: uint64(lastIndex)}, &vote))
+		if poll.Granted != want || vote.Granted != want {
+			t.Fatalf("with %d entries it got the pre-vote: %t, and the vote: %t", lastIndex, poll.Granted, vote.Granted)
+		}
+		rival := newServer(t, "e", configuration("b", "c", "d"))
+		rival.network.Learn("b", b.address)
+		must(t, rival.RequestVote("b", "", &raft.RequestVoteRequest{Term: 3, LastLogTerm: 1, LastLogIndex: 1}, &vote))
+		if vote.Granted == want {
+			t.Fatalf("both candidates or neither got the term's vote: %t", want)
+		}
+	}
+}
+
+func TestOnlyFreshHeartbeatsToVotersShowWhoLeads(t *testing.T) {
+	for voter, want := range map[raft.ServerID]bool{"b": true, "d": false} {
+		a, _ := newPair(t, "a", "c", voter)
+		before := time.Now().Add(-time.Nanosecond)
+		a.append(raft.AppendEntriesRequest{Term: 2})
+		if got := a.FollowedSince(2, before); got != want {
+			t.Errorf("with the voters a, c and %s, b's answer counts: %t", voter, got)
+		}
+		if a.FollowedSince(2, time.Now()) || a.FollowedSince(3, before) {
+			t.Error("an earlier heartbeat counts")
+		}
+	}
+}
+
+func TestADeposedLeaderSendsNoEntries(t *testing.T) {
+	a, b := newPair(t, "a", "b", "c")
+	b.network.Learn("a", a.address)
+	var vote raft.RequestVoteResponse
+	must(t, b.RequestVote("a", "", &raft.RequestVoteRequest{Term: 3}, &vote))
+	var response raft.AppendEntriesResponse
+	must(t, a.AppendEntries("b", "", &raft.AppendEntriesRequest{Term: 2, PrevLogEntry: 1, PrevLogTerm: 1, Entries: entries(1, 3)}, &response))
+	if response.Success || response.Term != 3 || b.raft.LastIndex() != 1 {
+		t.Fatalf("the answer is %+v, and the follower's log ends at %d", response, b.raft.LastIndex())
+	}
+}
