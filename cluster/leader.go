@@ -180,7 +180,9 @@ func (l *leadership) keepTime() {
 			wait = time.Duration(due-l.now()) * time.Millisecond
 		}
 		if wait <= 0 {
-			if l.commit(tick()) == nil {
+			var entry []byte
+			r.with(func(m *fsm.Machine) { entry = m.Tick() })
+			if l.commit(entry) == nil {
 				continue
 			}
 			wait = reportInterval

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -150,22 +151,27 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 	if r.broken {
 		return nil, context.Cause(r.node.ctx)
 	}
-	return snapshot{r.machine.Snapshot()}, nil
+	return snapshot{r.machine.Snapshot(), r.node.Pin()}, nil
 }
 
-type snapshot struct{ state *fsm.Snapshot }
+// snapshot pins the store, because listing its live bytes reads some of them.
+type snapshot struct {
+	state *fsm.Snapshot
+	unpin func()
+}
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	return store.WriteSnapshot(sink, s.state.Encode, func(yield func(store.Extent) bool) {
+	err := store.WriteSnapshot(sink, s.state.Encode, func(yield func(store.Extent) bool) {
 		for extent := range s.state.Live() {
 			if !yield(store.Extent(extent)) {
 				return
 			}
 		}
 	})
+	return cmp.Or(err, s.state.Err()) // a live set that was cut short would free live bytes
 }
 
-func (snapshot) Release() {}
+func (s snapshot) Release() { s.unpin() }
 
 // Restore implements raft.FSM. It skips effects, so it ends the node's epoch.
 func (r *replica) Restore(stream io.ReadCloser) error {
