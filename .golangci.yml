@@ -190,6 +190,7 @@ linters:
             - github.com/warren-broker/warren/internal/definitions/links
             - github.com/warren-broker/warren/internal/local
             - github.com/warren-broker/warren/internal/paged
+            - github.com/warren-broker/warren/internal/wire
         http:
           list-mode: lax
           files:

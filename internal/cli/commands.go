@@ -8,6 +8,7 @@ func AddCommands(root *cobra.Command) {
 	addSection(root, "Topology", listCommand(), declareCommand(), bindCommand(), unbindCommand(), deleteCommand(), exportCommand(), importCommand())
 	addSection(root, "Messages", publishCommand(), consumeCommand(), browseCommand(), explainCommand(), purgeCommand(), benchCommand())
 	addSection(root, "Access and policies", userCommand(), permissionCommand(), vhostCommand(), policyCommand())
+	addSection(root, "Other sites", linkCommand(), shovelCommand())
 	addSection(root, "Cluster", clusterCommand(), backupCommand())
 }
 

@@ -28,6 +28,7 @@ func Internal(name string) bool { return name == clusterID || name == SessionKey
 var components = map[string]func(json.RawMessage) error{
 	"federation-upstream":     checkUpstream,
 	"federation-upstream-set": checkUpstreamSet,
+	"shovel":                  checkShovel,
 }
 
 // Parameter checks a parameter of a vhost.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path"
 	"strings"
 	"sync"
 	"text/tabwriter"
@@ -17,23 +18,29 @@ import (
 
 const readyTimeout = time.Minute
 
-// Options describe the cluster.
+// Options describe the cluster, or each of two.
 type Options struct {
 	Binary     string // of warren
 	Nodes      int
+	Sites      int
 	DataDir    string
 	PortOffset int
 	Output     io.Writer
+
+	site string // the name of one of two clusters
 }
 
-// Run returns once ctx has ended and all nodes have stopped, or if the cluster
+// Run returns once ctx has ended and all nodes have stopped, or if a cluster
 // cannot start.
 func Run(ctx context.Context, o Options) error {
 	if err := o.check(); err != nil {
 		return err
 	}
-	if err := o.prepareFolder(); err != nil {
-		return err
+	sites := o.sites()
+	for _, site := range sites {
+		if err := site.prepareFolder(); err != nil {
+			return err
+		}
 	}
 	console := &console{out: o.Output}
 	running, stop := context.WithCancelCause(ctx)
@@ -42,21 +49,36 @@ func Run(ctx context.Context, o Options) error {
 	defer stop(nil)
 
 	ready := make(chan struct{})
-	nodes := make([]*process, o.Nodes)
-	for i := range nodes {
-		nodes[i] = &process{name: nodeName(i), binary: o.Binary, args: o.serveArgs(i), console: console}
-		group.Go(func() { stop(nodes[i].supervise(running, ready)) })
+	var nodes []*process
+	for _, site := range sites {
+		for i := range o.Nodes {
+			node := &process{name: path.Join(site.site, nodeName(i)), binary: o.Binary, args: site.serveArgs(i), console: console}
+			nodes = append(nodes, node)
+			group.Go(func() { stop(node.supervise(running, ready)) })
+		}
 	}
-	if err := o.awaitReady(running); err != nil {
+	if err := bringUp(running, sites); err != nil {
 		if ctx.Err() != nil {
 			return nil
 		}
 		return err
 	}
 	close(ready)
-	console.print(o.banner(nodes))
+	console.print(o.banner(sites, nodes))
 	<-running.Done()
 	return nil
+}
+
+func bringUp(ctx context.Context, sites []Options) error {
+	for _, site := range sites {
+		if err := site.awaitReady(ctx); err != nil {
+			return err
+		}
+	}
+	if len(sites) == 1 {
+		return nil
+	}
+	return linkSites(ctx, sites[0], sites[1])
 }
 
 func (o Options) awaitReady(ctx context.Context) error {
@@ -80,16 +102,20 @@ func (o Options) awaitReady(ctx context.Context) error {
 	return nil
 }
 
-func (o Options) banner(nodes []*process) string {
+func (o Options) banner(sites []Options, nodes []*process) string {
 	var text strings.Builder
 	text.WriteString("\nWarren is ready.\n\n")
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NODE\tPID\tAMQP\tHTTP\tMETRICS")
-	for i, node := range nodes {
+	for n, node := range nodes {
+		site, i := sites[n/o.Nodes], n%o.Nodes
 		fmt.Fprintf(table, "%s\t%d\tamqp://guest:guest@%s/\thttp://%s/\thttp://%s/metrics\n",
-			node.name, node.pid.Load(), o.addr(amqpPort+i), o.addr(httpPort+i), o.addr(metricsPort+i))
+			node.name, node.pid.Load(), site.addr(amqpPort+i), site.addr(httpPort+i), site.addr(metricsPort+i))
 	}
 	table.Flush()
 	fmt.Fprintf(&text, "\nData stays in %s. A node that you kill starts again after %v. Ctrl-C stops all.\n\n", o.DataDir, restartDelay)
+	if len(sites) > 1 {
+		text.WriteString(crossingAdvice(sites[0], sites[1]))
+	}
 	return text.String()
 }

@@ -31,7 +31,10 @@ func (o Options) check() error {
 	if o.Nodes != 1 && o.Nodes != 3 && o.Nodes != 5 {
 		return fmt.Errorf("--nodes is %d: use 1, 3 or 5", o.Nodes)
 	}
-	low, high := 1-amqpPort, math.MaxUint16-gossipPort-2*(o.Nodes-1)
+	if o.Sites != 1 && o.Sites != 2 {
+		return fmt.Errorf("--sites is %d: use 1 or 2", o.Sites)
+	}
+	low, high := 1-amqpPort, math.MaxUint16-gossipPort-2*(o.Nodes-1)-siteSpacing*(o.Sites-1)
 	if o.PortOffset < low || o.PortOffset > high {
 		return fmt.Errorf("--port-offset is %d: use %d to %d", o.PortOffset, low, high)
 	}
@@ -45,6 +48,9 @@ func (o Options) serveArgs(i int) []string {
 		"--amqp-addr", o.addr(amqpPort + i),
 		"--http-addr", o.addr(httpPort + i),
 		"--metrics-addr", o.addr(metricsPort + i),
+	}
+	if o.site != "" {
+		args = append(args, "--cluster-name", o.site)
 	}
 	if o.Nodes == 1 {
 		return args

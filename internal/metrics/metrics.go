@@ -4,7 +4,7 @@
 // A sum over nodes counts everything once. What clients do is reported by the
 // node that they are connected to, and what queues hold by the leader.
 //
-// It may import internal/command and internal/paged.
+// It may import internal/command, internal/definitions/links and internal/paged.
 package metrics
 
 import (
@@ -119,5 +119,6 @@ func (s *server) collectNode(out scrape, status *Status) {
 	s.collectResources(out, status)
 	s.collectClients(out, status)
 	s.collectTopology(out, status.Leader)
+	s.collectLinks(out, status.Leader)
 	collectRaft(out, status)
 }

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/warren-broker/warren/cluster"
+	"github.com/warren-broker/warren/federation"
 	"github.com/warren-broker/warren/internal/alarm"
 	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/config"
@@ -36,6 +37,7 @@ type node struct {
 	alarms  *alarm.Monitor
 	amqp    *transport.Server
 	api     *http.Server
+	links   *federation.Service
 
 	tasks  sync.WaitGroup
 	failed chan error // the first failure of a listener
@@ -107,6 +109,7 @@ func (n *node) start(ctx context.Context) (err error) {
 	n.auth = auth.New(n.cluster, authOptions(n.settings))
 	n.amqp = transport.NewServer(n.transportConfig())
 	n.api = n.newHTTPServer(n.managementHandler(ctx))
+	n.links = federation.Start(federation.Config{Broker: n.cluster, Logger: n.logger, CheckPassword: n.auth.Password})
 
 	n.tasks.Go(func() { n.alarms.Run(ctx) })
 	n.tasks.Go(func() { n.adviseOnLogins(ctx) })
@@ -156,7 +159,7 @@ func (n *node) stop(stopBackground func()) error {
 	defer cancel()
 
 	var closing sync.WaitGroup
-	for _, shutdown := range []func(context.Context) error{n.amqp.Shutdown, n.api.Shutdown} {
+	for _, shutdown := range []func(context.Context) error{n.amqp.Shutdown, n.api.Shutdown, n.links.Shutdown} {
 		closing.Go(func() {
 			if err := shutdown(half); err != nil {
 				n.logger.Warn("dropped clients that did not close in time", "error", err)

@@ -1,0 +1,111 @@
+// Package federation runs the links that join this cluster to other brokers:
+// exchange federation, in RabbitMQ's protocol, and shovels.
+//
+// Every node runs a Service. The services claim links through the log, so each
+// link runs on one node and moves when that node's epoch ends.
+//
+// It may import amqp091-go, internal/amqp, internal/command,
+// internal/definitions/links, internal/local, internal/paged and internal/wire.
+package federation
+
+import (
+	"context"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/paged"
+)
+
+// claimInterval is how soon a link that has lost its owner is noticed.
+const claimInterval = 250 * time.Millisecond
+
+// Config is what a Service needs from its node.
+type Config struct {
+	Broker command.Broker
+	Logger *slog.Logger
+
+	// CheckPassword is for a URI that names this cluster and has a login.
+	CheckPassword func(ctx context.Context, user, password string, peer netip.Addr) error
+}
+
+// Service runs this node's share of the links.
+type Service struct {
+	config  Config
+	catalog catalog
+	running map[linkID]*runner
+	tasks   sync.WaitGroup
+	stop    context.CancelFunc
+}
+
+// Start returns a Service that runs until Shutdown.
+func Start(config Config) *Service {
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Service{config: config, catalog: catalog{state: config.Broker}, running: map[linkID]*runner{}, stop: stop}
+	s.tasks.Go(func() { s.run(ctx) })
+	return s
+}
+
+// Shutdown settles the messages in flight, and leaves the links to other nodes.
+func (s *Service) Shutdown(ctx context.Context) error {
+	s.stop()
+	stopped := make(chan struct{})
+	go func() {
+		s.tasks.Wait()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (s *Service) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		began := time.Now()
+		edition := s.catalog.current()
+		s.reconcile(ctx, edition)
+		restAfter(ctx, began)
+
+		var tick <-chan time.Time
+		if len(edition.links) > 0 || len(s.running) > 0 {
+			tick = time.After(claimInterval)
+		}
+		select {
+		case <-edition.outdated:
+		case <-tick:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// reconcile tells runners of new settings, and starts one for each link without an owner.
+func (s *Service) reconcile(ctx context.Context, e *edition) {
+	for id, r := range s.running {
+		if r.ended.Load() {
+			delete(s.running, id)
+		} else if fingerprint := e.links[id].fingerprint; fingerprint != r.announced {
+			r.announced = fingerprint
+			r.changed.raise()
+		}
+	}
+	for id, entry := range e.links {
+		if s.running[id] != nil {
+			continue
+		}
+		info, stored := readLink(s.config.Broker, id)
+		if info.NodeName == "" && (stored || entry.wanted()) {
+			r := newRunner(s, id, entry.fingerprint)
+			s.running[id] = r
+			s.tasks.Go(func() { r.run(ctx) })
+		}
+	}
+}
+
+func readLink(q command.Querier, id linkID) (command.LinkInfo, bool) {
+	return paged.Find(q, func(v command.View) (command.LinkInfo, bool) { return v.Link(id.vhost, id.key) })
+}
