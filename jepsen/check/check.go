@@ -32,6 +32,14 @@ func Messages(more ...Checker) []Checker {
 	return append([]Checker{Lost, Unexpected, Unmarked, Returned}, more...)
 }
 
+// seeing runs checkers on a changed view of the history.
+func seeing(view func(history.History) history.History, checkers ...Checker) (changed []Checker) {
+	for _, c := range checkers {
+		changed = append(changed, Checker{c.Name, func(h history.History) []Finding { return c.Find(view(h)) }})
+	}
+	return changed
+}
+
 // Traffic fails a run that confirmed too little to show anything.
 func Traffic(kind history.Kind, minimum int) Checker {
 	return Checker{"traffic", func(h history.History) []Finding {

@@ -45,6 +45,8 @@ func (s step) by(channel int) step      { return s.with(func(s *step) { s.Messag
 func (s step) counting(count int) step  { return s.with(func(s *step) { s.Count = count }) }
 func (s step) inCommit(first int) step  { return s.with(func(s *step) { s.Commit = message(first) }) }
 func (s step) after(source int) step    { return s.with(func(s *step) { s.Source = message(source) }) }
+func (s step) keyed(key string) step    { return s.with(func(s *step) { s.Key = key }) }
+func (s step) at(offset int64) step     { return s.with(func(s *step) { s.Offset = offset }) }
 func (s step) again() step              { return s.with(func(s *step) { s.Redelivered = true }) }
 func (s step) missing() step            { return s.with(func(s *step) { s.Missing = true }) }
 func (s step) unknown() step            { return s.with(func(s *step) { s.Outcome = history.Unknown }) }

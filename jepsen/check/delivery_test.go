@@ -1,11 +1,6 @@
 package check
 
-import (
-	"testing"
-	"time"
-
-	"github.com/warren-broker/warren/jepsen/history"
-)
+import "testing"
 
 func TestLost(t *testing.T) {
 	accepts(t, Lost, publish(1), publish(2).unknown(), deliver(1), ack(1).unknown(), emptied)
@@ -65,14 +60,4 @@ func TestMoved(t *testing.T) {
 	accepts(t, Moved("q"), deliver(1), successor(2), deliver(1).again(), successor(3), deliver(3).in("r"), emptied)
 	rejects(t, Moved("q"), "moved 0 times", deliver(1), successor(2), emptied)
 	rejects(t, Moved("q"), "moved 2 times", deliver(1), successor(2), successor(3), deliver(2).in("r"), deliver(3).in("r"))
-}
-
-func TestEarly(t *testing.T) {
-	jump := did(history.Fault).with(func(s *step) { s.Name = ClockFault })
-	round := did(history.Round).early()
-	accepts(t, Early(time.Second), publish(1), deliver(1))
-	accepts(t, Early(time.Minute), publish(1), jump, did(history.Start), deliver(1), round)
-	rejects(t, Early(time.Minute), "arrived after 1.5s", publish(1), deliver(1))
-	rejects(t, Early(time.Minute), "arrived after", publish(1), jump, deliver(1), round)
-	rejects(t, Early(time.Minute), "arrived after", publish(1), did(history.Start), deliver(1), round)
 }

@@ -22,7 +22,11 @@ const (
 	Publish Kind = "publish"
 	Deliver Kind = "deliver" // starts when the consumer was asked for: the broker may have sent it any time since
 	Ack     Kind = "ack"     // is OK only once it is known to be committed
+	Requeue Kind = "requeue" // likewise
+	Reject  Kind = "reject"  // likewise; it does not requeue
 	Drained Kind = "drained" // the workload's queues were seen empty
+	Seek    Kind = "seek"    // a channel asks for a stream, from an offset
+	Redrive Kind = "redrive"
 	Declare Kind = "declare"
 	Delete  Kind = "delete"
 	Get     Kind = "get"
@@ -75,6 +79,10 @@ type Op struct {
 	Missing     bool     `json:"missing,omitempty"` // the broker knew no such queue
 	Settled     bool     `json:"settled,omitempty"` // a get's ack is known to be committed
 	Count       int      `json:"count,omitempty"`
+
+	Wait   time.Duration `json:"wait_ns,omitempty"` // before which a publish must not arrive
+	Key    string        `json:"key,omitempty"`     // by which a publish is deduplicated or hashed
+	Offset int64         `json:"offset,omitempty"`  // in a stream
 
 	Name   string            `json:"name,omitempty"` // of a fault
 	Note   string            `json:"note,omitempty"`

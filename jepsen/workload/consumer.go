@@ -2,8 +2,6 @@ package workload
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -19,16 +17,18 @@ const (
 	stintIdle     = time.Second
 	meanAckGroup  = 25
 	ackGroupPause = 100 * time.Millisecond
-	requeueOneIn  = 50
 )
 
 // consumer reads a queue in stints, each on a channel of its own, whose
 // close-ok proves that the stint's acks are committed.
 type consumer struct {
-	queue    string
-	backlog  int  // messages that it leaves in the queue
-	alone    bool // consume exclusively, which keeps the order across stints
-	requeues bool // hand some messages back
+	queue   string
+	backlog int  // messages that it leaves in the queue
+	alone   bool // consume exclusively, which keeps the order across stints
+
+	// It answers one in refuseOneIn messages with the refusal, if that is set: a Requeue or a Reject.
+	refusal     history.Kind
+	refuseOneIn int
 
 	// moveTo, if set, gets a successor of each message, in the transaction that acks it.
 	moveTo string
@@ -64,7 +64,7 @@ func (r consumer) stint(c *connection, rest func() bool) (empty bool, err error)
 	return state.Messages == 0 && state.Consumers == 0, ch.finish(err, acks...)
 }
 
-// consume returns the acks that await their proof.
+// consume returns the acks and refusals that await their proof.
 func (r consumer) consume(ch *channel, quota int, rest func() bool) (acks []history.Op, err error) {
 	err = ch.Qos(prefetch, 0, false)
 	if err == nil && r.moveTo != "" {
@@ -120,46 +120,18 @@ func (r consumer) settle(ch *channel, group []held, acks []history.Op) (_ []hist
 	together := rand.N(2) == 0
 	for i, h := range group {
 		last := i == len(group)-1
-		if r.requeues && !last && rand.N(requeueOneIn) == 0 {
-			err = ch.Nack(h.tag, false, true)
-		} else {
-			ack := ch.begin(history.Ack, r.queue)
-			ack.Message = h.message
-			acks = append(acks, ack)
-			if last || !together {
-				err = ch.Ack(h.tag, together)
-			}
+		answer := ch.begin(history.Ack, r.queue)
+		answer.Message = h.message
+		switch {
+		case r.refusal != "" && !last && rand.N(r.refuseOneIn) == 0:
+			answer.Kind = r.refusal
+			err = ch.Nack(h.tag, false, r.refusal == history.Requeue)
+		case last || !together:
+			err = ch.Ack(h.tag, together)
 		}
-		if err != nil {
+		if acks = append(acks, answer); err != nil {
 			break
 		}
 	}
 	return acks, err
-}
-
-var errNotEmpty = errors.New("it still has messages or consumers")
-
-// drain empties the consumers' queues. It ends on two passes that find all of them empty,
-// so a publish that commits late is seen in all of its queues or in none.
-func (e Env) drain(consumers ...consumer) func(context.Context) error {
-	return func(ctx context.Context) error {
-		return e.visit(func(c *connection) error {
-			for quietPasses := 0; quietPasses < 2; quietPasses++ {
-				for _, r := range consumers {
-					r.backlog, r.requeues = 0, false
-					empty, err := r.stint(c, func() bool { return true })
-					if err == nil && !empty {
-						quietPasses = -1
-						if !e.Pace.pause(ctx, ackGroupPause) {
-							err = errNotEmpty
-						}
-					}
-					if err != nil {
-						return fmt.Errorf("drain %s: %w", r.queue, err)
-					}
-				}
-			}
-			return nil
-		})
-	}
 }

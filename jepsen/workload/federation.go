@@ -33,7 +33,7 @@ func federation(up Env) (Plan, error) {
 	}
 	send := up.client(publisher{exchange: linkExchange, targets: []string{linkQueue}, perSecond: 60}.run)
 	reader := consumer{queue: linkQueue, backlog: 100, alone: true}
-	read, drain := down.client(reader.run), down.drain(reader)
+	read := down.client(reader.run)
 	return Plan{
 		Setup: func(ch *amqp.Channel) error {
 			ctx := context.Background()
@@ -42,13 +42,8 @@ func federation(up Env) (Plan, error) {
 			}
 			return awaitCrossing(ctx, up, down)
 		},
-		Clients: []func(context.Context){send, send, send, read, read},
-		Finish: func(ctx context.Context) error {
-			if err := awaitCrossing(ctx, up, down); err != nil {
-				return err
-			}
-			return drain(ctx)
-		},
+		Clients:  []func(context.Context){send, send, send, read, read},
+		Finish:   inTurn(func(ctx context.Context) error { return awaitCrossing(ctx, up, down) }, down.drain(reader)),
 		Checkers: check.Messages(check.Order),
 		Counted:  history.Publish, MinPerSecond: 10,
 	}, nil

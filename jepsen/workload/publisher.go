@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -18,10 +19,11 @@ var errUnconfirmed = errors.New("not confirmed")
 
 // publisher sends bursts of messages with confirms.
 type publisher struct {
-	exchange, key string
-	targets       []string // where each message must end up
-	perSecond     int
-	adjust        func(*amqp.Publishing) // optional
+	exchange  string
+	key       string   // for routing; without it, the operation's own key
+	targets   []string // where each message must end up
+	perSecond int
+	adjust    func(*history.Op, *amqp.Publishing) // optional
 }
 
 func (p publisher) run(ctx context.Context, c *connection) error {
@@ -43,9 +45,9 @@ func (p publisher) burst(ch *channel, size int) (failure error) {
 	for range size {
 		op, message := ch.compose(p.targets...)
 		if p.adjust != nil {
-			p.adjust(&message)
+			p.adjust(&op, &message)
 		}
-		confirm, err := ch.PublishWithDeferredConfirm(p.exchange, p.key, false, false, message)
+		confirm, err := ch.PublishWithDeferredConfirm(p.exchange, cmp.Or(p.key, op.Key), false, false, message)
 		if err != nil {
 			failure = ch.finish(err, op)
 			break

@@ -20,13 +20,13 @@ func expiry(e Env) (Plan, error) {
 		shortest      = 2 * time.Second
 		longest       = 3 * time.Second
 	)
-	own := func(m *amqp.Publishing) {
-		if rand.N(2) == 0 {
-			m.Expiration = strconv.FormatInt((shortest + rand.N(longest)).Milliseconds(), 10)
+	own := func(op *history.Op, m *amqp.Publishing) {
+		if op.Wait = longest; rand.N(2) == 0 {
+			life := shortest + rand.N(longest)
+			op.Wait, m.Expiration = min(life, longest), strconv.FormatInt(life.Milliseconds(), 10)
 		}
 	}
 	reader := consumer{queue: dead}
-	drain := e.drain(reader)
 	return Plan{
 		Setup: func(ch *amqp.Channel) error {
 			_, err := ch.QueueDeclare(waiting, true, false, false, false, amqp.Table{
@@ -38,20 +38,8 @@ func expiry(e Env) (Plan, error) {
 			e.client(publisher{key: waiting, targets: []string{dead}, perSecond: 12, adjust: own}.run),
 			e.client(reader.run),
 		},
-		Finish: func(ctx context.Context) error {
-			err := e.WithChannel(func(ch *amqp.Channel) error {
-				state, err := ch.QueueDeclarePassive(waiting, true, false, false, false, nil)
-				if err == nil && state.Messages > 0 {
-					err = errors.New(waiting + " has messages that do not expire")
-				}
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			return drain(ctx)
-		},
-		Checkers: check.Messages(check.Early(shortest)),
+		Finish:   inTurn(e.expectEmpty(waiting), e.drain(reader)),
+		Checkers: check.Messages(check.Early),
 		Counted:  history.Publish, MinPerSecond: 1,
 	}, nil
 }

@@ -13,7 +13,7 @@ import (
 func workQueue(e Env) (Plan, error) {
 	const queue = "work"
 	send := e.client(publisher{key: queue, targets: []string{queue}, perSecond: 40}.run)
-	worker := consumer{queue: queue, backlog: 1500, requeues: true}
+	worker := consumer{queue: queue, backlog: 1500, refusal: history.Requeue, refuseOneIn: 50}
 	work := e.client(worker.run)
 	return Plan{
 		Setup:    func(ch *amqp.Channel) error { return declareQueues(ch, queue) },

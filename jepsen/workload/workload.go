@@ -35,11 +35,20 @@ var All = []Workload{
 	{"ttl", expiry},
 	{"exclusive", exclusiveQueues},
 	{"declares", racingDeclares},
+	{"delayed", delayedPublish},
+	{"retry", retries},
+	{"dedup", deduplication},
+	{"stream", stream},
+	{"hash", consistentHash},
+	{"redrive", redrive},
 	{twoSites, federation},
 }
 
 // twoSites runs only when it is named, as it needs a second cluster.
 const twoSites = "federation"
+
+// onRequest run only when they are named.
+var onRequest = []string{"delayed", "retry", "dedup", "stream", "hash", "redrive"}
 
 // Names lists the workloads' names.
 func Names() (names []string) {
@@ -53,7 +62,7 @@ func Names() (names []string) {
 func Select(names []string) []Workload {
 	return slices.DeleteFunc(slices.Clone(All), func(w Workload) bool {
 		if names == nil {
-			return w.Name == twoSites
+			return w.Name == twoSites || slices.Contains(onRequest, w.Name)
 		}
 		return !slices.Contains(names, w.Name)
 	})
