@@ -25,6 +25,8 @@ func newRootCommand() *cobra.Command {
 		newRestoreCommand(),
 		newRecoverCommand(),
 		newCheckCommand(),
+		newHealthCommand(),
+		newPrepareReplicasCommand(),
 		newVersionCommand(),
 	)
 	cli.AddCommands(root)

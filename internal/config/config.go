@@ -37,6 +37,7 @@ type Config struct {
 	limits                              command.Limits
 
 	MemoryLimit, DiskFreeLimit                         Amount
+	MemorySizeBytes                                    int64 // 0: measured
 	TrailingLogBytes, SnapshotEveryBytes, SegmentBytes int64 // 0: chosen for the volume
 
 	LogLevel, LogFormat string

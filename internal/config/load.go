@@ -36,14 +36,19 @@ type layer map[string]assignment
 type Flags struct {
 	file  string
 	given layer
+	only  []string // if empty, all settings
 }
 
 // AddFlags adds --config and a flag for each setting to set.
-func AddFlags(set *pflag.FlagSet) *Flags {
-	f := &Flags{given: layer{}}
+func AddFlags(set *pflag.FlagSet) *Flags { return AddFlagsOf(set) }
+
+// AddFlagsOf is AddFlags for a command that reads only the named settings. The others
+// keep their defaults, so it need not see the node's flags or be able to read its secrets.
+func AddFlagsOf(set *pflag.FlagSet, only ...string) *Flags {
+	f := &Flags{given: layer{}, only: only}
 	set.SortFlags = false
 	set.StringVar(&f.file, "config", "", "TOML `file` with settings")
-	for _, s := range declare(&Config{}) {
+	for _, s := range f.chosen(declare(&Config{})) {
 		usage := s.help
 		if s.value.accepts != "" {
 			usage += " [" + s.value.accepts + "]"
@@ -55,6 +60,10 @@ func AddFlags(set *pflag.FlagSet) *Flags {
 		}
 	}
 	return f
+}
+
+func (f *Flags) chosen(settings []setting) []setting {
+	return slices.DeleteFunc(slices.Clone(settings), func(s setting) bool { return len(f.only) > 0 && !slices.Contains(f.only, s.name) })
 }
 
 // flagValue only records its text, so that Load can order the sources.
@@ -101,7 +110,7 @@ func (f *Flags) Load(environment []string) (*Config, error) {
 	})
 
 	for _, source := range []layer{fromFile, fromVariables, f.given} {
-		if err := source.apply(settings); err != nil {
+		if err := source.apply(f.chosen(settings)); err != nil {
 			return nil, err
 		}
 	}

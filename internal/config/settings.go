@@ -69,7 +69,7 @@ func declare(c *Config) []setting {
 		{"default-password", secret(&c.DefaultPassword), "", "Password of the first user; guest's is guest unless set"},
 		{"default-password-file", secretFile(&c.DefaultPassword), "", "File that holds the first user's password"},
 		{"password-hashing", choice(&c.PasswordHashing, HashPBKDF2, HashRabbitSHA256), HashPBKDF2, "Hash for new passwords"},
-		{"definitions-file", path(&c.DefinitionsFile), "", "Definitions to import at each start, before clients are served"},
+		{"definitions-file", path(&c.DefinitionsFile), "", "Definitions to import at each start, before clients are served: a file, or a folder of .json files"},
 
 		{"tls-cert-file", path(&c.TLSCertFile), "", "PEM certificate, followed by its intermediates"},
 		{"tls-key-file", path(&c.TLSKeyFile), "", "PEM private key, not encrypted"},
@@ -93,7 +93,8 @@ func declare(c *Config) []setting {
 		limit("max-fan-out", &c.limits.FanOut, limits.FanOut, "Queues that one publish may reach"),
 		limit("max-transaction-size", &c.limits.TransactionSize, limits.TransactionSize, "Publishes and settled deliveries in one transaction"),
 
-		{"memory-limit", amount(&c.MemoryLimit, 16*mib), "60%", "Memory use that blocks publishers; a percentage is of the container's or machine's memory"},
+		{"memory-limit", amount(&c.MemoryLimit, 16*mib), "60%", "Memory use that blocks publishers; a percentage is of memory-size"},
+		{"memory-size", size(&c.MemorySizeBytes, 32*mib, 64*tib).orAuto(), "auto", "Memory that the node has; auto is the container's limit, or the machine's memory"},
 		{"disk-free-limit", amount(&c.DiskFreeLimit, mib).orAuto(), "auto", "Free disk space that blocks publishers; auto is a quarter of the volume, up to 1GiB"},
 		{"trailing-log-size", size(&c.TrailingLogBytes, kib, tib).orAuto(), "auto", "Log kept after a snapshot, for nodes that lag; auto is 1/16 of the volume, up to 64MiB"},
 		{"snapshot-every", size(&c.SnapshotEveryBytes, kib, tib).orAuto(), "auto", "Log written between snapshots; auto is 1/16 of the volume, up to 64MiB"},

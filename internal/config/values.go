@@ -222,14 +222,15 @@ func peers(field *[]string) value {
 
 func secret(field *string) value { return newValue(field, kindSecret, "", cleanSecret) }
 
-func secretFile(field *string) value {
-	return newValue(field, "path", "", func(file string) (string, error) {
-		text, err := readText(file)
-		if err != nil {
-			return "", err
-		}
-		return cleanSecret(string(text))
-	})
+func secretFile(field *string) value { return newValue(field, "path", "", ReadSecret) }
+
+// ReadSecret returns a file's text, without what editors and echo add.
+func ReadSecret(file string) (string, error) {
+	text, err := readText(file)
+	if err != nil {
+		return "", err
+	}
+	return cleanSecret(string(text))
 }
 
 // cleanSecret drops what editors and echo add. Its errors never quote the text.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
@@ -14,58 +12,35 @@ import (
 
 const importRetryPause = 100 * time.Millisecond
 
-// readDefinitions returns nil if no file is named.
-func readDefinitions(name string) (*definitions.Document, error) {
-	if name == "" {
-		return nil, nil
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, fmt.Errorf("definitions-file: %w", err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, definitions.MaxDocumentBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("definitions-file: %w", err)
-	}
-	if len(data) > definitions.MaxDocumentBytes {
-		return nil, fmt.Errorf("definitions-file: %s is larger than the limit of %d bytes", name, definitions.MaxDocumentBytes)
-	}
-	document, err := definitions.Parse(data)
-	if err != nil {
-		return nil, fmt.Errorf("definitions-file: %s: %w", name, err)
-	}
-	return document, nil
-}
-
-// afterImport calls open once the document, if any, is in the cluster, so that
-// no client arrives before its user or queue. A fault in it stops the node.
-func (n *node) afterImport(ctx context.Context, document *definitions.Document, open func()) {
-	if document == nil {
+// afterImport calls open once the files, if any, are in the cluster, so that
+// no client arrives before its user or queue. A fault in one stops the node.
+func (n *node) afterImport(ctx context.Context, files []definitionsFile, open func()) {
+	if len(files) == 0 {
 		open()
 		return
 	}
 	n.tasks.Go(func() {
-		err := n.importDefinitions(ctx, document)
-		if err == nil {
-			open()
-			return
+		for _, file := range files {
+			if err := n.importDefinitions(ctx, file); err != nil {
+				select {
+				case n.failed <- fmt.Errorf("definitions-file: %s: %w", file.name, err):
+				default:
+				}
+				return
+			}
 		}
-		select {
-		case n.failed <- fmt.Errorf("definitions-file: %s: %w", n.settings.DefinitionsFile, err):
-		default:
-		}
+		open()
 	})
 }
 
 // importDefinitions tries for as long as the cluster is forming or away.
-func (n *node) importDefinitions(ctx context.Context, document *definitions.Document) error {
+func (n *node) importDefinitions(ctx context.Context, file definitionsFile) error {
 	importer := definitions.Importer{Broker: n.cluster, Rules: machineRules, Limits: n.settings.Limits(), Hash: n.auth.Hash}
 	for {
 		if n.cluster.Ready() == nil && n.cluster.CatchUp(ctx) == nil {
-			report, err := importer.Import(ctx, document, definitions.Options{})
+			report, err := importer.Import(ctx, file.document, definitions.Options{})
 			if err == nil {
-				report.Log(n.logger.With("file", n.settings.DefinitionsFile))
+				report.Log(n.logger.With("file", file.name))
 				return nil
 			}
 			_, invalid := errors.AsType[*definitions.InvalidError](err)

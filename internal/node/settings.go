@@ -25,9 +25,11 @@ func measureRoom(settings *config.Config) (room, error) {
 	if err != nil {
 		return room{}, err
 	}
-	memoryBytes, err := alarm.AvailableMemory()
-	if err != nil && settings.MemoryLimit.Bytes == 0 {
-		return room{}, fmt.Errorf("cannot tell the size of the memory, so set memory-limit to a size: %w", err)
+	memoryBytes := settings.MemorySizeBytes
+	if memoryBytes == 0 && settings.MemoryLimit.Bytes == 0 {
+		if memoryBytes, err = alarm.AvailableMemory(); err != nil {
+			return room{}, fmt.Errorf("cannot tell the size of the memory, so set memory-size: %w", err)
+		}
 	}
 	return room{
 		volumeBytes:        volume.TotalBytes,
