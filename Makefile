@@ -1,11 +1,12 @@
 # VERSION=1.2.3 names a release; RACE=1 adds the race detector to the tests.
 LDFLAGS := -s -w $(if $(VERSION),-X github.com/warren-broker/warren/internal/version.release=$(VERSION))
+BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 
 .PHONY: build run test test-metrics lint generate
 .PHONY: test-ui lint-ui
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/warren ./cmd/warren
+	$(BUILD) -o bin/warren ./cmd/warren
 
 run: build
 	bin/warren dev --nodes 3
@@ -37,6 +38,36 @@ lint:
 
 generate:
 	go generate ./...
+
+# These need only Go. IMAGE is the name in the archive, and ARCH the processor that it is for.
+.PHONY: image dist test-kube lint-chart
+IMAGE ?= warren:$(or $(VERSION),dev)
+ARCH ?= $(shell go env GOARCH)
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+RELEASE := warren_$(or $(VERSION),dev)
+
+image:
+	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o bin/linux_$(ARCH)/warren ./cmd/warren
+	go run ./deploy/image -binary bin/linux_$(ARCH)/warren -arch $(ARCH) -tag $(IMAGE) -archive dist/warren-image.tar
+
+dist: $(PLATFORMS:%=archive-%)
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) $(PLATFORMS:%=$(RELEASE)_%.tar.gz) > SHA256SUMS
+
+archive-%:
+	rm -rf bin/$(RELEASE)_$* && mkdir -p dist
+	GOOS=$(word 1,$(subst _, ,$*)) GOARCH=$(word 2,$(subst _, ,$*)) $(BUILD) -o bin/$(RELEASE)_$*/warren ./cmd/warren
+	cp -R README.md docs $(if $(filter linux_%,$*),deploy/systemd) bin/$(RELEASE)_$*
+	tar -C bin -czf dist/$(RELEASE)_$*.tar.gz $(RELEASE)_$*
+
+# Needs helm.
+lint-chart:
+	go test -count=1 -tags helm ./deploy/helm
+	go vet -tags kube ./deploy/kubetest
+
+# Needs helm, kubectl, and a cluster that has IMAGE. Run as a program, the test has the last line.
+test-kube:
+	go test -c -tags kube -o bin/kubetest ./deploy/kubetest
+	@bin/kubetest -test.v -chart deploy/helm/warren -image $(IMAGE)
 
 # These need root on Linux; docs/fault-suite.md has the packages and the JEPSEN_* settings.
 .PHONY: jepsen jepsen-campaign jepsen-plants build-jepsen

@@ -1,0 +1,4 @@
+definitions:
+  existingSecret: exported
+  inline:
+    queues: [{vhost: /, name: orders, durable: true, arguments: {x-max-length: 10000000}}]

@@ -1,0 +1,2 @@
+auth: {username: 'the "boss"', existingSecret: login, key: word}
+clusterSecret: {existingSecret: peers, key: shared}

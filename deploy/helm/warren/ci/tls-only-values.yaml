@@ -1,0 +1,1 @@
+tls: {existingSecret: certificate, only: true, clientCASecret: clients, requireClientCert: true}

@@ -1,0 +1,1 @@
+tls: {existingSecret: certificate}

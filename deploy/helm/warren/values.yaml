@@ -1,0 +1,111 @@
+# docs/deployment.md describes each value.
+
+# 1, 3 or 5. Change it with 'helm upgrade', which also changes the cluster's members.
+replicaCount: 3
+
+image:
+  repository: warren
+  tag: "" # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+fullnameOverride: ""
+clusterDomain: cluster.local
+
+# The first user, an administrator. Without an existing Secret, each secret is generated once.
+auth:
+  username: admin
+  existingSecret: ""
+  key: password
+clusterSecret:
+  existingSecret: ""
+  key: cluster-secret
+
+persistence:
+  size: 10Gi
+  storageClass: "" # the default class
+
+# Publishers are blocked at 60% of the memory limit.
+resources:
+  requests:
+    cpu: 250m
+    memory: 1Gi
+  limits:
+    memory: 1Gi
+
+service:
+  type: ClusterIP
+  annotations: {}
+
+tls:
+  existingSecret: "" # with tls.crt and tls.key; naming one turns TLS on
+  only: false
+  clientCASecret: "" # with ca.crt
+  requireClientCert: false
+
+# Imported at each start of a node.
+definitions:
+  inline: {}
+  existingSecret: ""
+  key: definitions.json
+
+federation:
+  vhost: /
+  exchanges: "" # a pattern for those that follow all the upstreams
+  upstreams: {}
+  #   east:
+  #     existingSecret: east-upstream # with the key "uri"
+  #     options: {max-hops: 1}
+
+# Keys of docs/configuration.md, such as max-message-size: 64MiB
+settings: {}
+
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  tlsSecret: ""
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  clients: [{podSelector: {}}] # the release's namespace
+  metrics: [{podSelector: {}}]
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+podDisruptionBudget:
+  enabled: true
+antiAffinity: soft # or hard
+affinity: {}
+topologySpreadConstraints: []
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+terminationGracePeriodSeconds: 30
+
+podAnnotations: {}
+podLabels: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
