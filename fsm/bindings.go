@@ -147,7 +147,7 @@ func (m *Machine) bind(ch *channel, c command.Binding, toExchange bool) (existed
 	if err != nil {
 		return false, err
 	}
-	if err := CheckBinding(source.Type, b.Binding); err != nil {
+	if err := CheckBinding(string(source.kind()), b.Binding); err != nil {
 		return false, err
 	}
 	if v.bindings.bySource.Has(b) {
@@ -155,6 +155,9 @@ func (m *Machine) bind(ch *channel, c command.Binding, toExchange bool) (existed
 	}
 	if limit := ch.limits().Bindings; m.totals.bindings >= limit {
 		return false, amqp.ChannelError(amqp.PreconditionFailed, "cannot bind: binding limit in cluster (%d) is reached", limit)
+	}
+	if source.bindings >= routing.MaxHashBindings && source.kind() == routing.ConsistentHash {
+		return false, tooMany("bindings from a consistent-hash exchange", routing.MaxHashBindings)
 	}
 	m.addBinding(b, source, target)
 	return false, nil

@@ -33,6 +33,7 @@ type channelRecord struct {
 	Channel   command.ChannelID
 	Number    uint16
 	Failed    bool
+	Overdue   bool `cbor:",omitempty"` // it failed by an ack timeout
 	Paused    bool
 	LastQueue string
 
@@ -112,7 +113,7 @@ func (m *Machine) closeChannel(ch *channel, written command.DeliveryTag) {
 		if tag > written {
 			m.putBack(d.queue, &d.item)
 		} else {
-			m.requeue(d.queue, &d.item)
+			m.requeue(d.queue, &d.item, ch.lossCause())
 		}
 	}
 	conn := ch.connection
@@ -122,6 +123,13 @@ func (m *Machine) closeChannel(ch *channel, written command.DeliveryTag) {
 		m.state.Churn.ChannelsClosed++
 		conn.epoch.Counts.ChannelsClosed++
 	}
+}
+
+func (ch *channel) lossCause() queue.Cause {
+	if ch.Overdue {
+		return queue.Returned
+	}
+	return queue.Failed
 }
 
 func (ch *channel) selectConfirms() *amqp.Error {
@@ -167,6 +175,7 @@ func (m *Machine) checkAckTimeouts(ch *channel) {
 		}
 		due := max(e.Delivery.at, m.state.TermStart) + timeout + 1
 		if due <= m.state.Now {
+			ch.Overdue = true
 			m.failOverdue(ch, e.Delivery.queue, amqp.ChannelError(amqp.PreconditionFailed,
 				"delivery acknowledgement on channel %d timed out. Timeout value used: %d ms", ch.Number, timeout))
 			return

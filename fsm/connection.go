@@ -109,7 +109,7 @@ func (m *Machine) closeConnection(conn *connection) {
 	for _, ch := range inOrder(conn.channels) {
 		// Nobody can tell whether these were written, and a repeat is better than a loss.
 		for e := range ch.unwritten.All() {
-			m.requeue(e.Delivery.queue, &e.Delivery.item)
+			m.requeue(e.Delivery.queue, &e.Delivery.item, ch.lossCause())
 		}
 		m.closeChannel(ch, ch.LastTag)
 	}

@@ -18,6 +18,7 @@ type consumer struct {
 	seat      queue.Seat[*consumer]
 	unacked   int
 	cancelled bool
+	cursor    *queue.Cursor // once it has read from a stream
 }
 
 type consumerRecord struct {
@@ -30,7 +31,8 @@ type consumerRecord struct {
 	Priority   int64
 	AckTimeout command.Millis // 0: that of the queue or node
 	Arguments  amqp.Table
-	LinkClaim  int64 `cbor:",omitempty"` // of a link from another Warren
+	LinkClaim  int64   `cbor:",omitempty"` // of a link from another Warren
+	Reading    reading `cbor:",omitzero"`
 }
 
 func (m *Machine) consume(ch *channel, c command.Consume) *amqp.Error {
@@ -46,7 +48,12 @@ func (m *Machine) consume(ch *channel, c command.Consume) *amqp.Error {
 	if c.Queue == command.ReplyTo {
 		q, err = m.createReplyQueue(ch, c)
 	} else if q, err = ch.useQueue(c.Queue, read); err == nil {
-		err = m.admitConsumer(ch, q, &record)
+		if q.isStream() {
+			err = m.admitReader(ch, q, &record)
+		}
+		if err == nil {
+			err = m.admitConsumer(ch, q, &record)
+		}
 	}
 	if err != nil {
 		return err
@@ -70,6 +77,9 @@ func (r *consumerRecord) check(q *queueState) *amqp.Error {
 	}
 	timeout, _ := r.Arguments.Get("x-consumer-timeout")
 	r.AckTimeout = max(queue.AckTimeout(timeout), 0)
+	if q.isStream() {
+		r.Priority = 0 // every reader gets every message
+	}
 	if r.Exclusive && q.settings.SingleActive || len(q.consumers) > 0 && (r.Exclusive || q.consumers[0].Exclusive) {
 		return amqp.ChannelError(amqp.AccessRefused, "%s in exclusive use", q.describe())
 	}

@@ -1,10 +1,8 @@
 package fsm
 
 import (
-	"fmt"
 	"slices"
 
-	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/queue"
 )
@@ -60,62 +58,28 @@ func (m *Machine) deadLetter(q *queueState, item *queue.Item) bool {
 		return false
 	}
 	keys := stored.die(q, item.Reason, m.state.Wall)
-	a := arrival{Message: item.Message, TTL: queue.Unlimited, Priority: stored.properties.Priority}
-	a.Message.Overlay = stored.changes.Overlay()
-	stored.changes.Apply(&stored.envelope, &stored.properties)
-	m.router.message.Keys, m.router.message.Headers = keys, stored.properties.Headers
+	a := stored.arrival(item.Message)
+	m.router.addressStored(keys, &stored)
 
-	queues := m.router.route(x)
+	queues := m.route(x, &a, nil)
 	m.budget -= len(queues)
-	unroutable := len(queues) == 0
+	blocked := m.unroutable(queues) || slices.ContainsFunc(m.passage.holders, func(x *exchange) bool { return !m.canHold(x, 1) })
 	queues = slices.DeleteFunc(queues, func(target *queueState) bool { return isCycle(stored.changes.Deaths, target.Name) })
-	if q.settings.AtLeastOnce && (unroutable || slices.ContainsFunc(queues, func(target *queueState) bool {
+	if q.settings.AtLeastOnce && (blocked || slices.ContainsFunc(queues, func(target *queueState) bool {
 		return target.refuses(1, int64(a.Message.BodyBytes))
 	})) {
 		return false
 	}
 	m.count(nil, q, command.DeadLettered)
-	for _, target := range queues {
-		m.enqueue(target, &a)
-	}
+	m.place(&a, queues)
 	return true
-}
-
-// storedMessage is a message's envelope as it was published, without its body.
-type storedMessage struct {
-	envelope   command.Envelope
-	properties amqp.Properties
-	changes    command.Changes
-}
-
-// readMessage stops the machine if it fails: going on without the message
-// would part this replica from the others.
-func (m *Machine) readMessage(message command.Message) (s storedMessage, ok bool) {
-	s.changes = message.Overlay.Changes()
-	extent, inline := message.Extent, message.BodyBytes
-	for _, chunk := range s.changes.Chunks {
-		inline -= chunk.Length
-	}
-	extent.Length -= inline
-	data, err := m.bodies.Read(extent)
-	if err == nil {
-		err = s.envelope.Parse(data)
-	}
-	if err == nil {
-		err = s.properties.Parse(s.envelope.Properties)
-	}
-	if err != nil {
-		m.stop(fmt.Errorf("read the message stored in entry %d: %w", extent.Index, err))
-	}
-	return s, err == nil
 }
 
 // die records a death in the changes, and returns the keys to route by.
 func (s *storedMessage) die(q *queueState, reason queue.Reason, wall command.Millis) [][]byte {
 	c := &s.changes
 	death := command.Death{Queue: q.Name, Reason: reason.String(), Count: 1, Wall: wall}
-	if len(c.Deaths) == 0 {
-		c.Exchange, c.RoutingKey = string(s.envelope.Exchange), string(s.envelope.RoutingKey)
+	if s.fixAddress(); !c.Moved() {
 		death.OriginalExpiration = string(s.properties.Expiration)
 	}
 	death.Exchange = c.Exchange

@@ -38,6 +38,10 @@ func (m *Machine) dispatch(q *queueState) {
 	if q.deleted {
 		return
 	}
+	if q.isStream() {
+		m.serveReaders(q)
+		m.retain(q)
+	}
 	for m.dropExpired(q, &m.budget) {
 		c := q.nextConsumer()
 		if c == nil {
@@ -61,6 +65,9 @@ func (m *Machine) deliver(c *consumer, item *queue.Item) {
 	if effect != nil {
 		effect.Name = c.Tag
 		describeDelivery(effect, c.channel, c.queue, item, c.NoAck)
+		if c.queue.isStream() {
+			effect.Headers = m.offsetHeader(item.Number - 1)
+		}
 	}
 	if c.LinkClaim != 0 {
 		c.queue.offer(item, effect)
@@ -120,6 +127,9 @@ func (m *Machine) get(ch *channel, c command.Get) (found bool, err *amqp.Error) 
 	q, err := ch.useQueue(c.Queue, read)
 	if err != nil {
 		return false, err
+	}
+	if q.isStream() {
+		return false, notForStreams("basic.get", q)
 	}
 	if limit := ch.limits().UnackedPerChannel; ch.unacked.Len()+ch.unwritten.Len() >= limit {
 		return false, amqp.ChannelError(amqp.PreconditionFailed, "the channel holds the maximum (%d) of unacknowledged messages", limit)

@@ -25,6 +25,7 @@ type exchange struct {
 	alternate    string
 	hasAlternate bool
 	deleted      bool
+	gate         *gate // nil unless Gated
 
 	bindingRevision uint64 // the machine's, when its bindings last changed
 }
@@ -33,6 +34,7 @@ type exchangeRecord struct {
 	command.Exchange
 	PublishIn, PublishOut uint64
 	Unroutable            []command.UnroutableSample // only appended to or resliced
+	Gated                 bool                       `cbor:",omitempty"`
 }
 
 func (x *exchange) describe() string { return x.vhost.describe("exchange", x.Name) }
@@ -50,8 +52,8 @@ func CheckExchange(x command.Exchange) *amqp.Error {
 }
 
 func checkExchange(x command.Exchange, description string) *amqp.Error {
-	if _, known := newIndex(x); !known {
-		return amqp.ChannelError(amqp.PreconditionFailed, "unknown exchange type '%s'", x.Type)
+	if err := checkExchangeType(x, description); err != nil {
+		return err
 	}
 	if value, given := x.Arguments.Get("alternate-exchange"); given && value.Kind != amqp.KindString {
 		return invalidArgument("alternate-exchange", description, "expected a string")
@@ -105,10 +107,10 @@ func (x *exchange) checkEquivalent(wanted command.Exchange) *amqp.Error {
 	case wanted.Internal != x.Internal:
 		return inequivalent("internal", x.describe(), wanted.Internal, x.Internal)
 	}
-	received, inReceived := wanted.Arguments.Get("alternate-exchange")
-	current, inCurrent := x.Arguments.Get("alternate-exchange")
-	if inReceived != inCurrent || inReceived && !received.Equivalent(current) {
-		return inequivalentArgument("alternate-exchange", x.describe(), wanted.Arguments, x.Arguments)
+	for _, name := range comparedArguments {
+		if argumentDiffers(name, wanted.Arguments, x.Arguments) {
+			return inequivalentArgument(name, x.describe(), wanted.Arguments, x.Arguments)
+		}
 	}
 	return x.checkEquivalentRelay(wanted)
 }
@@ -116,7 +118,7 @@ func (x *exchange) checkEquivalent(wanted command.Exchange) *amqp.Error {
 func (m *Machine) addExchange(v *vhost, record exchangeRecord) *exchange {
 	x := &exchange{exchangeRecord: record, vhost: v}
 	x.destination.exchange = x
-	x.index, _ = newIndex(x.Exchange)
+	x.index, _ = indexFor(x.Exchange)
 	x.applyPolicy()
 	v.exchanges.put(x.Name, x)
 	m.totals.exchanges++
@@ -157,6 +159,7 @@ func (m *Machine) removeExchanges(doomed ...*exchange) {
 		m.removeBindings(v, v.bindings.from(x.Name))
 		doomed = append(doomed, m.removeBindings(v, v.bindings.to(x.Name, true))...)
 		x.deleted = true
+		m.dropGate(x)
 		v.exchanges.remove(x.Name)
 		m.totals.exchanges--
 		m.revision++

@@ -51,13 +51,16 @@ func (m *Machine) schedule(q *queueState) {
 	if q.dead.Len() > 0 {
 		due = earliest(due, max(q.RetryAt, m.state.Now))
 	}
+	if q.extras != nil {
+		due = earliest(due, m.extrasDue(q))
+	}
 	m.timers.set(q.ID, &q.Due, due, q)
 }
 
 // unusedAt is when x-expires deletes the queue, or 0. A new leader restarts the
 // clock, so that consumers get the time to come back.
 func (m *Machine) unusedAt(q *queueState) command.Millis {
-	if q.settings.Expires == queue.Unlimited || len(q.consumers) > 0 || q.dead.Len() > 0 {
+	if q.settings.Expires == queue.Unlimited || len(q.consumers) > 0 || q.dead.Len() > 0 || q.isRedriving() {
 		return 0
 	}
 	return max(q.LastUsed, m.state.TermStart) + q.settings.Expires + 1
@@ -68,6 +71,10 @@ func (m *Machine) attend(q *queueState) {
 	if at := m.unusedAt(q); at != 0 && at <= m.state.Now {
 		m.removeQueue(q)
 		return
+	}
+	if q.extras != nil {
+		m.returnRetries(q)
+		m.stepRedrive(q)
 	}
 	m.sendDeadLetters(q)
 	m.dispatch(q)

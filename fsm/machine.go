@@ -29,11 +29,14 @@ type Machine struct {
 	vhosts     catalog[*vhost]
 	parameters parameters
 	timers     timers
-	totals     struct{ connections, channels, consumers, queues, exchanges, bindings int }
+	totals     struct{ connections, channels, consumers, queues, exchanges, bindings, held, retrying int }
+	paging     paging
+	bounds     bounds
 
-	bodies   Reader
-	revision uint64
-	observer struct {
+	bodies       Reader
+	revision     uint64
+	spareHeaders amqp.Table
+	observer     struct {
 		node  command.NodeID
 		token uint64
 		all   bool
@@ -45,6 +48,7 @@ type Machine struct {
 	budget     int
 	woken      []*queueState // have gained a message or a consumer's credit
 	router     router
+	passage    passage
 	fault      error
 }
 
@@ -61,11 +65,23 @@ type machineRecord struct {
 	LastID         uint64         // of queues, exchanges, channels and consumers
 	Churn          command.Churn
 	Traffic        [command.QueueTypes]command.Counters
+	Extensions     command.ExtensionCounts `cbor:",omitzero"`
+}
+
+// bounds are the same on every machine. They are fields so that tests can reach them quickly.
+type bounds struct {
+	held         int    // delayed messages in one exchange
+	pageRecords  uint64 // in a page of a stream
+	pagesPerTick int    // full pages that are worth an entry
+	redriveStep  uint64 // numbers that a redrive covers in one entry
 }
 
 // New returns the state before the first entry.
 func New(bodies Reader) *Machine {
-	return &Machine{bodies: bodies, open: map[command.EpochID]*epoch{}, timers: newTimers()}
+	return &Machine{
+		bodies: bodies, open: map[command.EpochID]*epoch{}, timers: newTimers(), paging: paging{streams: map[uint64]*queueState{}},
+		bounds: bounds{held: 10_000_000, pageRecords: 1024, pagesPerTick: 16, redriveStep: 512},
+	}
 }
 
 // Apply runs one entry and appends its effects to out. An error means that
@@ -86,6 +102,10 @@ func (m *Machine) Apply(index, term uint64, entry []byte, out []command.Effect) 
 	scanner := command.NewScanner(entry)
 	if header.Epoch == 0 {
 		for m.fault == nil && scanner.Next() {
+			if scanner.Op == command.OpStorePage {
+				m.storePage(&scanner)
+				continue
+			}
 			m.applyToCluster(m.decode(&scanner))
 			m.dispatchWoken()
 		}
@@ -224,11 +244,17 @@ func (m *Machine) Wall() command.Millis { return m.state.Wall }
 // change. It is local to this Machine.
 func (m *Machine) Revision() uint64 { return m.revision }
 
-// StoredBytes adds up the bodies in all queues, counting each copy.
+// StoredBytes adds up the bodies in all queues and delays, counting each copy.
 func (m *Machine) StoredBytes() (bytes int64) {
 	for v := range m.vhosts.all() {
 		for q := range v.queues.all() {
-			bytes += q.ready.Bytes() + q.dead.Bytes() + q.unackedBytes
+			_, waiting := q.waiting()
+			bytes += waiting + q.dead.Bytes() + q.unackedBytes
+		}
+		for x := range v.exchanges.all() {
+			if x.gate != nil {
+				bytes += x.gate.held.Bytes()
+			}
 		}
 	}
 	return bytes

@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/routing"
 )
 
 // access is one of the three things that a permission grants.
@@ -133,7 +134,7 @@ type topicPermission struct {
 
 // topicPermission returns nil where the user may use any key.
 func (conn *connection) topicPermission(x *exchange) *topicPermission {
-	if conn.user == nil || x == nil || x.Type != "topic" {
+	if conn.user == nil || x == nil || x.kind() != routing.Topic {
 		return nil
 	}
 	return conn.vhost.topicPermissions.get(pairKey(conn.user.Name, x.Name))

@@ -121,12 +121,7 @@ func (m *Machine) deletePolicy(c command.DeletePolicy) (existed bool, err *amqp.
 func (m *Machine) reapplyPolicies(v *vhost, old, added *policy) {
 	for q := range v.queues.all() {
 		if old != nil && (q.policy == old || q.operatorPolicy == old) || added != nil && added.coversQueue(q) {
-			if q.settings.Expires == queue.Unlimited {
-				q.LastUsed = m.state.Now // a new expiry counts from now
-			}
-			q.applyPolicies()
-			q.RetryAt = 0
-			m.schedule(q)
+			m.reconfigure(q)
 		}
 	}
 	for x := range v.exchanges.all() {
@@ -136,9 +131,19 @@ func (m *Machine) reapplyPolicies(v *vhost, old, added *policy) {
 	}
 }
 
+// reconfigure follows a change to a live queue's arguments or policies.
+func (m *Machine) reconfigure(q *queueState) {
+	if q.settings.Expires == queue.Unlimited {
+		q.LastUsed = m.state.Now // a new expiry counts from now
+	}
+	q.applyPolicies()
+	q.RetryAt = 0
+	m.schedule(q)
+}
+
 func (p *policy) coversQueue(q *queueState) bool {
 	return !q.Reply && (p.ApplyTo == "all" || p.ApplyTo == "queues" || p.ApplyTo == queueScopes[q.Type]) &&
-		p.pattern.matches(q.Name) && !slices.ContainsFunc(foreignKeys[q.Type], p.sets)
+		p.pattern.matches(q.Name) && !slices.ContainsFunc(foreignKeys[q.Type], p.sets) && queue.Suits(q.Type, p.Definition)
 }
 
 func (p *policy) sets(key string) bool {
@@ -163,9 +168,11 @@ func (v *vhost) bestPolicy(covers func(*policy) bool) (best *policy) {
 func (q *queueState) applyPolicies() {
 	q.policy = q.vhost.bestPolicy(func(p *policy) bool { return !p.Operator && p.coversQueue(q) })
 	q.operatorPolicy = q.vhost.bestPolicy(func(p *policy) bool { return p.Operator && p.coversQueue(q) })
-	q.settings = queue.Sources{
+	from := queue.Sources{
 		Type: q.Type, Arguments: q.Arguments, Policy: q.policy.definition(), OperatorPolicy: q.operatorPolicy.definition(),
-	}.Settings()
+	}
+	q.settings = from.Settings()
+	q.applyExtras(from.Extras())
 }
 
 func (x *exchange) applyPolicy() {
@@ -176,6 +183,7 @@ func (x *exchange) applyPolicy() {
 	}
 	x.alternate, _ = value.Text()
 	x.hasAlternate = x.alternate != "" // the default exchange is never an alternate
+	x.applyGate()
 }
 
 func (p *policy) definition() amqp.Table {

@@ -14,6 +14,13 @@ type arrival struct {
 	Message  command.Message
 	TTL      command.Millis // or queue.Unlimited
 	Priority uint8
+
+	// What follows lives for one command at most.
+	headers amqp.Table
+	key     queue.Key
+	read    bool // headers is set
+	hashed  bool // key is set
+	moved   bool // it is a dead letter, or was redriven
 }
 
 func (ch *channel) stage(chunk command.Extent) *amqp.Error {
@@ -39,6 +46,7 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 		return err
 	}
 	a := arrival{Priority: properties.Priority, Message: command.Message{Extent: at, BodyBytes: ch.StagedBytes + uint32(len(envelope.Body))}}
+	a.headers, a.read = properties.Headers, true
 	if a.TTL, err = ch.checkProperties(&properties); err != nil {
 		return err
 	}
@@ -50,7 +58,8 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 		a.Message.Overlay = (&command.Changes{Chunks: ch.Staged, HideBCC: hasBCC}).Overlay()
 		ch.Staged, ch.StagedBytes = nil, 0
 	}
-	queues := m.router.route(x)
+	m.router.message.Properties = envelope.Properties
+	queues := m.route(x, &a, nil)
 	if limit := ch.limits().FanOut; len(queues) > limit {
 		return amqp.ChannelError(amqp.PreconditionFailed,
 			"a message to %s would reach %d queues, more than the maximum (%d)", x.describe(), len(queues), limit)
@@ -68,7 +77,7 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 	}
 	mandatory := flags&command.Mandatory != 0
 	if ch.Transactional {
-		return ch.holdPublish(a, mandatory, queues)
+		return m.holdPublish(ch, x, &a, mandatory, queues)
 	}
 	switch taken := m.distribute(ch, &a, mandatory, queues); {
 	case !ch.Confirms:
@@ -114,6 +123,10 @@ func (ch *channel) checkProperties(p *amqp.Properties) (command.Millis, *amqp.Er
 	if string(p.ReplyTo) == command.ReplyTo {
 		return 0, amqp.ChannelError(amqp.PreconditionFailed, "fast reply consumer does not exist")
 	}
+	return timeToLive(p)
+}
+
+func timeToLive(p *amqp.Properties) (command.Millis, *amqp.Error) {
 	if p.Flags&amqp.HasExpiration == 0 {
 		return queue.Unlimited, nil
 	}
@@ -128,7 +141,7 @@ func (ch *channel) checkProperties(p *amqp.Properties) (command.Millis, *amqp.Er
 // distribute offers a client's message to its queues, and tells whether all took it.
 func (m *Machine) distribute(ch *channel, a *arrival, mandatory bool, queues []*queueState) bool {
 	switch {
-	case len(queues) > 0:
+	case !m.unroutable(queues):
 	case mandatory:
 		m.count(ch, nil, command.Returned)
 		if effect := m.emit(ch.at, command.Return); effect != nil {
@@ -142,11 +155,7 @@ func (m *Machine) distribute(ch *channel, a *arrival, mandatory bool, queues []*
 	if ch.Confirms {
 		counts.PublishedToConfirm++
 	}
-	taken := true
-	for _, q := range queues {
-		taken = m.enqueue(q, a) && taken
-	}
-	return taken
+	return m.place(a, queues)
 }
 
 // refuses tells whether the queue would turn away so many more messages.
@@ -156,6 +165,9 @@ func (q *queueState) refuses(messages int, bytes int64) bool {
 
 // enqueue tells whether the queue took the message.
 func (m *Machine) enqueue(q *queueState, a *arrival) bool {
+	if q.extras != nil && m.enqueueExtended(q, a) {
+		return true
+	}
 	item := queue.Item{Message: a.Message}
 	if q.refuses(1, int64(a.Message.BodyBytes)) {
 		if q.settings.Overflow == queue.RejectPublishDeadLetter {

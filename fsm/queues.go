@@ -27,6 +27,8 @@ type queueState struct {
 	rotation  queue.Rotation[*consumer]
 	active    *consumer // with x-single-active-consumer
 
+	extras *extras // nil unless Extended
+
 	woken   bool
 	deleted bool
 }
@@ -43,6 +45,7 @@ type queueRecord struct {
 	RetryAt     command.Millis
 	Due         command.Millis
 	Counters    command.Counters
+	Extended    bool `cbor:",omitempty"`
 
 	// What links from another Warren have been sent.
 	Series         string `cbor:",omitempty"`
@@ -61,15 +64,18 @@ func CheckQueue(q command.Queue, defaultType string) *amqp.Error {
 }
 
 func checkQueue(q command.Queue, defaultType, description string) (command.QueueType, *amqp.Error) {
-	if name, err := queue.CheckArguments(q.Arguments); err != nil {
-		return 0, invalidArgument(name, description, err.Error())
-	}
 	value, _ := q.Arguments.Get("x-queue-type")
 	name, given := value.Text()
 	if (!given || name == queue.UndefinedType) && q.Durable && !q.Exclusive && !q.AutoDelete {
 		name = defaultType
 	}
 	kind, _ := queueType(name)
+	if name, err := queue.CheckArguments(kind, q.Arguments); err != nil {
+		return 0, invalidArgument(name, description, err.Error())
+	}
+	if kind == command.Stream {
+		return kind, checkStream(q, description)
+	}
 	return kind, nil
 }
 
@@ -137,7 +143,7 @@ func (m *Machine) declareQueue(ch *channel, c command.DeclareQueue) (command.Rep
 	ch.LastQueue, q.LastUsed = q.Name, m.state.Now
 	m.state.Churn.QueuesDeclared++
 	m.schedule(q)
-	return command.Reply{Name: q.Name, Messages: uint64(q.ready.Len()), Consumers: uint64(len(q.consumers)), Existed: existed}, nil
+	return command.Reply{Name: q.Name, Messages: uint64(q.length()), Consumers: uint64(len(q.consumers)), Existed: existed}, nil
 }
 
 func (m *Machine) findOrCreateQueue(ch *channel, c command.DeclareQueue) (q *queueState, existed bool, err *amqp.Error) {
@@ -180,10 +186,7 @@ func (q *queueState) checkEquivalent(wanted command.Queue, kind command.QueueTyp
 	case kind != q.Type && (typeGiven || typeDeclared):
 		return inequivalent("x-queue-type", q.describe(), kind, q.Type)
 	}
-	if name, found := queue.Inequivalent(wanted.Arguments, q.Arguments); found {
-		return inequivalentArgument(name, q.describe(), wanted.Arguments, q.Arguments)
-	}
-	return nil
+	return q.checkArgumentsEquivalent(wanted.Arguments)
 }
 
 func (m *Machine) admitQueue(ch *channel, c command.DeclareQueue) *amqp.Error {
@@ -241,15 +244,17 @@ func (m *Machine) deleteQueue(ch *channel, c command.DeleteQueue) (command.Reply
 		return command.Reply{}, err
 	}
 	q, err := ch.findQueue(name, configure)
-	switch {
-	case q == nil:
+	if q == nil {
 		return command.Reply{}, err
-	case c.IfEmpty && q.ready.Len() > 0:
+	}
+	messages, _ := q.waiting()
+	switch {
+	case c.IfEmpty && messages > 0:
 		return command.Reply{}, amqp.ChannelError(amqp.PreconditionFailed, "%s not empty", q.describe())
 	case c.IfUnused && len(q.consumers) > 0:
 		return command.Reply{}, amqp.ChannelError(amqp.PreconditionFailed, "%s in use", q.describe())
 	}
-	reply := command.Reply{Messages: uint64(q.ready.Len()), Existed: true}
+	reply := command.Reply{Messages: uint64(messages), Existed: true}
 	m.removeQueue(q)
 	return reply, nil
 }
@@ -268,6 +273,7 @@ func (m *Machine) removeQueue(q *queueState) {
 		m.removeConsumer(c)
 	}
 	q.ready, q.dead = queue.Ready{}, queue.List{}
+	m.dropExtras(q)
 	m.timers.clear(q.ID, &q.Due)
 	v := q.vhost
 	m.removeExchanges(m.removeBindings(v, v.bindings.to(q.Name, false))...)
@@ -287,7 +293,11 @@ func (m *Machine) purgeQueue(ch *channel, c command.PurgeQueue) (uint64, *amqp.E
 	if err != nil {
 		return 0, err
 	}
-	purged := q.ready.Len()
+	if q.isStream() {
+		return 0, notForStreams("queue.purge", q)
+	}
+	purged, _ := q.waiting()
+	m.dropRetries(q)
 	q.ready = queue.Ready{}
 	return uint64(purged), nil
 }

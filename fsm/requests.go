@@ -69,6 +69,12 @@ func (m *Machine) applyOnChannel(r request, ch *channel, c command.Command) {
 		reply, err = m.deleteQueue(ch, c)
 	case command.PurgeQueue:
 		reply.Messages, err = m.purgeQueue(ch, c)
+	case command.SetArguments:
+		err = m.setArguments(ch, c)
+	case command.Redrive:
+		reply.Messages, err = m.startRedrive(ch, c)
+	case command.CancelRedrive:
+		reply.Existed, err = m.cancelRedrive(ch, c)
 	case command.BindQueue:
 		reply.Existed, err = m.bind(ch, command.Binding(c), false)
 	case command.UnbindQueue:

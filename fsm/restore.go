@@ -77,7 +77,9 @@ func (r *restorer) vhost() {
 	r.in.Each(func() {
 		var record exchangeRecord
 		r.in.Record(&record)
-		r.require(r.addExchange(v, record).index != nil, "an exchange type")
+		if x := r.addExchange(v, record); r.require(x.index != nil, "an exchange type") && record.Gated {
+			r.gate(x)
+		}
 	})
 	r.in.Each(func() { r.queue(v) })
 	r.in.Each(func() {
@@ -101,6 +103,9 @@ func (r *restorer) queue(v *vhost) {
 	q := r.addQueue(v, record)
 	q.ready.Decode(r.in)
 	q.dead.Decode(r.in)
+	if record.Extended {
+		r.extras(q)
+	}
 	r.queues[q.ID] = q
 	if len(order.Rotation) > 0 || order.Active != 0 {
 		r.turns[q.ID] = order

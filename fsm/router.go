@@ -27,7 +27,7 @@ type router struct {
 
 // address sets the message to route: its key, and those in CC and BCC.
 func (r *router) address(key []byte, headers amqp.Table) (hasBCC bool, err *amqp.Error) {
-	r.message.Keys, r.message.Headers = append(r.message.Keys[:0], key), headers
+	r.message.Keys, r.message.Headers, r.message.Properties = append(r.message.Keys[:0], key), headers, nil
 	if len(headers) == 0 {
 		return false, nil
 	}
@@ -45,6 +45,10 @@ func (r *router) address(key []byte, headers amqp.Table) (hasBCC bool, err *amqp
 	return hasBCC, nil
 }
 
+func (r *router) addressStored(keys [][]byte, s *storedMessage) {
+	r.message = routing.Message{Keys: keys, Headers: s.properties.Headers, Properties: s.envelope.Properties}
+}
+
 // appendKeys skips what is not a string, as RabbitMQ does, and what is too long to be a key.
 func appendKeys(keys [][]byte, array amqp.Value) [][]byte {
 	for element := range array.Elements() {
@@ -55,13 +59,22 @@ func appendKeys(keys [][]byte, array amqp.Value) [][]byte {
 	return keys
 }
 
-// route returns each queue once, oldest first. The slice is valid until the next call.
+// route follows the bindings alone, as for a message that no gate stops.
 func (r *router) route(first *exchange) []*queueState {
+	return r.walk(first, func(*exchange) bool { return true })
+}
+
+// walk returns each queue once, oldest first. The slice is valid until the next
+// call. It asks whether the message passes each exchange that has a gate.
+func (r *router) walk(first *exchange, passes func(*exchange) bool) []*queueState {
 	r.visit++
 	r.queues, r.pending = r.queues[:0], r.pending[:0]
 	r.reach(&first.destination)
 	for i := 0; i < len(r.pending); i++ {
 		x := r.pending[i]
+		if x.gate != nil && !passes(x) {
+			continue
+		}
 		r.matched = x.match(&r.message, r.matched[:0])
 		for _, d := range r.matched {
 			r.reach(d)
@@ -100,6 +113,3 @@ func (x *exchange) match(message *routing.Message, out []*destination) []*destin
 	}
 	return out
 }
-
-// unroutable tells whether the message that was last routed, to these queues, went nowhere.
-func (m *Machine) unroutable(queues []*queueState) bool { return len(queues) == 0 }

@@ -58,8 +58,10 @@ func (m *Machine) conclude(ch *channel, e *ledgerEntry, op command.Op, requeue b
 	switch d := m.release(ch, e); {
 	case op == command.OpAck:
 		m.count(ch, d.queue, command.Acked)
+	case requeue && op == command.OpReject:
+		m.requeue(d.queue, &d.item, queue.Failed)
 	case requeue:
-		m.requeue(d.queue, &d.item)
+		m.requeue(d.queue, &d.item, queue.Returned)
 	case !d.queue.deleted:
 		m.condemn(d.queue, &d.item, queue.Rejected)
 		m.wake(d.queue)
@@ -82,8 +84,8 @@ func (m *Machine) release(ch *channel, e *ledgerEntry) delivery {
 }
 
 // requeue gives back a message that a client may have seen.
-func (m *Machine) requeue(q *queueState, item *queue.Item) {
-	if q.deleted {
+func (m *Machine) requeue(q *queueState, item *queue.Item, cause queue.Cause) {
+	if q.deleted || q.isStream() {
 		return
 	}
 	item.Returns = min(item.Returns, math.MaxUint32-1) + 1
@@ -92,12 +94,14 @@ func (m *Machine) requeue(q *queueState, item *queue.Item) {
 		m.wake(q)
 		return
 	}
-	m.putBack(q, item)
+	if q.extras == nil || !m.holdForRetry(q, item, cause) {
+		m.putBack(q, item)
+	}
 }
 
 // putBack returns a message to its place as it is.
 func (m *Machine) putBack(q *queueState, item *queue.Item) {
-	if !q.deleted {
+	if !q.deleted && !q.isStream() {
 		q.ready.Return(item)
 		m.wake(q)
 	}

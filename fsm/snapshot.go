@@ -21,6 +21,7 @@ type Snapshot struct {
 	head   snapshotHead
 	epochs []epochImage
 	vhosts []vhostImage
+	bodies Reader // of streams' pages
 	fault  error
 }
 
@@ -32,7 +33,7 @@ type snapshotHead struct {
 
 type vhostImage struct {
 	head      vhostHead
-	exchanges []exchangeRecord
+	exchanges []exchangeImage
 	queues    []queueImage
 	bindings  *btree.BTreeG[*binding]
 }
@@ -46,11 +47,17 @@ type vhostHead struct {
 	Links            []link `cbor:",omitempty"`
 }
 
+type exchangeImage struct {
+	record exchangeRecord
+	gate   *gate
+}
+
 type queueImage struct {
 	record queueRecord
 	ready  queue.Ready
 	dead   queue.List
 	turns  turns
+	extras *extras
 }
 
 // turns is the order of a queue's consumers, by their ids.
@@ -97,6 +104,7 @@ func (m *Machine) Snapshot() *Snapshot {
 		},
 		epochs: listOf(&m.epochs, (*epoch).image),
 		vhosts: listOf(&m.vhosts, m.vhostImage),
+		bodies: m.bodies,
 	}
 }
 
@@ -107,14 +115,14 @@ func (m *Machine) vhostImage(v *vhost) vhostImage {
 			VHost: v.vhostRecord, Permissions: w.Permissions(v.Name), TopicPermissions: w.TopicPermissions(v.Name),
 			Policies: w.Policies(v.Name), Parameters: w.Parameters(v.Name), Links: listOf(&v.links, (*link).image),
 		},
-		exchanges: listOf(&v.exchanges, func(x *exchange) exchangeRecord { return x.exchangeRecord }),
+		exchanges: listOf(&v.exchanges, func(x *exchange) exchangeImage { return exchangeImage{x.exchangeRecord, x.gate.freeze()} }),
 		queues:    listOf(&v.queues, (*queueState).image),
 		bindings:  v.bindings.bySource.Clone(),
 	}
 }
 
 func (q *queueState) image() queueImage {
-	image := queueImage{record: q.queueRecord, ready: q.ready.Freeze(), dead: q.dead}
+	image := queueImage{record: q.queueRecord, ready: q.ready.Freeze(), dead: q.dead, extras: q.extras.freeze()}
 	if len(q.consumers) > 0 {
 		image.turns.Rotation = seatedIDs(&q.rotation)
 	}
@@ -190,7 +198,13 @@ func (s *Snapshot) Encode(out io.Writer) error {
 
 func (v *vhostImage) encode(w wire.StreamWriter) {
 	w.Record(v.head)
-	encodeRecords(w, v.exchanges)
+	w.Uint(uint64(len(v.exchanges)))
+	for i := range v.exchanges {
+		x := &v.exchanges[i]
+		if w.Record(&x.record); x.gate != nil {
+			x.gate.encode(w)
+		}
+	}
 	w.Uint(uint64(len(v.queues)))
 	for i := range v.queues {
 		q := &v.queues[i]
@@ -198,6 +212,9 @@ func (v *vhostImage) encode(w wire.StreamWriter) {
 		w.Record(&q.turns)
 		q.ready.Encode(w)
 		q.dead.Encode(w)
+		if q.extras != nil {
+			q.extras.encode(w)
+		}
 	}
 	w.Uint(uint64(v.bindings.Len()))
 	v.bindings.Ascend(func(b *binding) bool {
@@ -220,7 +237,8 @@ func (s *Snapshot) Hash() [sha256.Size]byte {
 	return [sha256.Size]byte(hash.Sum(nil))
 }
 
-// Live yields every extent that the state refers to, some more than once.
+// Live yields every extent that the state refers to, some more than once. It
+// reads the stored pages of streams, so check Err afterwards.
 func (s *Snapshot) Live() iter.Seq[command.Extent] {
 	return func(yield func(command.Extent) bool) {
 		more := true
@@ -239,10 +257,25 @@ func (s *Snapshot) Live() iter.Seq[command.Extent] {
 // Err tells whether Live has stopped short. What it yielded must then not be used.
 func (s *Snapshot) Err() error { return s.fault }
 
-func (s *Snapshot) eachReference(staged func(...command.Extent), visit func(*command.Message)) {
+func (s *Snapshot) eachReference(extents func(...command.Extent), visit func(*command.Message)) {
 	for _, v := range s.vhosts {
+		for i := range v.exchanges {
+			if g := v.exchanges[i].gate; g != nil {
+				for item := range g.held.All() {
+					visit(&item.Message)
+				}
+			}
+		}
 		for i := range v.queues {
 			q := &v.queues[i]
+			if e := q.extras; e != nil {
+				for item := range e.retrying.All() {
+					visit(&item.Message)
+				}
+				if e.stream != nil && s.fault == nil {
+					s.fault = e.stream.Walk(s.bodies, extents, visit)
+				}
+			}
 			if q.ready.Len()+q.dead.Len() == 0 {
 				continue
 			}
@@ -257,7 +290,7 @@ func (s *Snapshot) eachReference(staged func(...command.Extent), visit func(*com
 	for _, e := range s.epochs {
 		for _, conn := range e.connections {
 			for _, ch := range conn.Channels {
-				staged(ch.Channel.Staged...)
+				extents(ch.Channel.Staged...)
 				for _, held := range ch.Channel.Tx.Publishes {
 					visit(&held.Arrival.Message)
 				}

@@ -15,12 +15,13 @@ const (
 	workPerEntry      = 32 << 10
 	workPerCommand    = 64 // so that clean-up keeps pace with the traffic that causes it
 	workPerTimer      = 8
+	workPerRetry      = 8
 	workPerDeadLetter = 32
 	workPerGet        = 1 << 20
 )
 
-// timers holds at most one wake-up for each queue or channel. A timer may be
-// early, which spares moving it for each message: its owner then sets it again.
+// timers holds at most one wake-up for each queue, exchange or channel. A timer
+// may be early, which spares moving it for each message: its owner then sets it again.
 type timers struct {
 	byDue *btree.BTreeG[timer]
 	next  command.Millis
@@ -80,6 +81,9 @@ func (m *Machine) runTimers() {
 		case *queueState:
 			m.timers.clear(owner.ID, &owner.Due)
 			m.attend(owner)
+		case *exchange:
+			m.timers.clear(owner.gate.ID, &owner.gate.Due)
+			m.releaseDue(owner)
 		case *channel:
 			m.timers.clear(owner.ID, &owner.Due)
 			m.checkAckTimeouts(owner)
@@ -89,11 +93,11 @@ func (m *Machine) runTimers() {
 	}
 }
 
-// Tick is the entry for the leader to write when NextDeadline has come.
-func (m *Machine) Tick() []byte { return command.AppendHeader(nil, 0, 0) }
-
 // NextDeadline is the machine time at which an entry is next needed, if any is.
 // While work is pending it is not after Now.
 func (m *Machine) NextDeadline() (command.Millis, bool) {
+	if m.paging.pages >= m.bounds.pagesPerTick {
+		return m.state.Now, true
+	}
 	return m.timers.next, m.timers.byDue.Len() > 0
 }

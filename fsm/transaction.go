@@ -16,11 +16,13 @@ type transaction struct {
 	Copies      int
 }
 
-// heldPublish was routed when it was published, as in RabbitMQ.
+// heldPublish was routed when it was published, as in RabbitMQ. But what a gate
+// does to it is known only at the commit, so one that met any is routed again.
 type heldPublish struct {
 	Arrival   arrival
 	Mandatory bool
 	Queues    []uint64
+	Gated     string `cbor:",omitempty"` // the exchange to start from then
 }
 
 type heldSettlement struct {
@@ -46,16 +48,24 @@ func (ch *channel) checkTxRoom(copies int) *amqp.Error {
 	case len(ch.Tx.Publishes)+len(ch.Tx.Settlements) >= limit:
 		return amqp.ChannelError(amqp.PreconditionFailed, "the transaction exceeds the maximum (%d) of publishes and acknowledgements", limit)
 	case ch.Tx.Copies+copies > limit*copiesPerTxItem:
-		return amqp.ChannelError(amqp.PreconditionFailed, "the transaction exceeds the maximum (%d) of routed copies", limit*copiesPerTxItem)
+		return tooManyCopies(ch.limits())
 	}
 	return nil
 }
 
-func (ch *channel) holdPublish(a arrival, mandatory bool, queues []*queueState) *amqp.Error {
+func tooManyCopies(limits *command.Limits) *amqp.Error {
+	return amqp.ChannelError(amqp.PreconditionFailed,
+		"the transaction exceeds the maximum (%d) of routed copies", limits.TransactionSize*copiesPerTxItem)
+}
+
+func (m *Machine) holdPublish(ch *channel, x *exchange, a *arrival, mandatory bool, queues []*queueState) *amqp.Error {
 	if err := ch.checkTxRoom(len(queues)); err != nil {
 		return err
 	}
-	held := heldPublish{Arrival: a, Mandatory: mandatory, Queues: make([]uint64, len(queues))}
+	held := heldPublish{Arrival: arrival{Message: a.Message, TTL: a.TTL, Priority: a.Priority}, Mandatory: mandatory, Queues: make([]uint64, len(queues))}
+	if m.passage.gated {
+		held.Gated = x.Name
+	}
 	for i, q := range queues {
 		held.Queues[i] = q.ID
 	}
@@ -78,13 +88,13 @@ func (m *Machine) commit(ch *channel) *amqp.Error {
 		return notTransactional()
 	}
 	tx, v := ch.Tx, ch.connection.vhost
-	if err := tx.checkFits(v); err != nil {
+	if err := m.checkFits(ch); err != nil {
 		return err
 	}
 	ch.Tx = transaction{}
 	var queues []*queueState
 	for _, held := range tx.Publishes {
-		queues = v.surviving(held.Queues, queues[:0])
+		queues = m.routeHeld(v, &held, queues[:0])
 		m.distribute(ch, &held.Arrival, held.Mandatory, queues)
 	}
 	for _, s := range tx.Settlements {
@@ -94,15 +104,25 @@ func (m *Machine) commit(ch *channel) *amqp.Error {
 }
 
 // checkFits refuses the whole commit if a full queue would refuse a part of it.
-func (tx *transaction) checkFits(v *vhost) *amqp.Error {
+func (m *Machine) checkFits(ch *channel) *amqp.Error {
 	type load struct {
 		messages int
 		bytes    int64
 	}
-	loads := map[*queueState]load{}
+	loads, holds, copies := map[*queueState]load{}, map[*exchange]int{}, 0
 	var queues []*queueState
-	for _, held := range tx.Publishes {
-		queues = v.surviving(held.Queues, queues[:0])
+	for _, held := range ch.Tx.Publishes {
+		queues = m.routeHeld(ch.connection.vhost, &held, queues[:0])
+		if copies += len(queues); copies > ch.limits().TransactionSize*copiesPerTxItem {
+			return tooManyCopies(ch.limits())
+		}
+		sortByName(m.passage.holders)
+		for _, x := range m.passage.holders {
+			if holds[x]++; !m.canHold(x, holds[x]) {
+				return amqp.ChannelError(amqp.PreconditionFailed,
+					"nothing was committed: %s holds the maximum (%d) of delayed messages", x.describe(), m.bounds.held)
+			}
+		}
 		for _, q := range queues {
 			l := loads[q]
 			l = load{l.messages + 1, l.bytes + int64(held.Arrival.Message.BodyBytes)}
@@ -113,6 +133,22 @@ func (tx *transaction) checkFits(v *vhost) *amqp.Error {
 		}
 	}
 	return nil
+}
+
+// routeHeld appends the queues that a held publish would reach now.
+func (m *Machine) routeHeld(v *vhost, held *heldPublish, queues []*queueState) []*queueState {
+	if x := v.exchanges.get(held.Gated); held.Gated != "" && x != nil {
+		if stored, ok := m.readMessage(held.Arrival.Message); ok {
+			held.Arrival.headers, held.Arrival.read = stored.properties.Headers, true
+			m.router.addressStored(stored.keys(), &stored)
+			return append(queues, m.route(x, &held.Arrival, nil)...)
+		}
+	}
+	m.passage.reset()
+	if held.Gated != "" {
+		return queues
+	}
+	return v.surviving(held.Queues, queues)
 }
 
 func (v *vhost) surviving(ids []uint64, queues []*queueState) []*queueState {

@@ -112,6 +112,10 @@ func (m *Machine) deleteVHost(name string) bool {
 	for q := range v.queues.all() {
 		q.deleted = true
 		m.timers.clear(q.ID, &q.Due)
+		m.dropExtras(q)
+	}
+	for x := range v.exchanges.all() {
+		m.dropGate(x)
 	}
 	m.state.Churn.QueuesDeleted += uint64(v.listedQueues)
 	m.totals.queues -= v.listedQueues

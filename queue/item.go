@@ -54,7 +54,38 @@ const (
 	hasDeadline = 1 << iota
 	hasMarks
 	hasOverlay
+
+	// isShort marks a first byte that is no item's flags, but the length of a
+	// run with fewer than runItems.
+	isShort = 0x80
 )
+
+func sealRun(items []Item) run {
+	if len(items) == runItems {
+		return seal(items)
+	}
+	return append(run{isShort | byte(len(items))}, seal(items)...)
+}
+
+func (s run) len() int {
+	if len(s) > 0 && s[0]&isShort != 0 {
+		return int(s[0] &^ isShort)
+	}
+	return runItems
+}
+
+func (s run) reader() wire.Reader {
+	if s.len() < runItems {
+		s = s[1:]
+	}
+	return wire.NewReader(s)
+}
+
+func (s run) firstNumber() uint64 {
+	r := s.reader()
+	r.Byte()
+	return uint64(r.Int())
+}
 
 func seal(items []Item) run {
 	var scratch [runItems * 16]byte
@@ -118,7 +149,7 @@ func readItem(r *wire.Reader, item *Item) {
 // open appends the run's items to dst.
 func (s run) open(dst []Item) []Item {
 	var item Item
-	for r := wire.NewReader(s); r.Len() > 0; {
+	for r := s.reader(); r.Len() > 0; {
 		readItem(&r, &item)
 		dst = append(dst, item)
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/warren-broker/warren/internal/wire"
 )
 
-// runItems is how many items a sealed run holds.
+// runItems is how many items a run holds when it is sealed.
 const runItems = 128
 
 // List is a first-in, first-out sequence of items: an open head, sealed runs
@@ -17,10 +17,12 @@ type List struct {
 	runs  []run
 	tail  []Item
 	bytes int64
+
+	missing int // items that were removed from the runs
 }
 
 // Len is the number of items.
-func (l *List) Len() int { return len(l.head) + len(l.runs)*runItems + len(l.tail) }
+func (l *List) Len() int { return len(l.head) + len(l.runs)*runItems - l.missing + len(l.tail) }
 
 // Bytes is the size of the items' bodies.
 func (l *List) Bytes() int64 { return l.bytes }
@@ -66,6 +68,7 @@ func (l *List) refill() {
 	switch {
 	case len(l.runs) > 0:
 		l.head, l.runs = l.runs[0].open(make([]Item, 0, runItems)), l.runs[1:]
+		l.missing -= runItems - len(l.head)
 		if len(l.runs) == 0 {
 			l.runs = nil
 		}
@@ -92,8 +95,14 @@ func (l *List) From(skip int) iter.Seq[*Item] {
 		if !each(l.head) {
 			return
 		}
-		passed := min(skip/runItems, len(l.runs))
-		skip -= passed * runItems
+		passed := 0
+		if l.missing == 0 {
+			passed = min(skip/runItems, len(l.runs))
+			skip -= passed * runItems
+		}
+		for ; passed < len(l.runs) && l.runs[passed].len() <= skip; passed++ {
+			skip -= l.runs[passed].len()
+		}
 		var opened []Item
 		for _, sealed := range l.runs[passed:] {
 			if opened = sealed.open(opened[:0]); !each(opened) {
@@ -127,7 +136,10 @@ func (l *List) Decode(r *wire.StreamReader) {
 	}
 	l.bytes = int64(r.Uint())
 	l.head = run(r.Bytes()).open(nil)
-	r.Each(func() { l.runs = append(l.runs, r.Bytes()) })
+	r.Each(func() {
+		sealed := run(r.Bytes())
+		l.runs, l.missing = append(l.runs, sealed), l.missing+runItems-sealed.len()
+	})
 	l.tail = run(r.Bytes()).open(nil)
 	if uint64(l.Len()) != length || len(l.head) == 0 || len(l.tail) >= runItems {
 		r.Fail(wire.ErrMalformed)

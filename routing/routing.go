@@ -19,12 +19,33 @@ const (
 	Fanout  Kind = "fanout"
 	Topic   Kind = "topic"
 	Headers Kind = "headers"
+
+	ConsistentHash Kind = "x-consistent-hash"
 )
+
+// The exchange types that route as one of the kinds does.
+const (
+	DelayedType       = "x-delayed-message"
+	DeduplicatingType = "x-message-deduplication"
+)
+
+// KindOf tells how an exchange of a type, with some arguments, routes.
+func KindOf(exchangeType string, arguments amqp.Table) Kind {
+	if exchangeType == DelayedType {
+		value, _ := arguments.Get("x-delayed-type")
+		exchangeType, _ = value.Text()
+	}
+	if exchangeType == DeduplicatingType {
+		return Fanout
+	}
+	return Kind(exchangeType)
+}
 
 // Message is the part of a message that routing looks at.
 type Message struct {
-	Keys    [][]byte // the routing key, then those of CC and BCC
-	Headers amqp.Table
+	Keys       [][]byte // the routing key, then those of CC and BCC
+	Headers    amqp.Table
+	Properties []byte // in wire form; only a consistent hash may need them
 }
 
 // Index holds the bindings of one exchange. It is for one goroutine at a time,
@@ -40,7 +61,8 @@ type Index[T comparable] interface {
 	Match(m *Message, out []T) []T
 }
 
-// NewIndex makes an empty index, or reports that kind is not an exchange type.
+// NewIndex makes an empty index, or reports that it does not know the kind.
+// That of a ConsistentHash comes from Hashed.
 func NewIndex[T comparable](kind Kind) (Index[T], bool) {
 	switch kind {
 	case Direct:
@@ -62,10 +84,13 @@ func CheckBinding(kind Kind, key string, arguments amqp.Table) *amqp.Error {
 		return amqp.ChannelError(amqp.PreconditionFailed,
 			"binding key of %d bytes is longer than the limit of %d", len(key), amqp.MaxShortString)
 	}
-	if kind != Headers {
-		return nil
+	var err *amqp.Error
+	switch kind {
+	case Headers:
+		_, err = parseMatchMode(arguments)
+	case ConsistentHash:
+		_, err = parseWeight(key)
 	}
-	_, err := parseMatchMode(arguments)
 	return err
 }
 

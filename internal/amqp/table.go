@@ -79,3 +79,13 @@ func (t Table) Without(names ...string) Table {
 	}
 	return kept
 }
+
+// Merge appends to dst the fields of t whose names added lacks, and then added.
+func (t Table) Merge(dst, added Table) Table {
+	for name, value := range t.All() {
+		if _, replaced := added.Get(string(name)); !replaced {
+			dst = value.appendTo(appendShortString(dst, name))
+		}
+	}
+	return append(dst, added...)
+}

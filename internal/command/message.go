@@ -40,10 +40,12 @@ func (e *Envelope) Parse(stored []byte) error {
 type Content struct {
 	Envelope
 	Chunks []Extent
+
+	headers, properties []byte // memory for merging, which the next Open uses again
 }
 
 // Open fills c from the bytes of m.Extent, merging in the overlay and the
-// headers that an effect adds. It allocates only if there are any.
+// headers that an effect adds. It allocates only for an overlay.
 func (c *Content) Open(m *Message, stored []byte, added amqp.Table) error {
 	c.Chunks = nil
 	if err := c.Parse(stored); err != nil {
@@ -52,15 +54,21 @@ func (c *Content) Open(m *Message, stored []byte, added amqp.Table) error {
 	if m.Overlay == "" && len(added) == 0 {
 		return nil
 	}
-	changes := m.Overlay.Changes()
-	c.Chunks = changes.Chunks
 	var properties amqp.Properties
 	if err := properties.Parse(c.Properties); err != nil {
 		return fmt.Errorf("message in entry %d: %w", m.Extent.Index, err)
 	}
-	changes.Apply(&c.Envelope, &properties)
-	setHeaders(&properties, added)
-	c.Properties = properties.Append(nil)
+	if m.Overlay != "" {
+		changes := m.Overlay.Changes()
+		c.Chunks = changes.Chunks
+		changes.Apply(&c.Envelope, &properties)
+	}
+	if len(added) > 0 {
+		c.headers = properties.Headers.Merge(c.headers[:0], added)
+		properties.Headers, properties.Flags = c.headers, properties.Flags|amqp.HasHeaders
+	}
+	c.properties = properties.Append(c.properties[:0])
+	c.Properties = c.properties
 	return nil
 }
 
@@ -95,10 +103,6 @@ func setHeaders(p *amqp.Properties, added amqp.Table) {
 	if len(added) == 0 {
 		return
 	}
-	var names []string
-	for name := range added.All() {
-		names = append(names, string(name))
-	}
-	p.Headers = append(p.Headers.Without(names...), added...)
+	p.Headers = p.Headers.Merge(make(amqp.Table, 0, len(p.Headers)+len(added)), added)
 	p.Flags |= amqp.HasHeaders
 }

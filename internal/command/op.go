@@ -34,6 +34,8 @@ const (
 	OpRefound      Op = 15
 	OpRaiseVersion Op = 16
 	OpResize       Op = 17
+
+	OpStorePage Op = 18 // hand-written too
 )
 
 // Connections and channels.

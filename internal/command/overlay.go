@@ -18,6 +18,9 @@ type Changes struct {
 	HideCC  bool
 	Headers amqp.Table // in place of the message's own with these names
 
+	// Redriven messages have forgotten their deaths, but not what those did to them.
+	Redriven bool
+
 	// Deaths has one entry for each queue and reason, the latest first. A
 	// message with any has lost its expiration and has a new address.
 	Deaths     []Death
@@ -40,7 +43,11 @@ type Death struct {
 const (
 	hideBCC = 1 << iota
 	hideCC
+	redriven
 )
+
+// Moved tells whether the message has lost its expiration and has a new address.
+func (c *Changes) Moved() bool { return c.Redriven || len(c.Deaths) > 0 }
 
 // Overlay encodes c.
 func (c *Changes) Overlay() Overlay {
@@ -50,6 +57,9 @@ func (c *Changes) Overlay() Overlay {
 	}
 	if c.HideCC {
 		flags |= hideCC
+	}
+	if c.Redriven {
+		flags |= redriven
 	}
 	if flags == 0 && len(c.Chunks)+len(c.Headers)+len(c.Deaths) == 0 {
 		return ""
@@ -96,7 +106,7 @@ func (o Overlay) Changes() Changes {
 	r := wire.NewReader([]byte(o))
 	flags := r.Byte()
 	c := Changes{
-		HideBCC: flags&hideBCC != 0, HideCC: flags&hideCC != 0, Chunks: readChunks(&r),
+		HideBCC: flags&hideBCC != 0, HideCC: flags&hideCC != 0, Redriven: flags&redriven != 0, Chunks: readChunks(&r),
 		Headers: r.Bytes(), Exchange: string(r.Bytes()), RoutingKey: string(r.Bytes()), FirstDeath: int(r.Uint()),
 	}
 	for range r.Count() {
@@ -122,12 +132,19 @@ func (c *Changes) Apply(e *Envelope, p *amqp.Properties) {
 		p.Headers = p.Headers.Without("CC")
 	}
 	setHeaders(p, c.Headers)
-	if len(c.Deaths) > 0 {
+	if c.Moved() {
 		e.Exchange, e.RoutingKey = []byte(c.Exchange), []byte(c.RoutingKey)
 		p.Flags &^= amqp.HasExpiration
 		p.Expiration = nil
+	}
+	if len(c.Deaths) > 0 {
 		setHeaders(p, c.deathHeaders())
 	}
+}
+
+// SetHeader gives the message a header, in place of any of that name.
+func (c *Changes) SetHeader(name string, value amqp.Value) {
+	c.Headers = c.Headers.Without(name).Append(name, value)
 }
 
 func (c *Changes) deathHeaders() amqp.Table {

@@ -1,6 +1,10 @@
 package command
 
-import "github.com/warren-broker/warren/internal/wire"
+import (
+	"encoding/binary"
+
+	"github.com/warren-broker/warren/internal/wire"
+)
 
 // DeliveryWindow is how many deliveries the machine makes on a channel beyond
 // the highest tag that was reported written or was settled.
@@ -59,4 +63,15 @@ func ParseSettle(op Op, payload []byte) (Settle, error) {
 func ParseWritten(payload []byte) (DeliveryTag, error) {
 	r := wire.NewReader(payload)
 	return DeliveryTag(r.Uint()), r.Err()
+}
+
+// StorePage appends a page of a stream's index, which the machine then need not hold.
+func (b *Buffer) StorePage(queue uint64, page []byte) {
+	b.add(byte(OpStorePage), 0, append(binary.AppendUvarint(nil, queue), page...))
+}
+
+// ParseStorePage reads the payload of an OpStorePage.
+func ParseStorePage(payload []byte) (queue uint64, page []byte, err error) {
+	r := wire.NewReader(payload)
+	return r.Uint(), r.Rest(), r.Err()
 }

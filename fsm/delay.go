@@ -1,0 +1,122 @@
+package fsm
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/queue"
+)
+
+const (
+	delayHeader    = "x-delay"
+	maxDelayMillis = math.MaxUint32
+
+	// A due message that a full queue refuses waits this long, and twice as
+	// long each time, up to 64 times.
+	firstRefusalWait command.Millis = 1000
+	refusalDoublings                = 6
+)
+
+// parseDelay gives 0 for anything that is to be routed at once.
+func parseDelay(value amqp.Value) command.Millis {
+	millis, _ := value.Float()
+	if n, isInteger := value.Int(); isInteger {
+		millis = float64(n)
+	} else if text, isText := value.Text(); isText {
+		millis, _ = strconv.ParseFloat(text, 64)
+	}
+	if millis >= 1 && millis <= maxDelayMillis {
+		return command.Millis(math.Ceil(millis))
+	}
+	return 0
+}
+
+func (m *Machine) delayOf(a *arrival) command.Millis { return parseDelay(m.header(a, delayHeader)) }
+
+// after is the first time that is surely a whole delay from now, since a stamp
+// leaves out the fraction of its millisecond.
+func (m *Machine) after(delay command.Millis) command.Millis { return m.state.Now + delay + 1 }
+
+func sortByName(exchanges []*exchange) {
+	slices.SortFunc(exchanges, func(a, b *exchange) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// canHold tells whether an exchange has room for so many more messages.
+func (m *Machine) canHold(x *exchange, messages int) bool {
+	return x.gate.held.Len()+messages <= m.bounds.held
+}
+
+// holdBack tells whether the exchange took the message.
+func (m *Machine) holdBack(x *exchange, a *arrival) bool {
+	if !m.canHold(x, 1) {
+		return false
+	}
+	g := x.gate
+	if g.ID == 0 {
+		g.ID = m.newID()
+	}
+	g.LastNumber++
+	g.Totals.Delayed++
+	m.state.Extensions.Delayed++
+	m.holdUntil(x, &queue.Item{Message: a.Message, Number: g.LastNumber}, m.after(m.delayOf(a)))
+	return true
+}
+
+func (m *Machine) holdUntil(x *exchange, item *queue.Item, due command.Millis) {
+	x.gate.held.Add(item, due)
+	m.totals.held++
+	m.timers.set(x.gate.ID, &x.gate.Due, due, x)
+}
+
+// releaseDue routes the messages whose delay is over.
+func (m *Machine) releaseDue(x *exchange) {
+	g := x.gate
+	for ; m.budget > 0 && m.fault == nil; m.budget -= workPerDeadLetter {
+		item, due := g.held.Pop(m.state.Now)
+		if !due {
+			break
+		}
+		m.totals.held--
+		if !m.releaseHeld(x, item.Message) {
+			wait := firstRefusalWait << item.Returns
+			item.Returns = min(item.Returns+1, refusalDoublings)
+			m.holdUntil(x, &item, m.state.Now+wait)
+		}
+	}
+	if g.held.Len() > 0 {
+		m.timers.set(g.ID, &g.Due, max(g.held.Due(), m.state.Now), x)
+	}
+}
+
+// releaseHeld returns false, having changed nothing, if the message must wait:
+// it was confirmed long ago, so a full queue has nobody to refuse it to.
+func (m *Machine) releaseHeld(x *exchange, message command.Message) bool {
+	stored, ok := m.readMessage(message)
+	if !ok {
+		return false
+	}
+	// A negative delay tells the consumer how long it was, and no exchange holds it again.
+	delay, _ := stored.properties.Headers.Get(delayHeader)
+	stored.changes.SetHeader(delayHeader, amqp.Int64(-int64(parseDelay(delay))))
+	keys := stored.keys()
+	a := stored.arrival(message)
+	m.router.addressStored(keys, &stored)
+	queues := m.route(x, &a, x)
+	m.budget -= len(queues)
+	if slices.ContainsFunc(queues, func(q *queueState) bool {
+		return q.settings.Overflow == queue.RejectPublish && q.refuses(1, int64(message.BodyBytes))
+	}) {
+		return false
+	}
+	if x.PublishOut += uint64(len(queues)); m.unroutable(queues) {
+		x.sampleUnroutable(m.state.Wall, keys[0], stored.properties.Headers)
+		x.vhost.Counters[command.DroppedUnroutable]++
+		m.state.Traffic[command.Classic][command.DroppedUnroutable]++
+	}
+	m.place(&a, queues)
+	return true
+}

@@ -1,0 +1,37 @@
+package fsm
+
+import "github.com/warren-broker/warren/queue"
+
+// holdForRetry tells whether a message that came back now waits out a backoff.
+func (m *Machine) holdForRetry(q *queueState, item *queue.Item, cause queue.Cause) bool {
+	e := q.extras
+	delay := e.settings.Backoff.Delay(cause, item.Returns)
+	if delay == 0 {
+		return false
+	}
+	e.retrying.Add(item, m.after(delay))
+	e.Totals.Retried++
+	m.state.Extensions.Retried++
+	m.totals.retrying++
+	m.wake(q)
+	return true
+}
+
+// returnRetries puts the messages that have waited long enough back in their places.
+func (m *Machine) returnRetries(q *queueState) {
+	for ; m.budget > 0; m.budget -= workPerRetry {
+		item, due := q.extras.retrying.Pop(m.state.Now)
+		if !due {
+			return
+		}
+		m.totals.retrying--
+		q.ready.Return(&item)
+	}
+}
+
+func (m *Machine) dropRetries(q *queueState) {
+	if e := q.extras; e != nil {
+		m.totals.retrying -= e.retrying.Len()
+		e.retrying = queue.Schedule{}
+	}
+}

@@ -1,0 +1,155 @@
+package fsm
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/queue"
+)
+
+const (
+	offsetName      = "x-stream-offset" // both the argument and the header
+	maxFilterValues = 256
+
+	offsetHeaderBytes = 1 + len(offsetName) + 1 + 8
+)
+
+// reading is a consumer's place in a stream.
+type reading struct {
+	Offset     uint64   // the next to look at
+	Filters    []uint64 // sorted; none to take everything
+	Unfiltered bool     // it also takes messages without a filter value
+}
+
+func (r *reading) wants(filter uint64) bool {
+	_, listed := slices.BinarySearch(r.Filters, filter)
+	return listed || len(r.Filters) == 0 || filter == 0 && r.Unfiltered
+}
+
+// admitReader checks a stream's new consumer, and finds where it starts.
+func (m *Machine) admitReader(ch *channel, q *queueState, c *consumerRecord) *amqp.Error {
+	switch {
+	case ch.GlobalPrefetch != 0:
+		return notForStreams("a global prefetch count", q)
+	case c.Prefetch == 0:
+		return amqp.ChannelError(amqp.PreconditionFailed, "consumer prefetch count is not set for stream %s", q.describe())
+	case c.NoAck:
+		return notForStreams("automatic acknowledgement", q)
+	}
+	start, _ := c.Arguments.Get(offsetName)
+	offset, err := m.findOffset(q.extras.stream, start)
+	if err != nil {
+		return invalidArgument(offsetName, q.describe(), err.Error())
+	}
+	c.Reading.Offset = offset
+	return c.Reading.readFilters(c.Arguments, q)
+}
+
+func (m *Machine) findOffset(s *queue.Stream, start amqp.Value) (uint64, error) {
+	since := func(at, wall command.Millis) (uint64, error) {
+		offset, err := s.Since(at, wall, m.bodies)
+		m.stop(err)
+		return offset, nil
+	}
+	if offset, isInteger := start.Int(); isInteger && offset >= 0 {
+		return min(max(uint64(offset), s.First()), s.Next()), nil
+	}
+	if seconds, isTimestamp := start.Timestamp(); isTimestamp {
+		return since(0, command.Millis(min(seconds, math.MaxInt64/1000)*1000))
+	}
+	switch word, _ := start.Text(); {
+	case word == "first":
+		return s.First(), nil
+	case word == "last":
+		return s.Next() - uint64(min(s.Len(), 1)), nil
+	case word == "next" || start.Kind == 0:
+		return s.Next(), nil
+	}
+	if age, err := queue.ParseAge(start); err == nil {
+		return since(m.state.Now-age, 0)
+	}
+	return 0, fmt.Errorf("%s is not first, last, next, an offset from 0, a timestamp or an age such as 7D", start)
+}
+
+func (r *reading) readFilters(arguments amqp.Table, q *queueState) *amqp.Error {
+	if value, given := arguments.Get("x-stream-match-unfiltered"); given {
+		var isBool bool
+		if r.Unfiltered, isBool = value.Bool(); !isBool {
+			return invalidArgument("x-stream-match-unfiltered", q.describe(), "expected a boolean")
+		}
+	}
+	value, given := arguments.Get("x-stream-filter")
+	if !given {
+		return nil
+	}
+	if value.Kind != amqp.KindArray {
+		value = amqp.Array(value)
+	}
+	for element := range value.Elements() {
+		if r.Filters = append(r.Filters, filterOf(element)); len(r.Filters) > maxFilterValues {
+			break
+		}
+	}
+	if slices.Sort(r.Filters); len(r.Filters) == 0 || len(r.Filters) > maxFilterValues || r.Filters[0] == 0 {
+		return invalidArgument("x-stream-filter", q.describe(), fmt.Sprintf("expected a string, or an array of 1 to %d strings", maxFilterValues))
+	}
+	return nil
+}
+
+// serveReaders gives each reader that has credit one record at a turn. One that
+// reaches the end leaves its seat until the stream grows.
+func (m *Machine) serveReaders(q *queueState) {
+	e, s := q.extras, q.extras.stream
+	if e.Grown && m.budget > 0 {
+		e.Grown = false
+		m.budget -= len(q.consumers) / 4
+		for _, c := range q.consumers {
+			if !c.seat.Taken() && c.hasCredit() {
+				q.rotation.Join(&c.seat, 0)
+			}
+		}
+	}
+	for ; m.budget > 0 && m.fault == nil; m.budget-- {
+		c := q.nextConsumer()
+		if c == nil {
+			return
+		}
+		r := &c.Reading
+		if r.Offset = max(r.Offset, s.First()); r.Offset < s.Next() {
+			m.readOn(c)
+		}
+		if r.Offset == s.Next() {
+			c.seat.Leave()
+		}
+	}
+}
+
+func (m *Machine) readOn(c *consumer) {
+	if c.cursor == nil {
+		c.cursor = new(queue.Cursor)
+	}
+	record, err := c.queue.extras.stream.Record(c.Reading.Offset, c.cursor, m.bodies)
+	if err != nil {
+		m.stop(err)
+		return
+	}
+	if c.Reading.Offset++; c.Reading.wants(record.Filter) {
+		m.deliver(c, &record.Item)
+	}
+}
+
+// offsetHeader carves the headers of many deliveries out of one allocation.
+func (m *Machine) offsetHeader(offset uint64) amqp.Table {
+	if cap(m.spareHeaders) < offsetHeaderBytes {
+		m.spareHeaders = make(amqp.Table, 0, 256*offsetHeaderBytes)
+	}
+	var number [8]byte
+	binary.BigEndian.PutUint64(number[:], offset)
+	header := m.spareHeaders.Append(offsetName, amqp.Value{Kind: amqp.KindInt64, Data: number[:]})
+	m.spareHeaders = header[len(header):]
+	return slices.Clip(header)
+}
