@@ -89,8 +89,9 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 need-packages = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get install -y --no-install-recommends $(1); }
 JAVA_PACKAGES := default-jdk-headless librabbitmq-client-java libslf4j-java
 
+# RABBITMQ_SERVER names another RabbitMQ than Debian's.
 interop:
-	@$(call need-packages,amqp-tools python3-celery python3-pika $(JAVA_PACKAGES))
+	@$(call need-packages,amqp-tools jq python3-celery python3-pika $(JAVA_PACKAGES) $(if $(RABBITMQ_SERVER),,rabbitmq-server))
 	go test -count=1 -tags interop ./internal/interop
 
 lint-interop:
