@@ -40,7 +40,7 @@ func (m *Machine) admitForwarded(ch *channel, x *exchange, a *arrival, queues []
 		m.confirm(ch)
 		return false, nil
 	}
-	if f.MustRoute && len(queues) == 0 {
+	if f.MustRoute && m.unroutable(queues) {
 		return false, amqp.ChannelError(amqp.NotFound, "a message to %s reached no queue", x.describe())
 	}
 	for _, q := range queues {

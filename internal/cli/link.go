@@ -39,7 +39,7 @@ type setMember = map[string]any
 
 func addLinkCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "add EXCHANGE URL [NAME=VALUE...]",
+		Use:   "add EXCHANGE URL [NAME=VALUE]...",
 		Short: "Link an exchange to another broker's",
 		Long: "Have an exchange receive what is published to its namesake at another broker, and wait until it does.\n\n" +
 			"URL may list several nodes of one cluster, with commas between them, or be - to read it from standard input. " +
