@@ -20,10 +20,7 @@ func (q *queueState) extensions() (info command.QueueExtensions) {
 	if e == nil {
 		return info
 	}
-	info = command.QueueExtensions{
-		Retrying: int64(e.retrying.Len()), RetryingBytes: e.retrying.Bytes(), Window: windowInfo(&e.window, e.settings.Window),
-		Redrive: e.Redrive.RedriveInfo, FormerArguments: e.Former, Totals: e.Totals,
-	}
+	info = command.QueueExtensions{Window: windowInfo(&e.window, e.settings.Window), Redrive: e.Redrive.RedriveInfo, FormerArguments: e.Former, Totals: e.Totals}
 	if q.isStream() {
 		info.FirstOffset, info.NextOffset = e.stream.First(), e.stream.Next()
 	}
@@ -37,12 +34,22 @@ func (x *exchange) extensions() (info command.ExchangeExtensions) {
 	return info
 }
 
-// readyBytes is the size of the messages that length counts.
-func (q *queueState) readyBytes() int64 {
+// withExtras completes a queue's depth. A stream's messages all count as ready.
+func (q *queueState) withExtras(d command.Depth) command.Depth {
 	if q.isStream() {
-		return q.extras.stream.Bytes()
+		d.Ready, d.ReadyBytes = int64(q.extras.stream.Len()), q.extras.stream.Bytes()
+	} else if e := q.extras; e != nil {
+		d.Retrying, d.RetryingBytes = int64(e.retrying.Len()), e.retrying.Bytes()
 	}
-	return q.ready.Bytes()
+	return d
+}
+
+// offset is nil unless the consumer reads a stream.
+func (c *consumer) offset() *uint64 {
+	if !c.queue.isStream() {
+		return nil
+	}
+	return new(max(c.Reading.Offset, c.queue.extras.stream.First()))
 }
 
 // browse yields the messages that length counts, after the first skip.

@@ -79,7 +79,6 @@ type WindowInfo struct {
 
 // QueueExtensions is the same part of QueueInfo.
 type QueueExtensions struct {
-	Retrying, RetryingBytes int64 // neither ready nor unacked
 	Window                  WindowInfo
 	FirstOffset, NextOffset uint64 // of a stream; equal while it is empty
 	Redrive                 RedriveInfo
