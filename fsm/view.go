@@ -35,7 +35,7 @@ func (w view) Cluster() command.ClusterInfo {
 		ID: s.ClusterID, Name: w.m.clusterName(), MachineVersion: s.MachineVersion, Size: s.Size, Index: s.Index, Wall: s.Wall,
 		Connections: totals.connections, Channels: totals.channels, Consumers: totals.consumers,
 		Queues: totals.queues, Exchanges: totals.exchanges, Bindings: totals.bindings,
-		Churn: s.Churn, Traffic: s.Traffic,
+		Churn: s.Churn, Traffic: s.Traffic, Extensions: w.m.extensions(),
 	}
 }
 
@@ -106,7 +106,7 @@ func (w view) Parameters(vhost string) []command.Parameter {
 func (w view) GlobalParameters() []command.Parameter { return listParameters(&w.m.parameters) }
 
 func (q *queueState) depth() command.Depth {
-	return command.Depth{Ready: int64(q.ready.Len()), ReadyBytes: q.ready.Bytes(), Unacked: int64(q.unacked), UnackedBytes: q.unackedBytes}
+	return q.withExtras(command.Depth{Ready: int64(q.ready.Len()), ReadyBytes: q.ready.Bytes(), Unacked: int64(q.unacked), UnackedBytes: q.unackedBytes})
 }
 
 func (w view) Depth(vhost, from string, most int) (sum command.Depth, next string) {
@@ -123,7 +123,7 @@ func (q *queueState) info() command.QueueInfo {
 	return command.QueueInfo{
 		Queue: q.Queue, Depth: q.depth(), VHost: q.vhost.Name, ID: q.ID, Type: q.Type, Owner: q.Owner,
 		Consumers: len(q.consumers), Policy: q.policy.info(), OperatorPolicy: q.operatorPolicy.info(),
-		AckTimeout: max(q.settings.AckTimeout, 0), Counters: q.Counters,
+		AckTimeout: max(q.settings.AckTimeout, 0), Counters: q.Counters, Extensions: q.extensions(),
 	}
 }
 
@@ -153,7 +153,7 @@ func (w view) QueueConsumers(vhost, name string) (consumers []command.ConsumerIn
 func (x *exchange) info() command.ExchangeInfo {
 	return command.ExchangeInfo{
 		Exchange: x.Exchange, VHost: x.vhost.Name, Policy: x.policy.info(), Alternate: x.alternate, HasAlternate: x.hasAlternate,
-		PublishIn: x.PublishIn, PublishOut: x.PublishOut, Unroutable: slices.Clip(x.Unroutable),
+		PublishIn: x.PublishIn, PublishOut: x.PublishOut, Unroutable: slices.Clip(x.Unroutable), Extensions: x.extensions(),
 	}
 }
 
@@ -189,14 +189,8 @@ func (w view) BindingsTo(vhost string, from command.BindingInfo) iter.Seq[comman
 
 func (w view) Browse(vhost, name string, skip int) iter.Seq[command.QueuedMessage] {
 	return func(yield func(command.QueuedMessage) bool) {
-		q := w.vhost(vhost).queue(name)
-		if q == nil {
-			return
-		}
-		for item := range q.ready.From(max(skip, 0)) {
-			if !yield(command.QueuedMessage{Message: item.Message, Number: item.Number, Redelivered: item.Returns > 0}) {
-				return
-			}
+		if q := w.vhost(vhost).queue(name); q != nil {
+			w.m.browse(q, max(skip, 0))(yield)
 		}
 	}
 }

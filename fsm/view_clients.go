@@ -52,7 +52,7 @@ func (c *consumer) info() command.ConsumerInfo {
 	return command.ConsumerInfo{
 		Tag: c.Tag, VHost: c.queue.vhost.Name, Queue: c.queue.Name, Connection: c.channel.connection.info(), Channel: c.channel.Number,
 		NoAck: c.NoAck, Exclusive: c.Exclusive, Active: c.isActive(), Prefetch: c.Prefetch,
-		AckTimeout: c.channel.ackTimeout(c.queue, c), Arguments: c.Arguments,
+		AckTimeout: c.channel.ackTimeout(c.queue, c), Arguments: c.Arguments, Offset: c.offset(),
 	}
 }
 

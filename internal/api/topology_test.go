@@ -129,7 +129,10 @@ func TestEveryNodeAnswersForTheCluster(t *testing.T) {
 		}
 		return nil
 	})
-	c.Nodes[0].Channel()
+	// A channel is open to its client before the log has it, and a declare follows it there.
+	if err := c.Nodes[0].Channel().ExchangeDeclarePassive("amq.topic", "topic", true, false, false, false, nil); err != nil {
+		t.Fatal(err)
+	}
 	nodes[1].shows("connections?columns=node,channels", `[{"node":"node0","channels":1}]`)
 	cookie, _, _ := strings.Cut(nodes[0].must("POST", "session", `{"username":"guest","password":"guest"}`).header.Get("Set-Cookie"), ";")
 	nodes[2].as("", "").with("Cookie", cookie).must("GET", "whoami", "")

@@ -79,7 +79,7 @@ func TestEveryPageShowsItsDataAndFitsTheWindow(t *testing.T) {
 		{"channels", "channels", "", channel},
 		{"channel", "channels/" + escape(channel), "", "biller"},
 		{"consumers", "consumers", "", "biller"},
-		{"federation", "federation", "", "amqps://lisbon.example"},
+		{"federation", "federation", "", "amqps://127.0.0.1:1"},
 		{"shovels", "shovels", "", "No shovels"},
 		{"policies", "policies", "", "^audit$"},
 		{"users", "users", "", "administrator"},
