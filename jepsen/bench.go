@@ -46,13 +46,17 @@ func openBench(chosen settings) (*bench, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; run make jepsen in the module's root", err)
 	}
+	self, err := os.ReadFile("/proc/self/exe")
+	if err != nil {
+		return nil, err
+	}
 	b := &bench{settings: chosen, root: root}
 	b.results = filepath.Join(root, "jepsen", "results", fmt.Sprintf("%s-%d", time.Now().Format("20060102-150405"), os.Getpid()))
 	b.binaries = filepath.Join(b.results, "bin")
 	if err := os.MkdirAll(b.binaries, 0o755); err != nil {
 		return nil, err
 	}
-	return b, os.WriteFile(b.binary("warren"), broker, 0o755)
+	return b, errors.Join(os.WriteFile(b.binary("warren"), broker, 0o755), os.WriteFile(b.binary("jepsen"), self, 0o755))
 }
 
 func (b *bench) close() { _ = os.RemoveAll(b.binaries) } // what stays behind is ignored by git

@@ -36,7 +36,7 @@ func runCampaign(ctx context.Context, b *bench) (string, bool, error) {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			result, err := launch(ctx, spec, io.Discard)
+			result, err := b.launch(ctx, spec, io.Discard)
 			mu.Lock()
 			defer mu.Unlock()
 			if err != nil {

@@ -27,7 +27,7 @@ const (
 
 // launch does one run in namespaces of its own. The run ends when its input
 // closes, which happens however this process ends.
-func launch(ctx context.Context, spec trial.Spec, progress io.Writer) (result trial.Result, err error) {
+func (b *bench) launch(ctx context.Context, spec trial.Spec, progress io.Writer) (result trial.Result, err error) {
 	if err := os.MkdirAll(spec.Dir, 0o755); err != nil {
 		return result, err
 	}
@@ -43,10 +43,7 @@ func launch(ctx context.Context, spec trial.Spec, progress io.Writer) (result tr
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, spec.Length+maxOverrun, errors.New("the run did not end in time"))
 	defer cancel()
-	cmd, err := lab.Enclose(ctx, insideCommand, string(encoded))
-	if err != nil {
-		return result, err
-	}
+	cmd := lab.Enclose(ctx, b.binary("jepsen"), insideCommand, string(encoded))
 	lifeline, err := cmd.StdinPipe()
 	if err != nil {
 		return result, err

@@ -61,7 +61,7 @@ func runOnce(ctx context.Context, b *bench) (string, bool, error) {
 		return "", false, err
 	}
 	fmt.Println(repeatCommand(spec))
-	result, err := launch(ctx, spec, os.Stdout)
+	result, err := b.launch(ctx, spec, os.Stdout)
 	if err != nil {
 		return "", false, err
 	}

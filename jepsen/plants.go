@@ -43,7 +43,7 @@ func hunt(ctx context.Context, b *bench, plant overlay.Plant) (caught bool, err 
 	for seed := b.seed; seed-b.seed < seedsPerPlant; seed++ {
 		spec := b.spec(seed, plantLength)
 		spec.Binary, spec.Faults, spec.Dir = binary, plant.Faults, filepath.Join(b.results, fmt.Sprint(plant.Name, "-", seed))
-		result, err := launch(ctx, spec, io.Discard)
+		result, err := b.launch(ctx, spec, io.Discard)
 		if err != nil {
 			return false, err
 		}

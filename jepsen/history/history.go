@@ -27,6 +27,7 @@ const (
 	Drained Kind = "drained" // the workload's queues were seen empty
 	Seek    Kind = "seek"    // a channel asks for a stream, from an offset
 	Redrive Kind = "redrive"
+	Change  Kind = "change" // of a live queue's arguments
 	Declare Kind = "declare"
 	Delete  Kind = "delete"
 	Get     Kind = "get"

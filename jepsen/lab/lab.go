@@ -52,16 +52,12 @@ var Tools = []string{"unshare", "nsenter", "mount", "umount", "ip", "nft", "mkfs
 // Packages has the Tools, on Debian.
 const Packages = "util-linux mount iproute2 nftables e2fsprogs strace"
 
-// Enclose returns a command that runs this program again, where it can open a lab.
-func Enclose(ctx context.Context, args ...string) (*exec.Cmd, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.CommandContext(ctx, "unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "--mount-proc", self)
+// Enclose returns a command that runs a program where it can open a lab.
+func Enclose(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "--mount-proc", program)
 	cmd.Args = append(cmd.Args, args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // or Ctrl-C would reach the nodes
-	return cmd, nil
+	return cmd
 }
 
 // Open builds the network.

@@ -60,7 +60,6 @@ func declareLinkQueues(ch *amqp.Channel) error {
 }
 
 func link(ctx context.Context, up, down Env) error {
-	type object = map[string]any
 	var uris []string
 	for _, n := range up.Cluster.Machines() {
 		uris = append(uris, fmt.Sprintf("amqp://%s:%s@%s", lab.User, lab.Password, n.AMQP()))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net/http"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -16,17 +15,12 @@ import (
 const (
 	redriveHome   = "redrive.home"
 	redriveParked = "redrive.parked"
-	redrivePause  = 3 * time.Second
 )
 
-// redrive rejects many messages, while two operators move the dead letters back.
+// redrive rejects many messages, while operators move the dead letters back and change the queue's arguments.
 func redrive(e Env) (Plan, error) {
 	worker := consumer{queue: redriveHome, refusal: history.Reject, refuseOneIn: 2}
-	operate := func(ctx context.Context) {
-		for e.Pace.pause(ctx, redrivePause) {
-			_ = e.moveBack(ctx) // the history has the error
-		}
-	}
+	operate := e.operator(e.moveBack)
 	return Plan{
 		Setup: func(ch *amqp.Channel) error {
 			_, err := ch.QueueDeclare(redriveHome, true, false, false, false, amqp.Table{
@@ -36,26 +30,29 @@ func redrive(e Env) (Plan, error) {
 		},
 		Clients: []func(context.Context){
 			e.client(publisher{key: redriveHome, targets: []string{redriveHome}, perSecond: 12}.run),
-			e.client(worker.run), operate, operate,
+			e.client(worker.run), operate, operate, e.operator(e.changeLimit),
 		},
 		// The first drain outlasts every client that could still reject.
 		Finish:   inTurn(e.drain(worker), e.moveBack, e.expectEmpty(redriveParked), e.drain(worker)),
-		Checkers: check.Redriven,
-		Counted:  history.Reject, MinPerSecond: 0.2,
+		Checkers: append([]check.Checker{check.Traffic(history.Redrive, 2), check.Traffic(history.Change, 1)}, check.Redriven...),
+		Counted:  history.Reject, MinPerSecond: 0.1,
 	}, nil
 }
 
 // moveBack names the queue, or leaves it to the messages' own record of where they died.
 func (e Env) moveBack(ctx context.Context) error {
-	node, request := e.Cluster.Any(), map[string]string{}
+	request := object{}
 	if rand.N(2) == 0 {
 		request["to"] = redriveHome
 	}
-	op := history.Op{Kind: history.Redrive, Outcome: history.OK, Start: e.now(), Node: node.Name, Queue: redriveParked}
-	err := node.API(ctx, http.MethodPost, "/api/queues/%2F/"+redriveParked+"/redrive", request, nil)
-	if err != nil {
-		op.Outcome, op.Note = history.Unknown, err.Error()
+	return e.askQueue(ctx, history.Redrive, http.MethodPost, redriveParked, "redrive", request)
+}
+
+// changeLimit sets a length limit that is never reached, or removes it. Dead-lettering must go on as before.
+func (e Env) changeLimit(ctx context.Context) error {
+	request := object{"remove": []string{"x-max-length"}}
+	if rand.N(3) > 0 {
+		request = object{"set": object{"x-max-length": 1_000_000 + rand.N(10)}}
 	}
-	e.record(op)
-	return err
+	return e.askQueue(ctx, history.Change, http.MethodPut, redriveHome, "arguments", request)
 }

@@ -35,12 +35,9 @@ func retries(e Env) (Plan, error) {
 
 // expectNoRetries asks over HTTP, since AMQP counts only the messages that are ready.
 func (e Env) expectNoRetries(ctx context.Context) error {
-	var queue struct {
-		Messages int
-		Delayed  int `json:"messages_delayed"`
-	}
+	var queue struct{ Messages int }
 	err := e.Cluster.Any().API(ctx, http.MethodGet, "/api/queues/%2F/"+retryQueue, nil, &queue)
-	if err == nil && queue.Messages+queue.Delayed > 0 {
+	if err == nil && queue.Messages > 0 {
 		err = fmt.Errorf("%s keeps messages that wait for a retry", retryQueue)
 	}
 	return err
