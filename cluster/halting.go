@@ -32,6 +32,13 @@ func (l haltingLog) GetLog(index uint64, entry *raft.Log) error {
 	return err
 }
 
+func (l haltingLog) StoreLogs(entries []*raft.Log) error {
+	if l.node.transport.MayStoreAhead(entries) {
+		return l.StoreAhead(entries)
+	}
+	return l.Store.StoreLogs(entries)
+}
+
 // newRaft has a goroutine of its own, since starting can halt too.
 func (n *Node) newRaft() (r *raft.Raft, err error) {
 	done := make(chan struct{})

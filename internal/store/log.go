@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sort"
-	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -117,97 +116,6 @@ func (s *Store) readEntry(sp span, index uint64, log *raft.Log) error {
 	}
 	*log = entry
 	return nil
-}
-
-// StoreLog appends one entry.
-func (s *Store) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log{log}) }
-
-// StoreLogs appends entries and syncs them. It keeps their Data, which must never change again.
-func (s *Store) StoreLogs(logs []*raft.Log) error {
-	if len(logs) == 0 {
-		return nil
-	}
-	size := entriesBytes(logs)
-	if size > maxBatchBytes {
-		return fmt.Errorf("a batch of %d bytes is over the limit of %d", size, int64(maxBatchBytes))
-	}
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
-	if err := s.checkContiguous(logs); err != nil {
-		return err
-	}
-	framed := batchHeaderBytes + size + batchTrailerBytes + markerBytes
-	if w := s.active; w == nil || w.sums.size+framed > w.capacity || logs[0].Index != s.layout.last+1 {
-		if err := s.roll(logs[0].Index, framed); err != nil {
-			return err
-		}
-	}
-	w := s.active
-	var syncTook time.Duration
-	err := s.write(w.file.name, func() (err error) {
-		syncTook, err = w.append(logs, size)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	w.publish()
-	s.publishAppend(logs, framed)
-	if s.options.ObserveSync != nil {
-		s.options.ObserveSync(syncTook)
-	}
-	return nil
-}
-
-func (s *Store) checkContiguous(logs []*raft.Log) error {
-	next := s.layout.last + 1
-	if s.layout.first > s.layout.last {
-		next = max(next, logs[0].Index) // an empty log may start anywhere further on
-	}
-	for _, log := range logs {
-		if log.Index != next {
-			return fmt.Errorf("cannot append entry %d where entry %d belongs", log.Index, next)
-		}
-		next++
-	}
-	return nil
-}
-
-func (s *Store) publishAppend(logs []*raft.Log, framedBytes int64) {
-	for _, log := range logs {
-		s.cache.add(*log)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, log := range logs {
-		s.layout.extend(log.Term)
-	}
-	tail := &s.layout.spans[len(s.layout.spans)-1]
-	tail.last, tail.end = s.layout.last, s.active.sums.size
-	s.usage.DiskBytes += framedBytes
-	s.usage.LogBytes += framedBytes
-	s.usage.BytesSinceSnapshot += framedBytes
-	s.discarded = 0
-	s.endRestore()
-}
-
-// roll starts a segment for the entries from first on, with room for at least one batch.
-func (s *Store) roll(first uint64, batchBytes int64) error {
-	if err := s.sealActive(); err != nil {
-		return err
-	}
-	w, err := s.createSegment(max(s.options.SegmentBytes, fileHeaderBytes+batchBytes))
-	if err != nil {
-		return err
-	}
-	s.active = w
-	next := s.layout.clone()
-	if first != next.last+1 {
-		next.restartAt(first)
-	}
-	next.spans = append(next.spans, span{file: w.file, first: first, last: first - 1, end: fileHeaderBytes})
-	next.activeSalt, next.activeBytes = w.salt, w.capacity
-	return s.commit(next)
 }
 
 // DeleteRange removes a prefix that the newest snapshot covers, as far as the hold allows, or

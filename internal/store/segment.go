@@ -125,8 +125,8 @@ func (w *segmentWriter) publish() {
 	w.file.contents.Store(&view)
 }
 
-// append stores one batch durably, and returns how long its sync took.
-func (w *segmentWriter) append(logs []*raft.Log, entriesBytes int64) (time.Duration, error) {
+// append writes one batch. It must be synced before the next.
+func (w *segmentWriter) append(logs []*raft.Log, entriesBytes int64) error {
 	start := w.sums.size
 	w.framing = slices.Grow(w.framing[:0], batchHeaderBytes+len(logs)*entryHeaderBytes+batchTrailerBytes+markerBytes)
 	w.buffers = w.buffers[:0]
@@ -148,19 +148,18 @@ func (w *segmentWriter) append(logs []*raft.Log, entriesBytes int64) (time.Durat
 		w.zeroedTo = min(end+zeroAheadBytes, w.capacity)
 		w.buffers = append(w.buffers, zeros[:w.zeroedTo-end])
 	}
-	if err := w.handle.WriteAt(w.buffers, start); err != nil {
-		return 0, err
-	}
-	began := time.Now()
-	if err := w.handle.Sync(); err != nil {
-		return 0, err
-	}
-	took := time.Since(began)
+	return w.handle.WriteAt(w.buffers, start)
+}
 
-	clear(w.buffers)
+// sync makes the last batch durable, and writes the marker that proves it.
+func (w *segmentWriter) sync() error {
+	if err := w.handle.Sync(); err != nil {
+		return err
+	}
+	end := w.sums.size
 	w.buffers = w.buffers[:0]
 	w.addFraming(appendMarker(w.framing, w.salt, end))
-	return took, w.handle.WriteAt(w.buffers, end)
+	return w.handle.WriteAt(w.buffers, end)
 }
 
 func (w *segmentWriter) add(p []byte) {

@@ -94,6 +94,7 @@ type Store struct {
 	hold       atomic.Uint64
 	rewrites   atomic.Uint64 // counts suffix cuts and installs, after which an index may mean other bytes
 
+	pending atomic.Pointer[pendingSync] // stays set if the sync fails
 	failure atomic.Pointer[error]
 	hung    chan struct{} // closed when the watchdog gives up on the disk
 	onHung  sync.Once

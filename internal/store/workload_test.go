@@ -111,7 +111,13 @@ func (w *workload) append() error {
 		batch = append(batch, entry(w.model.last()+1+i, w.term, w.random.IntN(sizes[w.random.IntN(len(sizes))])))
 	}
 	w.model.log = slices.Concat(w.model.log, batch)
-	return w.store.StoreLogs(batch)
+	if w.random.IntN(2) == 0 {
+		return w.store.StoreLogs(batch)
+	}
+	if err := w.store.StoreAhead(batch); err != nil {
+		return err
+	}
+	return w.store.AwaitSync(w.model.last())
 }
 
 func (w *workload) cut() error {

@@ -15,8 +15,8 @@ var Plants = []Plant{
 		Name: "no-fsync", Faults: []string{"power-all"}, Finding: "confirmed and never delivered",
 		Patches: []Patch{{
 			File: "internal/store/segment.go",
-			Old:  "began := time.Now()\n\tif err := w.handle.Sync(); err != nil {",
-			New:  "began := time.Now()\n\tif err := error(nil); err != nil {",
+			Old:  "sync() error {\n\tif err := w.handle.Sync(); err != nil {",
+			New:  "sync() error {\n\tif err := error(nil); err != nil {",
 		}},
 	},
 	{

@@ -20,6 +20,7 @@ const (
 	kindPreVote
 	kindTimeoutNow
 	kindInstall
+	kindEarlyAppend // an append, then a frame that says whether its entries commit on arrival
 )
 
 func numbers(dst []byte, values ...uint64) []byte {
@@ -83,9 +84,9 @@ func answerOf(response any) answer {
 	}
 }
 
-func writeAppend(c *peer.Conn, a *raft.AppendEntriesRequest) {
+func writeAppend(c *peer.Conn, kind uint64, a *raft.AppendEntriesRequest) {
 	frame := numbers(make([]byte, 0, 48+8*len(a.Entries)),
-		kindAppend, a.Term, a.PrevLogEntry, a.PrevLogTerm, a.LeaderCommitIndex, uint64(len(a.Entries)))
+		kind, a.Term, a.PrevLogEntry, a.PrevLogTerm, a.LeaderCommitIndex, uint64(len(a.Entries)))
 	for _, e := range a.Entries {
 		frame = wire.AppendBytes(numbers(frame, e.Term, uint64(e.Type)), e.Extensions)
 	}
@@ -126,6 +127,9 @@ func readRequest(c *peer.Conn, from raft.RPCHeader) (any, error) {
 	switch kind := r.Uint(); kind {
 	case kindAppend:
 		return readAppend(c, &r, from)
+	case kindEarlyAppend:
+		a, err := readAppend(c, &r, from)
+		return earlyAppend{a}, err
 	case kindVote:
 		request = &raft.RequestVoteRequest{
 			RPCHeader: from, Term: r.Uint(), LastLogIndex: r.Uint(), LastLogTerm: r.Uint(), LeadershipTransfer: r.Uint() != 0,

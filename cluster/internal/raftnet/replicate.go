@@ -98,7 +98,7 @@ func (t *Transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 
 func (t *Transport) heartbeat(f *follower, request *raft.AppendEntriesRequest) (answer, error) {
 	sent := time.Now()
-	a, err := t.exchange(f.id, controlTimeout, func(c *peer.Conn) { writeAppend(c, request) })
+	a, err := t.exchange(f.id, controlTimeout, func(c *peer.Conn) { writeAppend(c, kindAppend, request) })
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err == nil && a.ok {
@@ -138,9 +138,6 @@ func (t *Transport) replicate(f *follower, request raft.AppendEntriesRequest) (a
 	// A follower commits up to its own last entry, which past this request may be a stale one.
 	last := request.PrevLogEntry + uint64(len(request.Entries))
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, last)
-	if t.commitsOnArrival(f.id, &request) {
-		request.LeaderCommitIndex = last
-	}
 	size := 0
 	for _, e := range request.Entries {
 		size += len(e.Data)
@@ -148,14 +145,14 @@ func (t *Transport) replicate(f *follower, request raft.AppendEntriesRequest) (a
 
 	t.setBusy(f)
 	timeout := appendTimeout + time.Duration(size/slowestBytesPerSecond)*time.Second
-	a, err := t.exchange(f.id, timeout, func(c *peer.Conn) { writeAppend(c, &request) })
+	a, toldCommit, err := t.sendEntries(f.id, timeout, request)
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f.busy = false
 	if err == nil && a.ok {
 		f.Match, f.Answering = last, true
-		f.toldCommit = max(f.toldCommit, request.LeaderCommitIndex)
+		f.toldCommit = max(f.toldCommit, toldCommit)
 		t.startPush(f)
 	}
 	return a, err
@@ -165,19 +162,6 @@ func (t *Transport) setBusy(f *follower) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f.busy = true
-}
-
-// commitsOnArrival tells whether the follower's own sync will commit the entries.
-// Raft sends only what the leader has synced, and two voters are a majority of
-// three. As always, only an entry of the leader's own term commits by count.
-func (t *Transport) commitsOnArrival(id raft.ServerID, request *raft.AppendEntriesRequest) bool {
-	entries := request.Entries
-	if len(entries) == 0 || entries[len(entries)-1].Term != request.Term ||
-		slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type == raft.LogConfiguration }) {
-		return false
-	}
-	// A deposed leader's configuration may be a later term's.
-	return t.isMajority(func(holder raft.ServerID) bool { return holder == id }) && t.raft.CurrentTerm() == request.Term
 }
 
 // PushCommit tells idle followers what has been committed. Raft itself would
@@ -219,7 +203,7 @@ func (t *Transport) push(f *follower) {
 		if term, ok := t.log.Term(index); ok {
 			request := raft.AppendEntriesRequest{Term: f.term, PrevLogEntry: index, PrevLogTerm: term, LeaderCommitIndex: index}
 			// The commit timeout makes up for a lost push.
-			_, _ = t.exchange(f.id, controlTimeout, func(c *peer.Conn) { writeAppend(c, &request) })
+			_, _ = t.exchange(f.id, controlTimeout, func(c *peer.Conn) { writeAppend(c, kindAppend, &request) })
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package raftnet
 
 import (
+	"math"
+
 	"github.com/hashicorp/raft"
 
 	"github.com/warren-broker/warren/cluster/internal/peer"
@@ -18,6 +20,11 @@ func (t *Transport) serve(c *peer.Conn) {
 		case *raft.InstallSnapshotRequest:
 			t.receiveSnapshot(c, r)
 			return
+		case earlyAppend:
+			if t.receiveEarly(c, r) != nil {
+				return
+			}
+			continue
 		case *raft.AppendEntriesRequest:
 			a, err = t.receiveAppend(r)
 		case *raft.RequestVoteRequest:
@@ -71,7 +78,12 @@ func (t *Transport) receiveAppend(request *raft.AppendEntriesRequest) (answer, e
 		t.appending.Lock()
 		defer t.appending.Unlock()
 		t.skipCompacted(request)
-		return t.deliver(raft.RPC{Command: request})
+		a, err := t.deliver(raft.RPC{Command: request})
+		if err == nil {
+			// Raft skips entries that it has, and a leader just deposed may still be syncing them.
+			err = t.log.AwaitSync(math.MaxUint64)
+		}
+		return a, err
 	}
 	// Heartbeats may pass a busy disk. One that changes the term or the state
 	// must not, or it would race with the main loop.

@@ -1,5 +1,5 @@
-// Package raftnet is a raft.Transport over peer connections. It also tells
-// followers of commits at once, and shields raft from late requests.
+// Package raftnet is a raft.Transport over peer connections. It also lets leader and
+// followers sync side by side, tells followers of commits at once, and shields raft from late requests.
 //
 // Servers are dialled by id. It may import hashicorp/raft, internal/peer and internal/wire.
 package raftnet
@@ -29,6 +29,8 @@ const (
 type Log interface {
 	FirstIndex() (uint64, error)
 	Term(index uint64) (uint64, bool)
+	Synced(index uint64) bool
+	AwaitSync(index uint64) error
 	Snapshots() raft.SnapshotStore
 }
 
