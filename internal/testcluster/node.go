@@ -40,8 +40,10 @@ func (n *Node) Start() *Process {
 		for _, peer := range nodes {
 			peers = append(peers, peer.Addrs.Gossip)
 		}
-		args = append(args, "--raft-addr", n.Addrs.Raft, "--gossip-addr", n.Addrs.Gossip,
-			"--expect", strconv.Itoa(n.cluster.expect), "--join", strings.Join(peers, ","))
+		args = append(args, "--raft-addr", n.Addrs.Raft, "--gossip-addr", n.Addrs.Gossip, "--join", strings.Join(peers, ","))
+		if n.cluster.expect > 1 {
+			args = append(args, "--expect", strconv.Itoa(n.cluster.expect))
+		}
 		env = []string{"WARREN_CLUSTER_SECRET=" + n.Secret}
 	}
 	binary := n.Binary
