@@ -57,8 +57,10 @@ func (m *Machine) setArguments(ch *channel, c command.SetArguments) *amqp.Error 
 	if err != nil {
 		return err
 	}
-	if err := ch.connection.allowForwarding("queue", q.Name, c.Arguments, "x-dead-letter-exchange"); err != nil {
-		return err
+	if argumentDiffers("x-dead-letter-exchange", arguments, q.Arguments) || argumentDiffers("x-dead-letter-routing-key", arguments, q.Arguments) {
+		if err := ch.connection.allowForwarding("queue", q.Name, arguments, "x-dead-letter-exchange"); err != nil {
+			return err
+		}
 	}
 	if _, differs := queue.Inequivalent(arguments, q.Arguments); differs {
 		e := q.extend()

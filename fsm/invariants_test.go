@@ -25,18 +25,34 @@ func checkInvariants(t testing.TB, m *Machine) {
 		}
 	}
 	due, pending := m.NextDeadline()
-	caughtUp := !pending || due > m.Now()
+	caughtUp, pages := !pending || due > m.Now(), 0
 	for v := range m.vhosts.all() {
 		counted.Queues += v.listedQueues
 		counted.Exchanges += v.exchanges.len()
 		counted.Bindings += v.bindings.byDestination.Len()
 		for q := range v.queues.all() {
 			checkQueueState(t, m, q, unacked[q], caughtUp)
+			if q.extras != nil {
+				counted.Extensions.Retrying += int64(q.extras.retrying.Len())
+				pages += checkExtras(t, m, q, caughtUp)
+			}
 		}
+		for x := range v.exchanges.all() {
+			if g := x.gate; g != nil && g.held.Len() > 0 {
+				counted.Extensions.Held += int64(g.held.Len())
+				if g.Due == 0 || g.Due > max(g.held.Due(), m.Now()) {
+					t.Fatalf("exchange %s would release a message late", x.Name)
+				}
+			}
+		}
+	}
+	if pages != m.paging.pages {
+		t.Fatalf("%d pages are counted as unstored, not %d", m.paging.pages, pages)
 	}
 	c := m.View().Cluster()
 	kept := command.ClusterInfo{
 		Connections: c.Connections, Channels: c.Channels, Consumers: c.Consumers, Queues: c.Queues, Exchanges: c.Exchanges, Bindings: c.Bindings,
+		Extensions: command.ClusterExtensions{Held: c.Extensions.Held, Retrying: c.Extensions.Retrying},
 	}
 	if kept != counted {
 		t.Fatalf("totals are %+v, but a count gives %+v", kept, counted)
@@ -86,4 +102,21 @@ func checkQueueState(t testing.TB, m *Machine, q *queueState, unacked int, caugh
 			t.Fatalf("queue %s holds a message that consumer %s could take", q.Name, c.Tag)
 		}
 	}
+}
+
+// checkExtras returns the number of the queue's unstored pages.
+func checkExtras(t testing.TB, m *Machine, q *queueState, caughtUp bool) int {
+	if due := m.extrasDue(q); due != 0 && (q.Due == 0 || q.Due > due) {
+		t.Fatalf("queue %s has work at %d, and its timer is at %d", q.Name, due, q.Due)
+	}
+	if !q.isStream() {
+		return 0
+	}
+	s := q.extras.stream
+	for _, c := range q.consumers {
+		if caughtUp && *c.offset() < s.Next() && c.hasCredit() && c.channelHasRoom() {
+			t.Fatalf("stream %s holds a message that reader %s could take", q.Name, c.Tag)
+		}
+	}
+	return s.Unstored()
 }

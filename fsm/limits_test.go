@@ -105,7 +105,7 @@ func (c *client) depth(name string) command.Depth {
 // settleDown ticks until no work is due, and returns how many entries that took.
 func (c *client) settleDown() (entries int) {
 	for due, ok := c.NextDeadline(); ok && due <= c.now; due, ok = c.NextDeadline() {
-		c.commit(command.ClusterEntry())
+		c.commit(c.Tick())
 		if entries++; entries > 10_000 {
 			c.t.Fatal("the pending work never ends")
 		}

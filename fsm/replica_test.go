@@ -63,13 +63,21 @@ func (r *replica) restore(s *Snapshot) {
 	if m.Snapshot().Hash() != s.Hash() {
 		r.t.Fatal("a restored machine has another hash than its snapshot")
 	}
-	r.Machine, r.compacted, r.live = m, m.Index(), map[[2]uint64]bool{}
+	live := map[[2]uint64]bool{}
+	for e := range s.Live() {
+		if _, err := r.Read(e); err != nil {
+			r.t.Fatal(err)
+		}
+		live[[2]uint64{e.Index, uint64(e.Offset)}] = true
+	}
+	if err := s.Err(); err != nil {
+		r.t.Fatal(err)
+	}
+	m.bounds = r.bounds
+	r.Machine, r.compacted, r.live = m, m.Index(), live
 	r.observer.all = true
 	for e := range r.epochs.all() {
 		e.observed = true
-	}
-	for e := range s.Live() {
-		r.live[[2]uint64{e.Index, uint64(e.Offset)}] = true
 	}
 }
 

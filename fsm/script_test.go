@@ -170,7 +170,7 @@ func (s *script) run(name string, f fields) {
 		end := s.leader.now + command.Millis(f.number("ms"))
 		for due, ok := s.NextDeadline(); ok && due <= end; due, ok = s.NextDeadline() {
 			s.leader.now = max(due, s.leader.now)
-			cluster()
+			s.leader.commit(s.Tick())
 		}
 		s.leader.now = end
 	case "elect":
@@ -202,7 +202,14 @@ func (s *script) list() {
 		for queued := range s.View().Browse("/", q.Name, 0) {
 			bodies = append(bodies, string(s.load(queued.Message, nil).Body))
 		}
-		s.output = append(s.output, fmt.Sprintf("queue %s %v unacked=%d", q.Name, bodies, q.Unacked))
+		line := fmt.Sprintf("queue %s %v unacked=%d", q.Name, bodies, q.Unacked)
+		if q.Retrying > 0 {
+			line += fmt.Sprint(" retrying=", q.Retrying)
+		}
+		if r := q.Extensions.Redrive; r.State != "" {
+			line += strings.TrimRight(fmt.Sprintf(" redrive=%s moved=%d/%d skipped=%d %s", r.State, r.Moved, r.Total, r.Skipped, r.WaitingFor), " ")
+		}
+		s.output = append(s.output, line)
 	}
 }
 

@@ -17,7 +17,7 @@ var seeds = flag.Int("seeds", 12, "how many random logs to simulate")
 
 // world feeds one random log to two replicas, and keeps restoring the second
 // from snapshots of the first. It also follows every message of the queue
-// "kept", which has no limits and is never deleted.
+// "kept", which has no limits and is never deleted, and those of its promises.
 type world struct {
 	t             testing.TB
 	pick          func(n int) int
@@ -33,6 +33,7 @@ type world struct {
 	messages  int
 	confirmed map[string]bool
 	delivered map[string]bool
+	promises
 }
 
 type simulatedChannel struct {
@@ -47,11 +48,13 @@ type simulatedChannel struct {
 
 func newWorld(t testing.TB, pick func(n int) int) *world {
 	w := &world{t: t, pick: pick, first: newReplica(t), second: newReplica(t), confirmed: map[string]bool{}, delivered: map[string]bool{}}
+	w.first.bounds = bounds{held: 1000, pageRecords: 4, pagesPerTick: 2, redriveStep: 3}
+	w.second.bounds = w.first.bounds
 	w.leader = newLeader(w.apply)
 	for node := range w.epochs {
 		w.restartNode(node)
 	}
-	w.submit(w.open(0), func(b *command.Buffer) { b.Add(1, declare("kept", nil)) })
+	w.submit(w.open(0), w.declareFixtures)
 	return w
 }
 
@@ -66,17 +69,20 @@ func (w *world) apply(index, term uint64, entry []byte) []command.Effect {
 	return effects
 }
 
-func (w *world) observe(e command.Effect) {
-	var body string
-	if e.Message.Extent.Index != 0 {
-		envelope, err := command.Load(w.second, &e.Message, e.Headers)
-		if err != nil {
-			w.t.Fatal(err)
-		}
-		body = string(envelope.Body)
+func (w *world) body(e command.Effect) string {
+	envelope, err := command.Load(w.second, &e.Message, e.Headers)
+	if err != nil {
+		w.t.Fatal(err)
 	}
-	if e.Kind != command.Return && body != "" {
-		w.delivered[body] = true
+	return string(envelope.Body)
+}
+
+func (w *world) observe(e command.Effect) {
+	if e.Message.Extent.Index != 0 {
+		if body := w.body(e); e.Kind != command.Return {
+			w.delivered[body] = true
+			w.checkPromises(e, body)
+		}
 	}
 	i := slices.IndexFunc(w.channels[:], func(ch *simulatedChannel) bool { return ch != nil && ch.connection == e.Connection })
 	if i < 0 {
@@ -160,7 +166,7 @@ func (w *world) step() {
 		w.leader.commit(slices.Clone(w.lastEntry)) // a resend, which must change nothing
 	case roll < 20:
 		w.leader.now += command.Millis(w.pick(40))
-		w.leader.commit(command.ClusterEntry())
+		w.tick()
 	case roll < 26:
 		w.snapshot()
 	default:
@@ -207,8 +213,10 @@ func (w *world) act(ch *simulatedChannel, b *command.Buffer) {
 		b.Written(1, ch.lastTag)
 	case roll < 70 && !ch.confirms:
 		b.Add(1, oneOf[command.Command](w, command.Commit{}, command.Commit{}, command.Rollback{}))
-	case roll < 85:
+	case roll < 82:
 		b.Add(1, w.consumption(ch))
+	case roll < 87:
+		w.useExtension(b)
 	default:
 		b.Add(1, w.topology())
 	}
@@ -219,8 +227,9 @@ func (w *world) publish(ch *simulatedChannel, b *command.Buffer) {
 	w.messages++
 	body, followed := strconv.Itoa(w.messages), ""
 	e := command.Envelope{Body: []byte(body)}
-	if w.chance(3) {
-		e.RoutingKey, followed = []byte("kept"), body
+	if w.chance(2) {
+		followed = body
+		w.addressFollowed(body, &e, &p)
 	} else {
 		e.RoutingKey = []byte(w.key())
 		if name := w.exchangeName(); w.first.vhosts.get("/").exchanges.get(name) != nil && w.chance(2) {
@@ -230,6 +239,7 @@ func (w *world) publish(ch *simulatedChannel, b *command.Buffer) {
 			p.Flags, p.Expiration = p.Flags|amqp.HasExpiration, []byte(strconv.Itoa(w.pick(60)))
 		}
 		p.Headers = w.table(map[string]amqp.Value{"CC": amqp.Array(amqp.String(w.key())), "BCC": amqp.Array(amqp.String(w.key()))})
+		p.Headers = append(p.Headers, w.extensionHeaders()...)
 	}
 	if w.chance(8) {
 		b.Stage(1, e.Body[:1])
@@ -301,6 +311,9 @@ func (w *world) queueSettings(prefix string) amqp.Table {
 		prefix + "overflow":             amqp.String(oneOf(w, "drop-head", "reject-publish", "reject-publish-dlx")),
 		prefix + "dead-letter-strategy": amqp.String("at-least-once"),
 	})
+	if table = append(table, w.windowSettings(prefix)...); w.chance(3) {
+		table = append(table, w.retrySettings(prefix)...)
+	}
 	if !w.chance(3) {
 		table = table.Append(prefix+"dead-letter-exchange", amqp.String(oneOf(w, "", w.exchangeName())))
 		table = append(table, w.table(map[string]amqp.Value{prefix + "dead-letter-routing-key": amqp.String(w.key())})...)
@@ -312,15 +325,18 @@ func (w *world) topology() command.Command {
 	v, queue, exchange := w.first.vhosts.get("/"), w.queueName(), w.exchangeName()
 	binding := command.Binding{Source: exchange, Destination: queue, RoutingKey: w.key()}
 	switch roll := w.pick(20); {
+	case v.queue(queue) == nil && w.chance(6):
+		return declare(queue, w.streamArguments())
 	case v.queue(queue) == nil:
 		arguments := append(w.queueSettings("x-"), w.table(map[string]amqp.Value{
 			"x-max-priority": amqp.Int64(2), "x-single-active-consumer": amqp.Bool(true), "x-queue-type": amqp.String("quorum"),
 		})...)
 		return command.DeclareQueue{Queue: command.Queue{Name: queue, Durable: true, Exclusive: w.chance(10), AutoDelete: w.chance(6), Arguments: arguments}}
 	case v.exchanges.get(exchange) == nil:
+		kind, arguments := w.exchangeType()
 		return command.DeclareExchange{Exchange: command.Exchange{
-			Name: exchange, Type: oneOf(w, "direct", "fanout", "topic", "headers"), AutoDelete: w.chance(3),
-			Arguments: w.table(map[string]amqp.Value{"alternate-exchange": amqp.String(w.exchangeName())}),
+			Name: exchange, Type: kind, AutoDelete: w.chance(3),
+			Arguments: append(arguments, w.table(map[string]amqp.Value{"alternate-exchange": amqp.String(w.exchangeName())})...),
 		}}
 	case roll < 8:
 		return command.BindQueue(binding)
@@ -341,14 +357,8 @@ func (w *world) topology() command.Command {
 func (w *world) finish() {
 	w.snapshot()
 	w.leader.commit(command.ClusterEntry(command.ColdStart{Seen: w.leader.index}))
-	var last uint64
-	for queued := range w.second.View().Browse("/", "kept", 0) {
-		if queued.Number <= last {
-			w.t.Fatalf("message %d follows %d", queued.Number, last)
-		}
-		last = queued.Number
-		w.observe(command.Effect{Message: queued.Message})
-	}
+	w.outwait()
+	w.collect()
 	for body := range w.confirmed {
 		if body != "" && !w.delivered[body] {
 			w.t.Fatalf("confirmed message %s is lost", body)
@@ -366,6 +376,9 @@ func TestReplicasAgreeAndLoseNothing(t *testing.T) {
 			w.finish()
 			if len(w.confirmed) < 50 {
 				t.Fatalf("only %d messages were confirmed", len(w.confirmed))
+			}
+			if used := w.first.state.Extensions; min(used.Delayed, used.Retried, used.Deduplicated, used.Redriven) == 0 || len(w.readers) == 0 {
+				t.Fatalf("a feature went unused: %+v, and %d readers", used, len(w.readers))
 			}
 		})
 	}
@@ -411,7 +424,7 @@ func FuzzEntry(f *testing.F) {
 	}
 	busy := w.first.Snapshot()
 	f.Fuzz(func(t *testing.T, commands []byte) {
-		r := &replica{t: t, log: w.first.log}
+		r := &replica{t: t, log: w.first.log, Machine: w.first.Machine}
 		r.restore(busy)
 		entry := command.AppendSection(command.AppendHeader(nil, ch.epoch, w.leader.sequences[ch.epoch]+1), ch.connection, commands)
 		command.Stamp(entry, w.leader.now+10, w.leader.now+10)
