@@ -85,3 +85,10 @@ groups:
         labels: {severity: info}
         annotations:
           summary: Published messages keep reaching no queue. An exchange's page in the web UI explains why.
+
+      - alert: WarrenLinkDown
+        expr: max by (job, namespace, kind, vhost, name) (warren_link_up == 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A link of {{ $labels.name }} in {{ $labels.vhost }} is down, so its messages wait at the source."

@@ -190,3 +190,18 @@ tests:
           - exp_labels: {job: warren, severity: info}
             exp_annotations:
               summary: Published messages keep reaching no queue. An exchange's page in the web UI explains why.
+
+  - name: A link stays down across a change of leader
+    interval: 1m
+    input_series:
+      - {series: 'warren_link_up{job="warren", instance="a", kind="shovel", vhost="/", name="s"}', values: '1 1 0 0 0 stale'}
+      - {series: 'warren_link_up{job="warren", instance="b", kind="shovel", vhost="/", name="s"}', values: '_x5 0x10'}
+      - {series: 'warren_link_up{job="warren", instance="b", kind="shovel", vhost="/", name="fine"}', values: '1x15'}
+    alert_rule_test:
+      - {alertname: WarrenLinkDown, eval_time: 6m, exp_alerts: []}
+      - alertname: WarrenLinkDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: warren, kind: shovel, vhost: /, name: s, severity: warning}
+            exp_annotations:
+              summary: A link of s in / is down, so its messages wait at the source.

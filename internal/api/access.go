@@ -71,9 +71,17 @@ func (r *request) permission() (command.Permission, error) {
 
 // mayRead guards the routes that show messages without taking them, which the machine never sees.
 func (r *request) mayRead(kind, name string) error {
+	return r.may("read", kind, name, func(p command.Permission) string { return p.Read })
+}
+
+func (r *request) mayConfigure(kind, name string) error {
+	return r.may("configure", kind, name, func(p command.Permission) string { return p.Configure })
+}
+
+func (r *request) may(right, kind, name string, pattern func(command.Permission) string) error {
 	p, err := r.permission()
-	if err == nil && !r.Grants(p.Read, name) {
-		return refused(fmt.Sprintf("read access to %s '%s' in vhost '%s' refused for user '%s'", kind, name, r.vhost, r.user.Name))
+	if err == nil && !r.Grants(pattern(p), name) {
+		return refused(fmt.Sprintf("%s access to %s '%s' in vhost '%s' refused for user '%s'", right, kind, name, r.vhost, r.user.Name))
 	}
 	return err
 }

@@ -134,7 +134,7 @@ func TestEveryRouteRefusesTheWrongUser(t *testing.T) {
 		action := rt.path[strings.LastIndex(rt.path, "/")+1:]
 		changesTopology := rt.method != http.MethodGet && action != "explain" && slices.Contains([]string{"queues", "exchanges", "bindings"}, rt.subject())
 		if changesTopology || action == "messages" || action == "unroutable" {
-			if rt.method == http.MethodPut { // declaring what exists needs no right to configure it
+			if rt.method == http.MethodPut && action != "arguments" { // declaring what exists needs no right to configure it
 				rt.path = strings.TrimSuffix(rt.examplePath(), "private") + "new"
 			}
 			refuses(powerless, "refused for user 'powerless'")

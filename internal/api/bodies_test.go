@@ -82,6 +82,8 @@ func TestNoValueOfAFieldFailsTheServer(t *testing.T) {
 		"POST exchanges/private/private/publish":    `{"routing_key":"","properties":{},"payload":"","payload_encoding":"base64"}`,
 		"POST exchanges/private/amq.match/explain":  `{"routing_key":"","properties":{},"headers":{}}`,
 		"POST queues/private/private/get":           `{"count":1,"truncate":1,"ackmode":"ack_requeue_true","encoding":"auto"}`,
+		"POST queues/private/private/redrive":       `{"to":"q","messages":[1]}`,
+		"PUT queues/private/private/arguments":      `{"set":{},"remove":["x-a"]}`,
 		"PUT users/u":                               `{"password_hash":"","hashing_algorithm":"","tags":"","limits":{}}`,
 		"PUT vhosts/v":                              `{"description":"","tags":"","default_queue_type":"classic","metadata":{}}`,
 		"PUT permissions/private/private":           `{"configure":"","write":"","read":""}`,

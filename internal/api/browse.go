@@ -9,6 +9,7 @@ import (
 	"github.com/warren-broker/warren/internal/command"
 )
 
+// browse counts its offset from a queue's head. That of a stream is the one that its consumers see.
 func (r *request) browse() error {
 	offset, offsetErr := r.number("offset", 0, 0, math.MaxInt)
 	count, countErr := r.number("count", defaultBrowseCount, 1, maxMessages)
@@ -21,8 +22,10 @@ func (r *request) browse() error {
 	if err != nil {
 		return err
 	}
+	first := int(queue.Extensions.FirstOffset)
 	return r.send(http.StatusOK, map[string]any{
-		"items": messages, "offset": offset, "messages_ready": queue.Ready, "messages_unacknowledged": queue.Unacked,
+		"items": messages, "offset": max(offset, first), "first_offset": first, "type": queue.Type.String(),
+		"messages_ready": queue.Ready, "messages_unacknowledged": queue.Unacked, "messages_delayed": queue.Retrying,
 	})
 }
 
@@ -33,7 +36,7 @@ func (r *request) peek(offset, count int, format *rendering) (messages []message
 	found := false
 	r.Broker.Query(func(v command.View) {
 		queue, found = v.Queue(r.vhost, r.path["queue"])
-		for queued := range v.Browse(r.vhost, r.path["queue"], offset) {
+		for queued := range v.Browse(r.vhost, r.path["queue"], max(offset-int(queue.Extensions.FirstOffset), 0)) {
 			if page = append(page, queued); len(page) == count {
 				break
 			}

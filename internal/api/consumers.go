@@ -31,6 +31,7 @@ var consumerFields = listing.Fields[consumer]{
 	}),
 	field("prefetch_count", func(c *consumer) any { return int(c.Prefetch) }),
 	field("consumer_timeout", func(c *consumer) any { return max(int64(c.AckTimeout), 0) }),
+	field("offset", func(c *consumer) any { return only(c.Offset != nil, c.Offset) }),
 	field("arguments", func(c *consumer) any { return c.Arguments }),
 	field("channel_details.name", func(c *consumer) any { return channelName(c.Connection.Name, c.Channel) }),
 	field("channel_details.number", func(c *consumer) any { return int(c.Channel) }),

@@ -2,6 +2,7 @@ package api
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/warren-broker/warren/internal/api/listing"
 	"github.com/warren-broker/warren/internal/command"
@@ -39,7 +40,7 @@ func (r *request) exchangeFields() listing.Fields[measured[command.ExchangeInfo]
 		}),
 		field("unroutable_samples", func(x *X) any { return len(x.Unroutable) }),
 	}
-	return append(plain(fields), statisticFields(r, r.Rates.Exchange, exchangeStatistics)...)
+	return slices.Concat(plain(fields), plain(exchangeExtensionFields), statisticFields(r, r.Rates.Exchange, exchangeStatistics))
 }
 
 // exchangeName reads a name in a path, where amq.default stands for the empty one.

@@ -14,10 +14,10 @@ var explainRoutes = []route{
 	{"GET", "exchanges/{vhost}/{exchange}/unroutable", management, (*request).listUnroutable},
 }
 
-func (r *request) explain(routingKey string, headers amqp.Table) (explain.Result, error) {
+func (r *request) explain(routingKey string, properties amqp.Properties) (explain.Result, error) {
 	ctx, cancel := r.bounded()
 	defer cancel()
-	return explain.Route(ctx, r.Broker, r.vhost, r.exchange(), routingKey, headers)
+	return explain.Route(ctx, r.Broker, r.vhost, r.exchange(), routingKey, &properties)
 }
 
 // explainPublish takes the body of a publish too, so that a form can send either.
@@ -36,7 +36,7 @@ func (r *request) explainPublish() error {
 	if body.Headers != nil {
 		body.Properties.Headers = amqp.Table(body.Headers)
 	}
-	result, err := r.explain(body.RoutingKey, body.Properties.Headers)
+	result, err := r.explain(body.RoutingKey, amqp.Properties(body.Properties))
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (r *request) listUnroutable() error {
 	for _, s := range slices.Backward(exchange.Unroutable) {
 		sample := unroutable{Timestamp: int64(s.Wall), RoutingKey: s.RoutingKey, Headers: jsontable.Table(s.Headers), HeadersDropped: s.Truncated}
 		if explained {
-			result, err := r.explain(s.RoutingKey, s.Headers)
+			result, err := r.explain(s.RoutingKey, amqp.Properties{Headers: s.Headers})
 			if err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -74,20 +75,34 @@ func (d dice) table() object {
 	return table
 }
 
-// topology has cycles, and alternates from arguments and a policy, some of them missing.
+// topology has cycles, hashes, windows, and alternates from arguments and a policy, some of them missing.
 func (d dice) topology() object {
 	var exchanges, queues, bindings []object
+	hashes := map[string]bool{}
 	for i := range 8 {
 		arguments := oneOf(d, object{}, object{}, object{"alternate-exchange": oneOf(d, d.exchange(), d.exchange(), "missing", "")})
-		exchanges = append(exchanges, object{"name": fmt.Sprint("x", i), "type": oneOf(d, "direct", "topic", "topic", "headers", "headers", "fanout"), "arguments": arguments})
+		kind := oneOf(d, "direct", "topic", "topic", "headers", "headers", "fanout", "x-consistent-hash")
+		if hashes[fmt.Sprint("x", i)] = kind == "x-consistent-hash"; kind == "x-consistent-hash" {
+			maps.Copy(arguments, oneOf(d, object{}, object{"hash-header": "h"}, object{"hash-property": "message_id"}))
+		}
+		switch d.IntN(5) {
+		case 0:
+			kind, arguments["x-delayed-type"] = "x-delayed-message", kind
+		case 1:
+			arguments["x-message-deduplication"] = true
+		}
+		exchanges = append(exchanges, object{"name": fmt.Sprint("x", i), "type": kind, "arguments": arguments})
 	}
 	for i := range 10 {
-		queues = append(queues, object{"name": fmt.Sprint("q", i)})
+		queues = append(queues, object{"name": fmt.Sprint("q", i), "arguments": object{"x-message-deduplication": i < 3}})
 	}
 	for range 30 {
 		b := object{"source": d.exchange(), "destination": d.queue(), "destination_type": "queue", "routing_key": d.key("a", "b", "*", "#", "")}
 		if d.IntN(4) == 0 {
 			b["destination"], b["destination_type"] = d.exchange(), "exchange"
+		}
+		if hashes[b["source"].(string)] {
+			b["routing_key"] = fmt.Sprint(1 + d.IntN(3))
 		}
 		arguments := d.table()
 		arguments["x-match"] = oneOf(d, "all", "any", "all-with-x", "any-with-x")
@@ -104,7 +119,10 @@ func (d dice) message() object {
 	if d.IntN(4) == 0 {
 		headers[oneOf(d, "CC", "BCC")] = []any{key(), key(), 1}
 	}
-	return object{"routing_key": key(), "properties": object{"headers": headers}, "payload": "", "payload_encoding": "string"}
+	if d.IntN(2) == 0 {
+		headers["x-deduplication-header"] = d.IntN(2)
+	}
+	return object{"routing_key": key(), "properties": object{"headers": headers, "message_id": d.queue()}, "payload": "", "payload_encoding": "string"}
 }
 
 func TestTheExplainerAgreesWithTheRouter(t *testing.T) {

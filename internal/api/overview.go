@@ -39,6 +39,9 @@ var exchangeTypes = []map[string]any{
 	{"name": "fanout", "enabled": true, "description": "Routes along every binding"},
 	{"name": "headers", "enabled": true, "description": "Routes by headers"},
 	{"name": "topic", "enabled": true, "description": "Routes by a pattern of words"},
+	{"name": "x-consistent-hash", "enabled": true, "description": "Routes along one binding, chosen by a hash"},
+	{"name": "x-delayed-message", "enabled": true, "description": "Holds a message for its x-delay, then routes as x-delayed-type"},
+	{"name": "x-message-deduplication", "enabled": true, "description": "Drops repeats, and routes the rest along every binding"},
 }
 
 // overview is the whole cluster for a monitor, and for others the vhosts that they may enter.

@@ -9,6 +9,7 @@ import (
 	"github.com/warren-broker/warren/internal/api/listing"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/definitions"
+	"github.com/warren-broker/warren/internal/jsontable"
 	"github.com/warren-broker/warren/internal/paged"
 )
 
@@ -20,6 +21,7 @@ var queueRoutes = []route{
 	{"PUT", "queues/{vhost}/{queue}", management, (*request).putQueue},
 	{"DELETE", "queues/{vhost}/{queue}", management, (*request).deleteQueue},
 	{"DELETE", "queues/{vhost}/{queue}/contents", management, (*request).purgeQueue},
+	{"PUT", "queues/{vhost}/{queue}/arguments", management, (*request).setArguments},
 }
 
 // What enters a queue is, to RabbitMQ, published to it.
@@ -54,11 +56,11 @@ func (r *request) queueFields() listing.Fields[measured[command.QueueInfo]] {
 		field("operator_policy", func(q *Q) any { return policyName(q.OperatorPolicy) }),
 		field("effective_policy_definition", func(q *Q) any { return effectivePolicy(q.Policy, q.OperatorPolicy) }),
 		fixed[Q]("memory", 0),
-		field("message_bytes", func(q *Q) any { return q.ReadyBytes + q.UnackedBytes }),
+		field("message_bytes", func(q *Q) any { return q.Bytes() }),
 		field("message_bytes_ready", func(q *Q) any { return q.ReadyBytes }),
 		field("message_bytes_unacknowledged", func(q *Q) any { return q.UnackedBytes }),
 	}
-	return append(plain(fields), statisticFields(r, r.Rates.Queue, queueStatistics)...)
+	return slices.Concat(plain(fields), plain(queueExtensionFields), statisticFields(r, r.Rates.Queue, queueStatistics))
 }
 
 // effectivePolicy lets the operator's value win, unless both are numbers and the other is lower.
@@ -110,6 +112,23 @@ func (r *request) putQueue() error {
 	}
 	entry.Name = r.path["queue"]
 	return r.stored(r.run(command.DeclareQueue{Queue: entry.Declared()}))
+}
+
+func (r *request) setArguments() error {
+	if err := r.mayConfigure("queue", r.path["queue"]); err != nil {
+		return err
+	}
+	var body struct {
+		Set    jsontable.Table
+		Remove []string
+	}
+	if err := r.decodeOnly(&body, "set", "remove"); err != nil {
+		return err
+	}
+	if len(body.Set)+len(body.Remove) == 0 {
+		return badRequest("set or remove is needed")
+	}
+	return r.applied(r.run(command.SetArguments{Queue: r.path["queue"], Arguments: amqp.Table(body.Set), Remove: body.Remove}))
 }
 
 func (r *request) deleteQueue() error {

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/warren-broker/warren/internal/api/listing"
 	"github.com/warren-broker/warren/internal/command"
@@ -67,6 +68,24 @@ func (r *request) decodeUpTo(limitBytes int64, into any) error {
 		return invalid(jsontable.ErrNotJSON)
 	}
 	return invalid(err)
+}
+
+// decodeOnly is decode for Warren's own routes, where a misspelt key must not pass for a missing one.
+func (r *request) decodeOnly(into any, keys ...string) error {
+	given := map[string]json.RawMessage{}
+	if err := r.decode(&given); err != nil {
+		return err
+	}
+	for key := range given {
+		if !slices.Contains(keys, key) {
+			return badRequest("unknown key %.40q: use %s", key, strings.Join(keys, " or "))
+		}
+	}
+	body, err := json.Marshal(given)
+	if err != nil {
+		return err
+	}
+	return invalid(jsontable.Decode(body, into))
 }
 
 // flag reads a query parameter that is true or false. A misspelt value is

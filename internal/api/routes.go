@@ -24,7 +24,7 @@ var routeTables = [][]route{
 	sessionRoutes, overviewRoutes, nodeRoutes, healthRoutes, clusterRoutes,
 	vhostRoutes, userRoutes, permissionRoutes, limitRoutes, policyRoutes, parameterRoutes, federationRoutes,
 	connectionRoutes, channelRoutes, consumerRoutes,
-	queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, definitionRoutes,
+	queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, redriveRoutes, definitionRoutes,
 }
 
 func allRoutes() []route { return slices.Concat(routeTables...) }

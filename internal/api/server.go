@@ -1,7 +1,7 @@
 // Package api serves the management HTTP API: RabbitMQ's routes, and Warren's
 // own for browsing, explaining, importing and sessions.
 //
-// It reaches the cluster only through internal/command. It may import that,
+// It reaches the cluster only through internal/command. It may import that, routing,
 // internal/amqp, internal/auth, internal/definitions, internal/explain,
 // internal/jsontable, internal/local, internal/paged and internal/rates.
 package api

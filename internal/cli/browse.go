@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +15,7 @@ const tableBodyBytes = 80
 
 // message is a message as the API shows it.
 type message[Properties any] struct {
+	Number          *uint64    `json:"number,omitempty"`
 	Exchange        string     `json:"exchange"`
 	RoutingKey      string     `json:"routing_key"`
 	Redelivered     bool       `json:"redelivered"`
@@ -34,7 +34,7 @@ func browseCommand() *cobra.Command {
 		Args:              asInUse,
 		ValidArgsFunction: Positions(NamesInVHost("queues")),
 	}
-	offset := cmd.Flags().Uint("offset", 0, "how many messages to pass over")
+	offset := cmd.Flags().Uint("offset", 0, "how many messages to pass over; in a stream, the offset to start at")
 	count := cmd.Flags().UintP("count", "n", 20, "how many to show, up to 1000")
 	truncate := cmd.Flags().Uint("truncate", 0, fmt.Sprintf("`bytes` to show of each body (default: %d, or all with --json)", tableBodyBytes))
 	return Command(InVHost(cmd), func(c *Call) error {
@@ -54,7 +54,8 @@ func browseCommand() *cobra.Command {
 func printPage(c *Call, o object) error {
 	var page struct {
 		Items   []message[map[string]any]
-		Offset  int
+		Type    string
+		Delayed int `json:"messages_delayed"`
 		Ready   int `json:"messages_ready"`
 		Unacked int `json:"messages_unacknowledged"`
 	}
@@ -62,16 +63,20 @@ func printPage(c *Call, o object) error {
 		return err
 	}
 	var rows [][]string
-	for i, m := range page.Items {
+	for _, m := range page.Items {
 		rows = append(rows, []string{
-			strconv.Itoa(page.Offset + i), cell(m.Exchange), cell(m.RoutingKey), cell(m.Redelivered),
+			cell(m.Number), cell(m.Exchange), cell(m.RoutingKey), cell(m.Redelivered),
 			cell(m.Properties["headers"]), cell(m.PayloadBytes), m.preview(),
 		})
 	}
-	if err := output.Table(c.Stdout, []string{"OFFSET", "EXCHANGE", "KEY", "REDELIVERED", "HEADERS", "BYTES", "BODY"}, rows); err != nil {
+	header := []string{"NUMBER", "EXCHANGE", "KEY", "REDELIVERED", "HEADERS", "BYTES", "BODY"}
+	if page.Type == "stream" {
+		header[0] = "OFFSET"
+	}
+	if err := output.Table(c.Stdout, header, rows); err != nil {
 		return err
 	}
-	fmt.Fprintf(c.Stderr, "%d shown of %d ready; %d unacked\n", len(rows), page.Ready, page.Unacked)
+	fmt.Fprintf(c.Stderr, "%d shown of %d ready; %d unacked; %d waiting for a retry\n", len(rows), page.Ready, page.Unacked, page.Delayed)
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"strconv"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -32,6 +33,7 @@ type consumption struct {
 	count     uint
 	idle      time.Duration
 	noNewline bool
+	arguments amqp.Table
 
 	conn     *amqpclient.Conn
 	mu       sync.Mutex // keeps the close from coming between a write and its ack
@@ -46,7 +48,8 @@ func consumeCommand() *cobra.Command {
 A message is acked once it is written. A file or a pipe gets the exact bytes.`,
 		Example: `  warren consume orders
   warren consume orders --idle 2s --json > orders.jsonl
-  warren consume images --count 1 --no-newline > first.png`,
+  warren consume images --count 1 --no-newline > first.png
+  warren consume history --offset first --idle 1s`,
 		Args:              asInUse,
 		ValidArgsFunction: Positions(NamesInVHost("queues")),
 	}
@@ -54,6 +57,9 @@ A message is acked once it is written. A file or a pipe gets the exact bytes.`,
 	cmd.Flags().UintVarP(&run.count, "count", "n", 0, "stop after this many, and touch no others")
 	cmd.Flags().DurationVar(&run.idle, "idle", 0, "stop when none has come for this long")
 	cmd.Flags().BoolVar(&run.noNewline, "no-newline", false, "add nothing to the bodies")
+	offset := cmd.Flags().String("offset", "", "`where` to start in a stream: first, last, next, an offset, an age such as 2h, or an RFC 3339 time")
+	filters := cmd.Flags().StringArray("filter", nil, "read only a stream's messages with this x-stream-filter-`value`; may be repeated")
+	completeFlag(cmd, "offset", choices("first", "last", "next"))
 	cmd.Flags().String("amqp-url", "", "`URL` of an AMQP port (WARREN_AMQP_URL, or that of the node at --url)")
 	return Command(InVHost(cmd), func(c *Call) error {
 		switch {
@@ -62,9 +68,30 @@ A message is acked once it is written. A file or a pipe gets the exact bytes.`,
 		case cmd.Flags().Changed("idle") && run.idle <= 0:
 			return Usage(errors.New("--idle must be above zero"))
 		}
-		run.Call = c
+		run.Call, run.arguments = c, streamArguments(*offset, *filters)
 		return run.start()
 	})
+}
+
+// streamArguments leaves it to the broker to refuse an offset that is none.
+func streamArguments(offset string, filters []string) (arguments amqp.Table) {
+	start := amqp.String(offset)
+	if number, err := strconv.ParseInt(offset, 10, 64); err == nil {
+		start = amqp.Int64(number)
+	} else if at, err := time.Parse(time.RFC3339, offset); err == nil {
+		start = amqp.Timestamp(uint64(max(at.Unix(), 0)))
+	}
+	if offset != "" {
+		arguments = arguments.Append("x-stream-offset", start)
+	}
+	if len(filters) > 0 {
+		values := make([]amqp.Value, len(filters))
+		for i, filter := range filters {
+			values[i] = amqp.String(filter)
+		}
+		arguments = arguments.Append("x-stream-filter", amqp.Array(values...))
+	}
+	return arguments
 }
 
 func (r *consumption) start() error {
@@ -97,7 +124,7 @@ func (r *consumption) subscribe() error {
 	if err := r.conn.Call(qos, &amqp.BasicQosOK{}); err != nil {
 		return err
 	}
-	return r.conn.Send(&amqp.BasicConsume{Queue: r.Args[0], ConsumerTag: consumerTag})
+	return r.conn.Send(&amqp.BasicConsume{Queue: r.Args[0], ConsumerTag: consumerTag, Arguments: r.arguments})
 }
 
 // receive ends with ErrClosed once the broker has taken every ack.

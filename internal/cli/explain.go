@@ -17,8 +17,8 @@ import (
 
 // explanation is a message's way.
 type explanation struct {
-	Queues    []string
-	Exchanges []struct {
+	Queues, Notes []string
+	Exchanges     []struct {
 		Name, Type string
 		Matched    int `json:"matched_count"`
 		Missed     int `json:"missed_count"`
@@ -44,23 +44,28 @@ func explainCommand() *cobra.Command {
 		ValidArgsFunction: Positions(NamesInVHost("exchanges")),
 	}
 	headers := tableFlag(cmd, "header", "H", "a header")
+	pairs := cmd.Flags().StringArrayP("property", "p", nil, "a property as `NAME=TEXT`, for an exchange that hashes one")
 	unroutable := cmd.Flags().Bool("unroutable", false, "explain the exchange's recent messages that reached no queue")
 	return Command(InVHost(cmd), func(c *Call) error {
 		exchange := c.object("exchanges", "exchange", c.exchange())
 		if !*unroutable {
-			return explain(c, exchange, headers)
+			properties, err := propertiesOf(*pairs, headers)
+			if err != nil {
+				return Usage(err)
+			}
+			return explain(c, exchange, properties)
 		}
-		if len(c.Args) > 1 || len(headers) > 0 {
-			return Usage(errors.New("--unroutable takes no key and no headers"))
+		if len(c.Args) > 1 || len(headers)+len(*pairs) > 0 {
+			return Usage(errors.New("--unroutable takes no key, headers or properties"))
 		}
 		return explainUnroutable(c, exchange.at("/unroutable?explain=true"))
 	})
 }
 
-func explain(c *Call, exchange object, headers table) error {
+func explain(c *Call, exchange object, properties map[string]any) error {
 	var answer json.RawMessage
 	var way explanation
-	err := c.request(http.MethodPost, exchange.at("/explain"), map[string]any{"routing_key": c.optional(1), "headers": headers}, &answer)
+	err := c.request(http.MethodPost, exchange.at("/explain"), map[string]any{"routing_key": c.optional(1), "properties": properties}, &answer)
 	if err = cmp.Or(err, json.Unmarshal(answer, &way)); err != nil {
 		return err
 	}
@@ -123,6 +128,9 @@ func (e *explanation) print(w io.Writer) error {
 		if err := output.Table(w, nil, rows); err != nil {
 			return err
 		}
+	}
+	for _, note := range e.Notes {
+		fmt.Fprintln(w, output.Line(note))
 	}
 	_, err := fmt.Fprintln(w, "queues reached:", output.Line(cmp.Or(strings.Join(e.Queues, ", "), "none")))
 	return err

@@ -29,10 +29,10 @@ var (
 	policyListing          = listing{"policies", "policies/%s", "vhost name pattern apply-to priority definition"}
 
 	listings = []listing{
-		{"queues", "queues/%s", "vhost name type durable ready=messages_ready unacked=messages_unacknowledged consumers policy arguments"},
-		{"exchanges", "exchanges/%s", "vhost name type durable auto_delete internal policy arguments"},
+		{"queues", "queues/%s", "vhost name type durable ready=messages_ready unacked=messages_unacknowledged delayed=messages_delayed consumers policy arguments"},
+		{"exchanges", "exchanges/%s", "vhost name type durable auto_delete internal delayed=messages_delayed policy arguments"},
 		{"bindings", "bindings/%s", "vhost source destination type=destination_type key=routing_key arguments"},
-		{"consumers", "consumers/%s", "vhost=queue.vhost queue=queue.name tag=consumer_tag prefetch=prefetch_count active channel=channel_details.name"},
+		{"consumers", "consumers/%s", "vhost=queue.vhost queue=queue.name tag=consumer_tag prefetch=prefetch_count active channel=channel_details.name offset"},
 		{"connections", "vhosts/%s/connections", "vhost name user node state channels client=user_provided_name"},
 		{"channels", "vhosts/%s/channels", "vhost name user consumers=consumer_count prefetch=prefetch_count unacked=messages_unacknowledged confirm"},
 		userListing, vhostListing, permissionListing, topicPermissionListing, policyListing,

@@ -3,9 +3,12 @@ package cli
 import (
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
+
+var exchangeTypes = []string{"direct", "fanout", "topic", "headers", "x-consistent-hash", "x-delayed-message", "x-message-deduplication"}
 
 func declareCommand() *cobra.Command {
 	return Group("declare", "Declare a queue or an exchange", declareQueueCommand(), declareExchangeCommand())
@@ -16,11 +19,12 @@ func declareQueueCommand() *cobra.Command {
 		Use:   "queue QUEUE",
 		Short: "Declare a queue, or check that an equal one exists",
 		Example: `  warren declare queue orders
-  warren declare queue jobs --type quorum --arg x-max-length=10000 --arg x-dead-letter-exchange=failed`,
+  warren declare queue jobs --type quorum --arg x-max-length=10000 --arg x-dead-letter-exchange=failed
+  warren declare queue history --type stream --arg x-max-age=7D`,
 		Args: asInUse,
 	}
 	kind := cmd.Flags().String("type", "", "x-queue-type, which applications must then declare too (default: the vhost's)")
-	completeFlag(cmd, "type", choices("classic", "quorum"))
+	completeFlag(cmd, "type", choices("classic", "quorum", "stream"))
 	arguments, declaration := declarationFlags(cmd)
 	return Command(InVHost(cmd), func(c *Call) error {
 		if *kind != "" {
@@ -37,12 +41,13 @@ func declareExchangeCommand() *cobra.Command {
 		Use:   "exchange NAME",
 		Short: "Declare an exchange, or check that an equal one exists",
 		Example: `  warren declare exchange events --type topic
-  warren declare exchange orders --arg alternate-exchange=unrouted`,
+  warren declare exchange orders --arg alternate-exchange=unrouted
+  warren declare exchange later --type x-delayed-message --arg x-delayed-type=topic`,
 		Args: asInUse,
 	}
-	kind := cmd.Flags().String("type", "direct", "how it routes: direct, fanout, topic, headers, ...")
+	kind := cmd.Flags().String("type", "direct", "how it routes: "+strings.Join(exchangeTypes, ", "))
 	internal := cmd.Flags().Bool("internal", false, "take messages only from other exchanges")
-	completeFlag(cmd, "type", choices("direct", "fanout", "topic", "headers"))
+	completeFlag(cmd, "type", choices(exchangeTypes...))
 	_, declaration := declarationFlags(cmd)
 	return Command(InVHost(cmd), func(c *Call) error {
 		declaration["type"], declaration["internal"] = kind, internal

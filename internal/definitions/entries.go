@@ -2,7 +2,7 @@
 // the rules that it must meet, and the export and import of whole documents in
 // RabbitMQ's format.
 //
-// It may import internal/amqp, internal/auth, internal/command,
+// It may import routing, internal/amqp, internal/auth, internal/command,
 // internal/jsontable, internal/local and internal/paged.
 package definitions
 
@@ -109,6 +109,9 @@ type Queue struct {
 	Durable    jsontable.Bool  `json:"durable"`
 	AutoDelete jsontable.Bool  `json:"auto_delete"`
 	Arguments  jsontable.Table `json:"arguments"`
+
+	// FormerArguments count only in a document. RabbitMQ ignores them.
+	FormerArguments []jsontable.Table `json:"former_arguments,omitempty"`
 }
 
 // Exchange is an exchange.

@@ -173,7 +173,7 @@ func (e *exporter) queues(vhost command.VHostInfo) {
 		e.written[end{vhost.Name, q.Name, false}] = true
 		e.add(Queue{
 			Name: q.Name, VHost: e.label(vhost), Type: q.Type.String(), Durable: jsontable.Bool(q.Durable), AutoDelete: jsontable.Bool(q.AutoDelete),
-			Arguments: jsontable.Table(withType(q.Queue, q.Type.String(), vhost.DefaultQueueType)),
+			Arguments: jsontable.Table(withType(q.Queue, q.Type.String(), vhost.DefaultQueueType)), FormerArguments: FormerArguments(&q),
 		})
 	}
 }

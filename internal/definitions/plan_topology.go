@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/paged"
+	"github.com/warren-broker/warren/routing"
 )
 
 // settings are what two declarations of one name must agree on.
@@ -14,10 +15,14 @@ type settings struct {
 	kind                                     string
 	durable, autoDelete, internal, exclusive bool
 	arguments                                string
+	routesAs                                 routing.Kind
 }
 
 func exchangeSettings(x command.Exchange) settings {
-	return settings{kind: x.Type, durable: x.Durable, autoDelete: x.AutoDelete, internal: x.Internal, arguments: string(x.Arguments.Canonical())}
+	return settings{
+		kind: x.Type, durable: x.Durable, autoDelete: x.AutoDelete, internal: x.Internal,
+		arguments: string(x.Arguments.Canonical()), routesAs: routing.KindOf(x.Type, x.Arguments),
+	}
 }
 
 func queueSettings(q command.Queue, queueType string) settings {
@@ -37,6 +42,7 @@ func keyOf(b command.Binding, toExchange bool) bindingKey {
 type topology struct {
 	exchanges, queues map[string]settings
 	bindings          map[bindingKey]bool
+	fanOut            map[string]int // bindings, by their source
 }
 
 // predeclared has the type of each exchange that a new vhost starts with.
@@ -49,13 +55,13 @@ func (p *plan) topologyOf(v *vhostPlan) *topology {
 	if v.topology != nil {
 		return v.topology
 	}
-	t := &topology{exchanges: map[string]settings{}, queues: map[string]settings{}, bindings: map[bindingKey]bool{}}
+	t := &topology{exchanges: map[string]settings{}, queues: map[string]settings{}, bindings: map[bindingKey]bool{}, fanOut: map[string]int{}}
 	for x := range paged.Exchanges(p.Broker, v.Name) {
 		t.exchanges[x.Name] = exchangeSettings(x.Exchange)
 	}
 	if len(t.exchanges) == 0 {
 		for name, kind := range predeclared {
-			t.exchanges[name] = settings{kind: kind}
+			t.exchanges[name] = settings{kind: kind, routesAs: routing.Kind(kind)}
 		}
 	}
 	for q := range paged.Queues(p.Broker, v.Name) {
@@ -63,6 +69,7 @@ func (p *plan) topologyOf(v *vhostPlan) *topology {
 	}
 	for b := range paged.Bindings(p.Broker, v.Name) {
 		t.bindings[keyOf(b.Binding, b.ToExchange)] = true
+		t.fanOut[b.Source]++
 	}
 	v.topology = t
 	return t
@@ -129,8 +136,12 @@ func (p *plan) queue(e Queue) error {
 	if err := grow(&p.cluster.Queues, p.Limits.Queues, "queues"); err != nil {
 		return err
 	}
+	commands, err := p.history(e, v.DefaultQueueType)
+	if err != nil {
+		return err
+	}
 	t.queues[e.Name] = wanted
-	return p.add(&v.steps, false, command.DeclareQueue{Queue: queue})
+	return p.add(&v.steps, false, commands...)
 }
 
 // typeOf gives the type that a queue gets. A vhost's default is only for queues that are meant to last.
@@ -177,8 +188,11 @@ func (p *plan) binding(e Binding) error {
 		p.tally.Unchanged++
 		return nil
 	}
-	if err := cmp.Or(cause(p.Rules.CheckBinding(source.kind, binding)), grow(&p.cluster.Bindings, p.Limits.Bindings, "bindings")); err != nil {
+	if err := cmp.Or(cause(p.Rules.CheckBinding(string(source.routesAs), binding)), grow(&p.cluster.Bindings, p.Limits.Bindings, "bindings")); err != nil {
 		return err
+	}
+	if t.fanOut[e.Source]++; source.routesAs == routing.ConsistentHash && t.fanOut[e.Source] > routing.MaxHashBindings {
+		return fmt.Errorf("a consistent-hash exchange would have more than its limit of %d bindings", routing.MaxHashBindings)
 	}
 	t.bindings[keyOf(binding, toExchange)] = true
 	return p.add(&v.steps, false, bind)

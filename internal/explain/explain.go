@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
@@ -23,9 +24,10 @@ const maxListed = 1000
 
 // Result is a message's way.
 type Result struct {
-	Routed    bool     `json:"routed"`
-	Queues    []string `json:"queues"`
+	Routed    bool     `json:"routed"` // as a publish would say: one that is held, or is a repeat, is not returned
+	Queues    []string `json:"queues"` // that get it, at once or after a delay
 	Exchanges []Step   `json:"exchanges"`
+	Notes     []string `json:"notes"` // on delays and repeats
 }
 
 // Step is one exchange on the way.
@@ -36,6 +38,10 @@ type Step struct {
 	Missed    int        `json:"missed_count"`
 	Bindings  []Verdict  `json:"bindings"`
 	Alternate *Alternate `json:"alternate,omitempty"`
+
+	RoutesAs    routing.Kind `json:"routes_as"`
+	DelayMillis int64        `json:"delay_ms,omitempty"`
+	Repeat      bool         `json:"repeat,omitempty"`
 }
 
 // Verdict is the judgement of one binding.
@@ -59,37 +65,48 @@ type walk struct {
 	state   command.Querier
 	vhost   string
 	message routing.Message
+	now     command.Millis
 
 	pending []command.ExchangeInfo
 	exists  map[string]bool // the exchanges looked at so far
 	queues  map[string]bool
 	listed  map[bool]int
+
+	released map[string]bool // the exchanges that route it after a delay; none holds it again
+	stopped  bool            // it is held or dropped somewhere
+	notes    []string
 }
 
 // Route explains a publish to an exchange. One that is missing is an amqp.NotFound.
-func Route(ctx context.Context, state command.Querier, vhost, exchange, routingKey string, headers amqp.Table) (Result, error) {
-	keys, err := keysOf(routingKey, headers)
+func Route(ctx context.Context, state command.Querier, vhost, exchange, routingKey string, properties *amqp.Properties) (Result, error) {
+	keys, err := keysOf(routingKey, properties.Headers)
 	if err != nil {
 		return Result{}, err
 	}
 	w := walk{
-		state: state, vhost: vhost, message: routing.Message{Keys: keys, Headers: headers},
-		exists: map[string]bool{}, queues: map[string]bool{}, listed: map[bool]int{},
+		state: state, vhost: vhost, now: command.Millis(time.Now().UnixMilli()),
+		message: routing.Message{Keys: keys, Headers: properties.Headers, Properties: properties.Append(nil)},
+		exists:  map[string]bool{}, queues: map[string]bool{}, listed: map[bool]int{}, released: map[string]bool{}, notes: []string{},
 	}
 	if !w.reach(exchange) {
 		return Result{}, amqp.ChannelError(amqp.NotFound, "no exchange '%s' in vhost '%s'", exchange, vhost)
 	}
 	var result Result
 	for i := 0; i < len(w.pending); i++ {
+		known := len(w.pending)
 		step, err := w.visit(ctx, w.pending[i])
 		if err != nil {
 			return Result{}, err
+		}
+		for _, next := range w.pending[known:] {
+			w.released[next.Name] = w.released[step.Name]
 		}
 		result.Exchanges = append(result.Exchanges, step)
 	}
 	result.Queues = slices.AppendSeq([]string{}, maps.Keys(w.queues))
 	slices.Sort(result.Queues)
-	result.Routed = len(result.Queues) > 0
+	result.Queues = slices.DeleteFunc(result.Queues, w.isRepeatIn)
+	result.Routed, result.Notes = len(result.Queues) > 0 || w.stopped, w.notes
 	return result, nil
 }
 
@@ -122,26 +139,37 @@ func (w *walk) reach(name string) bool {
 }
 
 func (w *walk) visit(ctx context.Context, exchange command.ExchangeInfo) (Step, error) {
-	step := Step{Name: exchange.Name, Type: exchange.Type, Bindings: []Verdict{}}
-	if exchange.Name == "" {
+	step := Step{Name: exchange.Name, Type: exchange.Type, RoutesAs: routing.KindOf(exchange.Type, exchange.Arguments), Bindings: []Verdict{}}
+	switch w.passGate(&step); {
+	case step.Repeat:
+		return step, nil
+	case exchange.Name == "":
 		w.visitDefault(&step)
 		return step, nil
-	}
-	for b := range paged.BindingsFrom(w.state, w.vhost, exchange.Name) {
-		if err := ctx.Err(); err != nil {
-			return step, err
+	case step.RoutesAs == routing.ConsistentHash:
+		w.visitHash(&step, exchange)
+	default:
+		for b := range paged.BindingsFrom(w.state, w.vhost, exchange.Name) {
+			if err := ctx.Err(); err != nil {
+				return step, err
+			}
+			verdict := verdictOn(b)
+			verdict.Matched, verdict.Reason = routing.Explain(step.RoutesAs, b.RoutingKey, b.Arguments, &w.message)
+			w.record(&step, verdict)
 		}
-		verdict := Verdict{Destination: b.Destination, DestinationType: "queue", RoutingKey: b.RoutingKey, Arguments: jsontable.Table(b.Arguments)}
-		if b.ToExchange {
-			verdict.DestinationType = "exchange"
-		}
-		verdict.Matched, verdict.Reason = routing.Explain(routing.Kind(exchange.Type), b.RoutingKey, b.Arguments, &w.message)
-		w.record(&step, verdict)
 	}
 	if exchange.HasAlternate {
 		step.Alternate = w.fallBack(exchange.Alternate, step.Matched)
 	}
 	return step, nil
+}
+
+func verdictOn(b command.BindingInfo) Verdict {
+	verdict := Verdict{Destination: b.Destination, DestinationType: "queue", RoutingKey: b.RoutingKey, Arguments: jsontable.Table(b.Arguments)}
+	if b.ToExchange {
+		verdict.DestinationType = "exchange"
+	}
+	return verdict
 }
 
 func (w *walk) visitDefault(step *Step) {

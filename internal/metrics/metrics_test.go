@@ -115,6 +115,30 @@ func TestSumsOverNodesCountEverythingOnce(t *testing.T) {
 	awaitSums(t, c.Running(), "/metrics", map[string]float64{"warren_raft_has_leader": 0, "warren_ready": 0})
 }
 
+func TestDelaysRetriesAndRepeatsAreCounted(t *testing.T) {
+	t.Parallel()
+	nodes := testcluster.Start(t, 1).Nodes
+	channel := nodes[0].Channel()
+	check(t, channel.ExchangeDeclare("later", "x-delayed-message", true, false, false, false, amqp091.Table{"x-delayed-type": "direct"}))
+	_, err := channel.QueueDeclare("q", true, false, false, false,
+		amqp091.Table{"x-message-deduplication": true, "x-delayed-retry-type": "all", "x-delayed-retry-min": 3_600_000})
+	check(t, err)
+	for range 3 {
+		check(t, channel.Publish("later", "", false, false, amqp091.Publishing{Headers: amqp091.Table{"x-delay": 3_600_000}}))
+		check(t, channel.Publish("", "q", false, false, amqp091.Publishing{Headers: amqp091.Table{"x-deduplication-header": "k"}}))
+	}
+	delivery, _, err := channel.Get("q", false)
+	check(t, err)
+	check(t, delivery.Reject(true))
+	awaitSums(t, nodes, "/metrics", map[string]float64{
+		"warren_messages_held": 3, "warren_messages_delayed_total": 3, "warren_messages_deduplicated_total": 2,
+		"warren_messages_retrying": 1, "warren_messages_retried_total": 1, "rabbitmq_queue_messages": 1, "rabbitmq_queue_messages_ready": 0,
+	})
+	awaitSums(t, nodes, "/metrics/detailed?family=queue_extension_metrics", map[string]float64{
+		`warren_queue_messages_retrying{vhost="/",queue="q"}`: 1, "warren_queue_messages_retried_total": 1, "warren_queue_messages_deduplicated_total": 2,
+	})
+}
+
 func TestQueuesHaveSeriesOnlyOnRequest(t *testing.T) {
 	t.Parallel()
 	node := testcluster.Start(t, 1).Nodes[0]

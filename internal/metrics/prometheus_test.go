@@ -84,6 +84,10 @@ func TestPrometheusAnswersTheDashboardAndAlerts(t *testing.T) {
 	for _, node := range c.Nodes {
 		work(t, node.Channel())
 	}
+	const toClosedPort = `{"value":{"src-uri":"amqp://127.0.0.1:1","src-queue":"far","dest-uri":"amqp://127.0.0.1:1","dest-queue":"away"}}`
+	if status, answer := c.Nodes[0].HTTP("PUT", "/api/parameters/shovel/%2F/down", toClosedPort); status != 201 {
+		t.Fatal(status, answer)
+	}
 
 	var dashboard struct {
 		Panels []struct {

@@ -39,6 +39,9 @@ func (t *queueTable) family(prefix string, series queueSeries) *dto.MetricFamily
 	if strings.HasSuffix(series.name, "_total") {
 		kind = dto.MetricType_COUNTER
 	}
+	if strings.HasPrefix(series.name, "warren_") {
+		prefix = ""
+	}
 	return &dto.MetricFamily{Name: new(prefix + series.name), Help: &series.help, Type: &kind, Metric: t.samples}
 }
 

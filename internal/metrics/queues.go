@@ -20,6 +20,8 @@ type queueRow struct {
 	depth       command.Depth
 	consumers   int
 	counters    command.Counters
+	extensions  command.ExtensionCounts
+	nextOffset  uint64
 }
 
 // queueSeries is one value of every queue. RabbitMQ's families choose among them.
@@ -48,6 +50,7 @@ var allQueueSeries = func() (all []queueSeries) {
 	} {
 		all = append(all, queueSeries{t.name, t.help, []string{"queue_delivery_metrics"}, func(q *queueRow) float64 { return float64(t.in(&q.counters)) }})
 	}
+	all = append(all, queueExtensionSeries()...)
 	return append(all, queueSeries{
 		"queue_consumers", consumersHelp, []string{"queue_consumer_count", "queue_metrics"}, func(q *queueRow) float64 { return float64(q.consumers) },
 	})
@@ -88,7 +91,7 @@ func (s *server) readQueues(vhosts []string) (rows []queueRow) {
 			continue
 		}
 		for q := range paged.Queues(s.State, vhost.Name) {
-			rows = append(rows, queueRow{vhost.Name, q.Name, q.Type, q.Depth, q.Consumers, q.Counters})
+			rows = append(rows, queueRow{vhost.Name, q.Name, q.Type, q.Depth, q.Consumers, q.Counters, q.Extensions.Totals, q.Extensions.NextOffset})
 		}
 	}
 	return rows

@@ -24,6 +24,7 @@ func (s *server) collectTopology(out scrape, leads bool) {
 	gauge(out, "rabbitmq_queues", "Queues.", cluster.Queues)
 	gauge(out, "warren_exchanges", "Exchanges.", cluster.Exchanges)
 	gauge(out, "warren_bindings", "Bindings.", cluster.Bindings)
+	collectExtensions(out, &cluster.Extensions, leads)
 }
 
 // depthSeries are served summed, or for each queue on request.
@@ -31,10 +32,10 @@ var depthSeries = []struct {
 	name, help string
 	of         func(*command.Depth) int64
 }{
-	{"queue_messages", "Messages, ready or unacknowledged.", func(d *command.Depth) int64 { return d.Ready + d.Unacked }},
+	{"queue_messages", "Messages: ready, unacknowledged or waiting for a retry.", (*command.Depth).Messages},
 	{"queue_messages_ready", "Messages ready for delivery.", func(d *command.Depth) int64 { return d.Ready }},
 	{"queue_messages_unacked", "Messages delivered and not yet acknowledged.", func(d *command.Depth) int64 { return d.Unacked }},
-	{"queue_messages_bytes", "Size of the bodies, ready or unacknowledged.", func(d *command.Depth) int64 { return d.ReadyBytes + d.UnackedBytes }},
+	{"queue_messages_bytes", "Size of all their bodies.", (*command.Depth).Bytes},
 	{"queue_messages_ready_bytes", "Size of the ready bodies.", func(d *command.Depth) int64 { return d.ReadyBytes }},
 	{"queue_messages_unacked_bytes", "Size of the unacknowledged bodies.", func(d *command.Depth) int64 { return d.UnackedBytes }},
 }

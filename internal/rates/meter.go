@@ -24,6 +24,7 @@ const (
 const (
 	Ready = len(command.Counters{}) + iota
 	Unacked
+	Retrying
 	places
 )
 
@@ -41,7 +42,7 @@ type Rates [places]float64
 
 // TotalsOf joins counters and a depth.
 func TotalsOf(counters command.Counters, depth command.Depth) Totals {
-	totals := Totals{Ready: depth.Ready, Unacked: depth.Unacked}
+	totals := Totals{Ready: depth.Ready, Unacked: depth.Unacked, Retrying: depth.Retrying}
 	for i, count := range counters {
 		totals[i] = int64(count) // no count gets near 2^63
 	}

@@ -113,8 +113,9 @@ func (s *Sampler) sampleVHosts(cluster *command.ClusterInfo) (totals Totals) {
 	totals = ClusterTotals(cluster)
 	for _, vhost := range paged.Read(s.state, command.View.VHosts) {
 		reading := s.VHost(&vhost)
-		totals[Ready] += reading.Totals[Ready]
-		totals[Unacked] += reading.Totals[Unacked]
+		for place := Ready; place < places; place++ {
+			totals[place] += reading.Totals[place]
+		}
 	}
 	s.vhosts.swept(start)
 	return totals

@@ -23,7 +23,7 @@ function control(label) {
 Reflect.set(globalThis, "finder", {
   /** Where to click. @param {string} text */
   point(text) {
-    const target = find("a, button, label, summary code", text);
+    const target = find("a, button, label, summary code, summary input", text);
     target.scrollIntoView({ block: "center" });
     const { x, y, width, height } = /** @type {DOMRect} */ (target.getClientRects()[0]);
     const point = [x + width / 2, y + height / 2];

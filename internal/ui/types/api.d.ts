@@ -85,6 +85,25 @@ interface Queue extends Named, Depth, Measured {
   consumers: number;
   consumer_details?: Consumer[];
   owner_pid_details?: { name: string };
+  messages_delayed: number;
+  retried?: number;
+  deduplication?: Deduplication;
+  first_offset?: number;
+  next_offset?: number;
+  former_arguments?: Table[];
+  redrive?: Redrive;
+}
+
+type Deduplication = Record<"size" | "ttl" | "keys" | "dropped", number>;
+
+interface Redrive {
+  state: "running" | "done" | "cancelled";
+  to?: string;
+  total: number;
+  moved: number;
+  skipped: number;
+  waiting_for?: string;
+  started_at: number;
 }
 
 interface Exchange extends Named, Measured {
@@ -96,6 +115,10 @@ interface Exchange extends Named, Measured {
   policy?: string | null;
   alternate_exchange?: string;
   unroutable_samples: number;
+  routes_as: string;
+  messages_delayed?: number;
+  message_bytes_delayed?: number;
+  deduplication?: Deduplication;
 }
 
 interface BindingRule {
@@ -124,7 +147,10 @@ interface Message {
 
 interface BrowsePage {
   items: Message[];
+  type: string;
   offset: number;
+  first_offset: number;
+  messages_delayed: number;
   messages_ready: number;
   messages_unacknowledged: number;
 }
@@ -137,6 +163,8 @@ interface Verdict extends BindingRule {
 interface Step {
   name: string;
   type: string;
+  routes_as: string;
+  repeat?: boolean;
   matched_count: number;
   missed_count: number;
   bindings: Verdict[];
@@ -147,6 +175,7 @@ interface Explanation {
   routed: boolean;
   queues: string[];
   exchanges: Step[];
+  notes: string[];
 }
 
 interface Unroutable {
@@ -191,6 +220,7 @@ interface Consumer {
   ack_required: boolean;
   exclusive: boolean;
   prefetch_count: number;
+  offset?: number;
   arguments: Table;
 }
 

@@ -77,7 +77,11 @@ export function bindDialog(known = {}) {
     fields: [
       sideBySide(source.element, vhost.element),
       sideBySide(destination.element, field("Kind", kind)),
-      field("Routing key", key, "On a topic exchange, * stands for one word and # for any number."),
+      field(
+        "Routing key",
+        key,
+        "On a topic exchange, * stands for one word and # for any number. On a consistent hash, it is a weight.",
+      ),
       args.element,
     ],
     async submit() {

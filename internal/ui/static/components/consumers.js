@@ -19,6 +19,7 @@ export const consumerColumns = {
           c.active ? badge("active", "good") : badge("waiting"),
           !c.ack_required && badge("no ack", "warn"),
           c.exclusive && badge("exclusive"),
+          c.offset !== undefined && badge(`at offset ${c.offset}`, "blue"),
         ),
     },
     { label: "Arguments", cell: (c) => pairs(c.arguments) },

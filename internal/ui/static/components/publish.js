@@ -20,6 +20,12 @@ const propertySuggestions = [
   ["expiration", "text", "milliseconds"],
 ];
 
+/** @type {import("./table-editor.js").Suggestion[]} */
+const headerSuggestions = [
+  ["x-delay", "number", "milliseconds"],
+  ["x-deduplication-header", "text", "a key"],
+];
+
 /**
  * The dialog stays open, to send another or to correct the key.
  * @param {string} vhost
@@ -33,7 +39,7 @@ export function publishDialog(vhost, exchange, message = {}) {
     ["string", "Text"],
     ["base64", "Base64"],
   ]);
-  const headers = tableEditor("Headers", { initial: message.headers });
+  const headers = tableEditor("Headers", { initial: message.headers, suggestions: headerSuggestions });
   const properties = tableEditor("Properties", { suggestions: propertySuggestions });
   const outcome = h("div", { class: "live", role: "status" });
 

@@ -1,5 +1,6 @@
 // What the pages about queues share.
 
+import { windowArguments } from "./deduplication.js";
 import { badge, badges } from "./values.js";
 
 /** @type {import("./table-editor.js").Suggestion[]} */
@@ -14,7 +15,16 @@ export const queueArguments = [
   ["x-delivery-limit", "number", "deliveries"],
   ["x-max-priority", "number", "1 to 255"],
   ["x-single-active-consumer", "boolean", "true"],
+  ["x-delayed-retry-type", "text", "failed, returned or all"],
+  ["x-delayed-retry-min", "number", "milliseconds"],
+  ["x-delayed-retry-max", "number", "milliseconds"],
+  ...windowArguments,
+  ["x-max-age", "text", "7D, in a stream"],
 ];
+
+/** @param {string} type */
+export const argumentsFor = (type) =>
+  queueArguments.filter(([name]) => (type === "stream" ? /age$|bytes|dedup|cache/.test(name) : name !== "x-max-age"));
 
 /** Settings worth a badge in a list, by their names in a policy. */
 const notable = {
@@ -26,6 +36,9 @@ const notable = {
   "delivery-limit": "delivery limit",
   "max-priority": "priorities",
   "single-active-consumer": "single active",
+  "delayed-retry-min": "retries",
+  "message-deduplication": "deduplicates",
+  "max-age": "max age",
 };
 
 /** @param {Queue} queue */

@@ -1,4 +1,5 @@
 import { bindDialog, bindingKey, destinationColumn, ruleColumns, sourceColumn } from "../components/bindings.js";
+import { windowFact } from "../components/deduplication.js";
 import { confirmDialog } from "../components/dialog.js";
 import { button, card, columns, facts, linkButton, padded, pageHeader } from "../components/layout.js";
 import { breadcrumb, exchangeLink, exchangeSegment, policyLink } from "../components/links.js";
@@ -8,7 +9,7 @@ import { rateChart } from "../components/traffic.js";
 import { unroutableCard } from "../components/unroutable.js";
 import { count, pairs } from "../components/values.js";
 import { get, path, remove } from "../lib/api.js";
-import { exchangeName } from "../lib/format.js";
+import { bytes, exchangeName, plural } from "../lib/format.js";
 import { Live } from "../lib/live.js";
 import { href, navigate } from "../lib/router.js";
 
@@ -19,10 +20,12 @@ const series = [
 ];
 
 /** @param {Exchange} exchange */
-function deleteExchange({ vhost, name }) {
+function deleteExchange({ vhost, name, messages_delayed: held = 0 }) {
+  const lost = held > 0 ? `The ${plural(held, "delayed message")} that it holds will be gone for good. ` : "";
   confirmDialog({
     title: `Delete ${name}?`,
-    consequence: "Its bindings go with it, and publishing to it will fail. Queues keep their messages.",
+    consequence: `${lost}Its bindings go with it, and publishing to it will fail. Queues keep their messages.`,
+    retype: held > 0 ? name : undefined,
     action: "Delete",
     async submit() {
       await remove(path`exchanges/${vhost}/${name}`);
@@ -50,6 +53,11 @@ const settings = (x) =>
       ["Arguments", pairs(x.arguments)],
       x.alternate_exchange !== undefined && ["Alternate", exchangeLink(x.vhost, x.alternate_exchange)],
       ["Policy", policyLink(x.vhost, x.policy)],
+      x.messages_delayed !== undefined && [
+        "Holding",
+        `${plural(x.messages_delayed, "delayed message")}, ${bytes(x.message_bytes_delayed ?? 0)}`,
+      ],
+      windowFact(x),
       ["Messages in", count(x.message_stats?.publish_in)],
       ["Messages out", count(x.message_stats?.publish_out)],
     ]),

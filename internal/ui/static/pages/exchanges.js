@@ -1,4 +1,5 @@
 import { vhostField } from "../components/choices.js";
+import { windowArguments } from "../components/deduplication.js";
 import { formDialog } from "../components/dialog.js";
 import { checkbox, field, input, select, sideBySide } from "../components/form.js";
 import { button, pageHeader, row } from "../components/layout.js";
@@ -7,6 +8,7 @@ import { nameKey, searchableList, vhostColumn } from "../components/list.js";
 import { tableEditor } from "../components/table-editor.js";
 import { badge, badges, rate } from "../components/values.js";
 import { inVHost, path, put } from "../lib/api.js";
+import { count } from "../lib/format.js";
 
 /** @type {[string, string][]} */
 const types = [
@@ -14,6 +16,18 @@ const types = [
   ["topic", "topic: the key fits a pattern"],
   ["fanout", "fanout: every binding"],
   ["headers", "headers: the headers match"],
+  ["x-consistent-hash", "x-consistent-hash: one binding, by a hash and weights"],
+  ["x-delayed-message", "x-delayed-message: after a delay, as its x-delayed-type"],
+  ["x-message-deduplication", "x-message-deduplication: every binding, without repeats"],
+];
+
+/** @type {import("../components/table-editor.js").Suggestion[]} */
+const suggestions = [
+  ["alternate-exchange", "text", "an exchange"],
+  ["x-delayed-type", "text", "direct, topic, fanout or headers"],
+  ["hash-header", "text", "a header"],
+  ["hash-property", "text", "message_id"],
+  ...windowArguments,
 ];
 
 /** @param {Exchange} x */
@@ -23,6 +37,8 @@ const features = (x) =>
     x.auto_delete && badge("auto-delete"),
     x.internal && badge("internal"),
     x.alternate_exchange !== undefined && badge("alternate"),
+    x.deduplication && badge("deduplicates"),
+    Boolean(x.messages_delayed) && badge(`holds ${count(x.messages_delayed ?? 0)}`, "blue"),
     x.unroutable_samples > 0 && badge("unroutable publishes", "warn"),
     x.policy && badge(`policy ${x.policy}`),
   );
@@ -44,7 +60,7 @@ function newExchange() {
   const durable = checkbox("Durable", true);
   const autoDelete = checkbox("Delete after its last binding");
   const internal = checkbox("Internal");
-  const args = tableEditor("Arguments", { suggestions: [["alternate-exchange", "text", "an exchange"]] });
+  const args = tableEditor("Arguments", { suggestions });
   formDialog({
     title: "New exchange",
     action: "Create",

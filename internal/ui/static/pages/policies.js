@@ -25,7 +25,7 @@ const ordinary = {
   editor: "policymaker",
   targets: ["all", "exchanges", ...queueTargets],
   keys: [
-    ...queueKeys(/ttl|expires|length|overflow|dead-letter|limit/),
+    ...queueKeys(/ttl|expires|length|overflow|dead-letter|limit|retry|dedup|cache|max-age/),
     ["alternate-exchange", "text", "an exchange"],
     ["federation-upstream", "text", "an upstream"],
   ],
@@ -37,7 +37,7 @@ const operator = {
   route: "operator-policies",
   editor: "administrator",
   targets: queueTargets,
-  keys: queueKeys(/ttl|expires|length|limit/),
+  keys: queueKeys(/message-ttl|expires|length|limit/),
 };
 
 /** @param {Kind} kind @param {Policy} [policy] */

@@ -2,8 +2,10 @@
 
 import { bodyView, decode } from "../components/body.js";
 import { deathsOf, deathTable } from "../components/deaths.js";
+import { input } from "../components/form.js";
 import { button, card, columns, facts, row } from "../components/layout.js";
 import { exchangeLink, explainHref, link } from "../components/links.js";
+import { redriveDialog } from "../components/redrive.js";
 import { emptyState } from "../components/states.js";
 import { pager } from "../components/table.js";
 import { toast } from "../components/toast.js";
@@ -80,13 +82,13 @@ function content(vhost, message, save) {
   ];
 }
 
-/** @param {Message} message @param {number} offset */
-function summary(message, offset) {
+/** @param {Message} message @param {number} place @param {Child} choice */
+function summary(message, place, choice) {
   const [death] = deathsOf(message);
   return h(
     "summary",
     {},
-    muted(count(offset + 1)),
+    h("span", {}, choice, muted(count(place))),
     code(message.routing_key),
     message.payload_encoding === "base64"
       ? muted("binary")
@@ -101,24 +103,61 @@ function summary(message, offset) {
   );
 }
 
+/** @param {BrowsePage} page */
+function unseen({ messages_unacknowledged: held, messages_delayed: retrying }) {
+  const parts = [
+    held > 0 && `${count(held)} that consumers hold`,
+    retrying > 0 && `${count(retrying)} waiting for a retry`,
+  ];
+  return held + retrying > 0 ? ` Not shown: ${parts.filter(Boolean).join(", and ")}.` : "";
+}
+
 /** @param {import("./queue.js").QueueContext} context */
 export function queueMessages({ signal, vhost, name }) {
   const route = path`queues/${vhost}/${name}/messages`;
   /** The numbers of the open messages. Only those are drawn in full. @type {Set<number>} */
   const opened = new Set();
 
+  /** Those that are ticked, on any page. @type {Set<number>} */
+  const chosen = new Set();
+
   /** @param {AbortSignal} request @returns {Promise<BrowsePage>} */
   async function load(request) {
-    const page = Math.max(1, parseInt(query("page")) || 1);
-    const answer = await get(route, { offset: (page - 1) * pageSize, count: pageSize }, request);
-    if (page === 1 || answer.items.length > 0 || request.aborted) return answer;
-    setQuery({ page: Math.min(page - 1, Math.ceil(answer.messages_ready / pageSize)) }); // the queue has shrunk
+    const offset = Math.max(0, parseInt(query("offset")) || 0);
+    /** @type {BrowsePage} */
+    const answer = await get(route, { offset, count: pageSize }, request);
+    if (offset === 0 || answer.items.length > 0 || request.aborted) return answer;
+    const lastPage = answer.first_offset + answer.messages_ready - pageSize; // the queue has shrunk
+    setQuery({ offset: Math.max(0, Math.min(offset - 1, lastPage)) });
     return load(request);
   }
   const messages = new Live(signal, load, { repeat: false });
 
-  /** @param {Message} message @param {number} offset */
-  function line(message, offset) {
+  const redrive = button("Redrive chosen", () => redriveDialog({ vhost, name }, [...chosen], forget), "primary");
+  redrive.hidden = true;
+  function forget() {
+    chosen.clear();
+    redrive.hidden = true;
+    for (const box of view.querySelectorAll("input")) box.checked = false;
+  }
+
+  /** @param {number} number */
+  function tickBox(number) {
+    function onchange() {
+      if (!chosen.delete(number)) chosen.add(number);
+      redrive.hidden = chosen.size === 0;
+    }
+    return h("input", {
+      type: "checkbox",
+      checked: chosen.has(number),
+      "aria-label": `Choose message ${number}`,
+      onchange,
+    });
+  }
+
+  /** @param {Message} message @param {number} offset @param {boolean} inStream */
+  function line(message, offset, inStream) {
+    const head = () => summary(message, inStream ? offset : offset + 1, !inStream && tickBox(message.number));
     const draw = () =>
       h(
         "div",
@@ -129,31 +168,41 @@ export function queueMessages({ signal, vhost, name }) {
     function ontoggle({ currentTarget: details }) {
       if (details.open) opened.add(message.number);
       else opened.delete(message.number);
-      patch(details, [summary(message, offset), details.open && draw()]);
+      patch(details, [head(), details.open && draw()]);
     }
     const open = opened.has(message.number);
-    return h(
-      "details",
-      { class: "message", "data-key": message.number, open, ontoggle },
-      summary(message, offset),
-      open && draw(),
-    );
+    return h("details", { class: "message", "data-key": message.number, open, ontoggle }, head(), open && draw());
   }
 
-  /** @param {number} page */
-  function turn(page) {
-    setQuery({ page });
+  /** @param {number} offset */
+  function show(offset) {
+    setQuery({ offset: Math.max(0, offset) });
     void messages.refresh();
   }
 
-  const view = messages.view(({ items, offset, messages_ready, messages_unacknowledged: held }) => {
-    const hidden = held > 0 ? ` Not shown: ${plural(held, "message")} that consumers hold.` : "";
-    if (items.length === 0) return emptyState("No ready messages", `Publish one, and it shows here.${hidden}`);
-    const range = `${count(offset + 1)}–${count(offset + items.length)} of ${plural(messages_ready, "message")}.${hidden}`;
+  const view = messages.view((answer) => {
+    const { items, offset, first_offset: first, messages_ready: ready } = answer;
+    if (items.length === 0) return emptyState("No ready messages", `Publish one, and it shows here.${unseen(answer)}`);
+    const inStream = answer.type === "stream";
+    const from = inStream ? offset : offset + 1;
+    const range = `${inStream ? "Offsets " : ""}${count(from)}–${count(from + items.length - 1)} of ${plural(ready, "message")}.`;
+    const page = Math.ceil((offset - first) / pageSize) + 1;
+    const pages = page - 1 + Math.ceil((first + ready - offset) / pageSize);
     return [
-      items.map((message, i) => line(message, offset + i)),
-      pager(range, offset / pageSize + 1, Math.ceil(messages_ready / pageSize), turn),
+      items.map((message, i) => line(message, offset + i, inStream)),
+      pager(range + unseen(answer), page, pages, (to) => show(offset + (to - page) * pageSize)),
     ];
   });
-  return card("Ready messages", view, [muted("Looking changes nothing."), button("Refresh", () => messages.refresh())]);
+
+  const jump = input({
+    type: "number",
+    min: 0,
+    placeholder: "Go to offset",
+    "aria-label": "Go to offset",
+    hidden: true,
+  });
+  jump.onchange = () => show(jump.valueAsNumber || 0);
+  messages.watch(({ type }) => (jump.hidden = type !== "stream"));
+  const refresh = button("Refresh", () => messages.refresh());
+  return card("Ready messages", view, [muted("Looking changes nothing."), jump, redrive, refresh]);
 }

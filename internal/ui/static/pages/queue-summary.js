@@ -1,5 +1,7 @@
+import { argumentsDialog } from "../components/arguments-dialog.js";
 import { bindDialog, bindingKey, ruleColumns, sourceColumn } from "../components/bindings.js";
 import { consumerColumns, consumerKey } from "../components/consumers.js";
+import { windowFact } from "../components/deduplication.js";
 import { button, card, columns, facts, padded } from "../components/layout.js";
 import { connectionLink, exchangeLink, policyLink } from "../components/links.js";
 import { listCard } from "../components/list.js";
@@ -27,10 +29,16 @@ function settings(queue) {
       ["Lifetime", lifetime.filter(Boolean).join(", ")],
       ["Owner", queue.owner_pid_details && connectionLink(queue.owner_pid_details.name)],
       ["Arguments", pairs(queue.arguments)],
+      ["Declared at first", queue.former_arguments && (pairs(queue.former_arguments[0]) ?? "without arguments")],
       ["Policy", policyLink(queue.vhost, queue.policy)],
       ["Operator policy", queue.operator_policy],
       ["From policies", pairs(queue.effective_policy_definition)],
-      ["Dead letters", deadLetters !== undefined ? ["go to ", exchangeLink(queue.vhost, deadLetters)] : "are dropped"],
+      windowFact(queue),
+      ["Retries so far", queue.retried && count(queue.retried)],
+      queue.type !== "stream" && [
+        "Dead letters",
+        deadLetters !== undefined ? ["go to ", exchangeLink(queue.vhost, deadLetters)] : "are dropped",
+      ],
     ]),
   );
 }
@@ -53,7 +61,11 @@ export const queueSummary = ({ signal, vhost, name, queue }) => [
     rateChart(queue),
   ),
   columns(
-    card("Settings", queue.view(settings)),
+    card(
+      "Settings",
+      queue.view(settings),
+      queue.view((q) => button("Change arguments", () => argumentsDialog(q)), { quiet: true }),
+    ),
     listCard(signal, "Bindings", {
       noun: "binding",
       route: () => path`queues/${vhost}/${name}/bindings`,

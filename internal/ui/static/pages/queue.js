@@ -4,6 +4,7 @@ import { confirmDialog } from "../components/dialog.js";
 import { button, pageHeader, stats } from "../components/layout.js";
 import { breadcrumb } from "../components/links.js";
 import { publishDialog } from "../components/publish.js";
+import { redriveCard, redriveDialog } from "../components/redrive.js";
 import { bytes, count, rate } from "../components/values.js";
 import { get, path, remove } from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -21,10 +22,11 @@ const tabs = [
   { id: "messages", label: "Messages", render: queueMessages },
 ];
 
-/** @type {{label: string, style?: string, run: (queue: Queue) => void}[]} */
+/** @type {{label: string, style?: string, notForStreams?: boolean, run: (queue: Queue) => void}[]} */
 const actions = [
   { label: "Publish", run: ({ vhost, name }) => publishDialog(vhost, "", { key: name }) },
-  { label: "Purge", style: "danger", run: purge },
+  { label: "Redrive", notForStreams: true, run: (queue) => redriveDialog(queue) },
+  { label: "Purge", style: "danger", notForStreams: true, run: purge },
   { label: "Delete", style: "danger", run: deleteQueue },
 ];
 
@@ -55,10 +57,27 @@ function deleteQueue({ vhost, name, messages, consumers }) {
 }
 
 /** @param {Queue} queue */
+function contents(queue) {
+  /** @type {[string, number | undefined][]} */
+  const list =
+    queue.type === "stream"
+      ? [
+          ["Messages", queue.messages],
+          ["First offset", queue.first_offset],
+          ["Next offset", queue.next_offset],
+        ]
+      : [
+          ["Ready", queue.messages_ready],
+          ["Unacked", queue.messages_unacknowledged],
+          ["Retrying", queue.messages_delayed],
+        ];
+  return list.map(([label, n]) => /** @type {[string, Child]} */ ([label, count(n)]));
+}
+
+/** @param {Queue} queue */
 const figures = (queue) =>
   stats([
-    ["Ready", count(queue.messages_ready)],
-    ["Unacked", count(queue.messages_unacknowledged)],
+    ...contents(queue),
     ["Size", bytes(queue.message_bytes)],
     ["Consumers", count(queue.consumers)],
     ["In", rate(queue, "publish")],
@@ -78,13 +97,18 @@ export function queuePage(signal, vhost, name) {
     ),
   );
   const buttons = queue.view(
-    (latest) => actions.map(({ label, style, run }) => button(label, () => run(latest), style)),
+    (latest) =>
+      actions.map(
+        ({ label, style, notForStreams, run }) =>
+          !(notForStreams && latest.type === "stream") && button(label, () => run(latest), style),
+      ),
     { quiet: true },
   );
   return [
     pageHeader(name, { above: breadcrumb("Queues", "queues", vhost), actions: buttons }),
     queue.whenLoaded(() => [
       queue.view(figures),
+      queue.view(redriveCard),
       h("nav", { class: "tabs", "aria-label": "Queue" }, tabLinks),
       chosen?.render({ signal, vhost, name, queue }),
     ]),

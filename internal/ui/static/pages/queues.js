@@ -16,6 +16,7 @@ const columns = [
   { label: "Features", cell: queueFeatures },
   { label: "Ready", sort: "messages_ready", numeric: true, cell: (q) => count(q.messages_ready) },
   { label: "Unacked", sort: "messages_unacknowledged", numeric: true, cell: (q) => count(q.messages_unacknowledged) },
+  { label: "Retrying", sort: "messages_delayed", numeric: true, cell: (q) => count(q.messages_delayed) },
   { label: "Size", sort: "message_bytes", numeric: true, cell: (q) => bytes(q.message_bytes) },
   { label: "Consumers", sort: "consumers", numeric: true, cell: (q) => count(q.consumers) },
   { label: "In", sort: "message_stats.publish_details.rate", numeric: true, cell: (q) => rate(q, "publish") },
@@ -25,7 +26,7 @@ const columns = [
 function newQueue() {
   const name = input({ required: true });
   const vhost = vhostField();
-  const type = select([["", "Default of the virtual host"], "classic", "quorum"]);
+  const type = select([["", "Default of the virtual host"], "classic", "quorum", "stream"]);
   const durable = checkbox("Durable", true);
   const autoDelete = checkbox("Delete after its last consumer");
   const args = tableEditor("Arguments", { suggestions: queueArguments });

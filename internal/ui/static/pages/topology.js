@@ -41,7 +41,7 @@ async function loadTopology(vhost, signal) {
   const queues = await whole("queues", "name,messages_ready,consumers,arguments,effective_policy_definition");
   if (!queues) return undefined;
   const [exchanges, bindings] = await Promise.all([
-    whole("exchanges", "name,type,alternate_exchange"),
+    whole("exchanges", "name,type,routes_as,alternate_exchange"),
     whole("bindings"),
   ]);
   return exchanges && bindings && { queues, exchanges, bindings };

@@ -15,6 +15,7 @@ import { literals } from "../lib/json.js";
 /** @param {BindingRule} binding @param {string | undefined} exchangeType */
 function ruleText(binding, exchangeType) {
   if (exchangeType === "fanout") return "";
+  if (exchangeType === "x-consistent-hash") return `weight ${binding.routing_key}`;
   if (exchangeType !== "headers") return binding.routing_key || "(empty)";
   return literals(binding.arguments)
     .map(([name, value]) => `${name}=${value}`)
@@ -49,6 +50,7 @@ export class Graph {
   /** Leaves out the built-in exchanges that nothing uses. @param {Topology} topology */
   addTopology({ exchanges, queues, bindings }) {
     const types = new Map(exchanges.map(({ name, type }) => [name, type]));
+    const kinds = new Map(exchanges.map(({ name, routes_as }) => [name, routes_as]));
     /** @param {string} name */
     const exchange = (name) => this.#vertex("exchange", name, types.get(name) ?? "does not exist");
     for (const { name, alternate_exchange: alternate } of exchanges) {
@@ -60,7 +62,7 @@ export class Graph {
         binding.destination_type === "queue"
           ? this.#vertex("queue", binding.destination)
           : exchange(binding.destination);
-      this.#connect(exchange(binding.source), to, ruleText(binding, types.get(binding.source)));
+      this.#connect(exchange(binding.source), to, ruleText(binding, kinds.get(binding.source)));
     }
     for (const queue of queues) {
       const vertex = this.#vertex(
@@ -96,7 +98,7 @@ export class Graph {
     const kept = new Set(tried.toSorted((a, b) => importance(b.verdict) - importance(a.verdict)).slice(0, room));
     for (const { step, verdict } of tried.filter((attempt) => kept.has(attempt))) {
       const to = this.#vertex(verdict.destination_type, verdict.destination);
-      this.#connect(this.#vertex("exchange", step.name), to, ruleText(verdict, step.type), {
+      this.#connect(this.#vertex("exchange", step.name), to, ruleText(verdict, step.routes_as), {
         matched: verdict.matched,
       });
     }

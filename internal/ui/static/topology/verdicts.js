@@ -13,9 +13,19 @@ const rowsPerExchange = 50;
 /** @typedef {{step: Step, result: Child, to?: Child, rule?: Child, reason: string}} Row */
 
 /** @param {string} vhost @param {Explanation} explanation */
-export function conclusion(vhost, { queues }) {
+export const conclusion = (vhost, explanation) => [
+  outcome(vhost, explanation),
+  explanation.notes.slice(0, namedQueues).map((note) => notice("warn", note)),
+];
+
+/** @param {string} vhost @param {Explanation} explanation */
+function outcome(vhost, { queues, routed }) {
   if (queues.length === 0)
-    return notice("bad", "This message reaches no queue. It is dropped, or returned if it is mandatory.");
+    return notice(
+      "bad",
+      "This message reaches no queue.",
+      !routed && " It is dropped, or returned if it is mandatory.",
+    );
   const links = queues.slice(0, namedQueues).map((name, i) => [i > 0 && ", ", queueLink(vhost, name)]);
   const rest = queues.length > namedQueues && ` and ${count(queues.length - namedQueues)} more`;
   return notice("good", `This message reaches ${plural(queues.length, "queue")}: `, links, rest);
@@ -29,10 +39,11 @@ function rowsOf(vhost, step) {
     step,
     result: v.matched ? badge("match", "good") : badge("miss", "bad"),
     to: (v.destination_type === "queue" ? queueLink : exchangeLink)(vhost, v.destination),
-    rule: step.type === "headers" ? pairs(v.arguments) : step.type !== "fanout" && code(v.routing_key),
+    rule: step.routes_as === "headers" ? pairs(v.arguments) : step.routes_as !== "fanout" && code(v.routing_key),
     reason: v.reason,
   }));
-  if (listed.length === 0)
+  if (step.repeat) rows.push({ step, result: badge("repeat", "warn"), reason: "It goes no further." });
+  else if (listed.length === 0)
     rows.push({ step, result: badge("dead end", "bad"), reason: "Nothing is bound to this exchange." });
   if (listed.length < step.matched_count + step.missed_count) {
     rows.push({

@@ -1,0 +1,33 @@
+package cli
+
+import "testing"
+
+func TestChangeAQueueAndRedriveItsDeadLetters(t *testing.T) {
+	s := newShell(t)
+	s.all("declare queue jobs", "declare queue failed", "declare queue small --arg x-max-length=1")
+	s.fails(exitUsage, "set-arguments jobs", "NAME=VALUE")
+	s.fails(exitRefused, "set-arguments jobs message-ttl=0", "x-message-ttl")
+	s.ok("set-arguments jobs x-message-ttl=0 x-dead-letter-exchange= x-dead-letter-routing-key=failed")
+	s.fed("a\nb\nc\nd\n").ok("publish '' jobs --lines")
+	s.all("set-arguments jobs --remove x-message-ttl", "declare queue jobs", "publish '' failed stray")
+
+	s.fails(exitUsage, "redrive failed --to ''", "--to is empty")
+	s.prints("redrive failed --message 2", "done: moved 1 of 1\n")
+	s.ok("redrive failed --to small --no-wait")
+	s.shows("redrive failed --status", `running: moved 1 of 4, waiting for room in "small"`)
+	s.prints("redrive failed --cancel", "cancelled: moved 1 of 4\n")
+	s.fails(exitUnroutable, "redrive failed", "1 message had no queue to go back to")
+	s.prints("consume jobs --count 3", "b\nc\nd\n")
+}
+
+func TestAStreamIsReadFromAnOffset(t *testing.T) {
+	s := newShell(t)
+	s.ok("declare queue log --type stream")
+	s.fed("a\nb\n").ok("publish '' log --lines")
+	s.ok("publish '' log c -H x-stream-filter-value=eu")
+	for start, want := range map[string]string{"first": "a\n", "1": "b\n", "1h": "a\n", "2020-01-01T00:00:00Z": "a\n", "first --filter eu": "c\n"} {
+		s.prints("consume log --count 1 --offset "+start, want)
+	}
+	s.fails(exitRefused, "consume log --offset soon", "x-stream-offset")
+	s.shows("browse log --offset 1", `OFFSET EXCHANGE KEY REDELIVERED HEADERS BYTES BODY 1 "" log`)
+}

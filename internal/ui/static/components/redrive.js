@@ -1,0 +1,53 @@
+// Starts a redrive, and shows how far it has come.
+
+import { messageOf, path, post, remove } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, dateTime, plural } from "../lib/format.js";
+import { refreshAll } from "../lib/live.js";
+import { nameField } from "./choices.js";
+import { formDialog } from "./dialog.js";
+import { button, card, padded, row } from "./layout.js";
+import { queueLink } from "./links.js";
+import { toast } from "./toast.js";
+import { badge, muted } from "./values.js";
+
+/** @param {Named} queue */
+const route = ({ vhost, name }) => path`queues/${vhost}/${name}/redrive`;
+
+/** @param {Named} queue @param {number[]} [numbers] of the chosen messages @param {() => void} [started] */
+export function redriveDialog(queue, numbers, started) {
+  const to = nameField("To queue", () => ["queues", queue.vhost], { placeholder: "the one that each died in" });
+  const which = numbers ? plural(numbers.length, "chosen message") : "all its ready messages";
+  formDialog({
+    title: `Redrive ${queue.name}`,
+    action: "Redrive",
+    fields: [h("p", {}, `This moves ${which}, each atomically. One with no queue to go to stays here.`), to.element],
+    async submit() {
+      await post(route(queue), { to: to.control.value, messages: numbers });
+      started?.();
+      return "The redrive has begun.";
+    },
+  });
+}
+
+/** @param {Queue} queue */
+export function redriveCard(queue) {
+  if (!queue.redrive) return null;
+  const { state, to, total, moved, skipped, waiting_for, started_at } = queue.redrive;
+  const running = state === "running";
+  const stop = () => remove(route(queue)).then(refreshAll, (error) => toast(messageOf(error)));
+  const progress = row(
+    badge(state, running ? "blue" : state === "done" ? "good" : "warn"),
+    running && h("progress", { max: total, value: moved + skipped, "aria-label": "Progress" }),
+    h(
+      "span",
+      {},
+      `Moved ${count(moved)} of ${count(total)} `,
+      to ? ["to ", queueLink(queue.vhost, to)] : "back to where they died",
+      ".",
+      skipped > 0 && ` ${plural(skipped, "message")} had no queue to go to, and stayed.`,
+      waiting_for && [" Waiting for room in ", queueLink(queue.vhost, waiting_for), "."],
+    ),
+  );
+  return card("Latest redrive", padded(progress), [muted(dateTime(started_at)), running && button("Stop", stop)]);
+}
