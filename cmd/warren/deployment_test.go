@@ -77,3 +77,12 @@ func TestNoPodGoesWithoutAResize(t *testing.T) {
 		}
 	}
 }
+
+func TestARoundTripNeedsTheRightLogin(t *testing.T) {
+	t.Parallel()
+	node := serve(t, t.TempDir())
+	node.awaitReady()
+	url := "amqp://" + node.addr("amqp")
+	expectExit(t, 0, "confirmed and received", "round-trip", url)
+	expectExit(t, 1, `as "guest"`, "round-trip", url, "--password-file", saveIn(t, t.TempDir(), "password", "wrong"))
+}

@@ -27,6 +27,7 @@ func newRootCommand() *cobra.Command {
 		newCheckCommand(),
 		newHealthCommand(),
 		newPrepareReplicasCommand(),
+		newRoundTripCommand(),
 		newVersionCommand(),
 	)
 	cli.AddCommands(root)

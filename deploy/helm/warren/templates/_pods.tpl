@@ -46,13 +46,11 @@ containers:
       {{- $host := include "warren.host" . }}
       {{- if .Values.tls.only }}
       - {name: WARREN_URL, value: "https://{{ $host }}:15671"}
-      - {name: WARREN_AMQP_URL, value: "amqps://{{ $host }}:5671"}
       - {name: SSL_CERT_DIR, value: /etc/warren/secrets/authority}
       {{- else }}
       - {name: WARREN_URL, value: "http://{{ $host }}:15672"}
-      - {name: WARREN_AMQP_URL, value: "amqp://{{ $host }}:5672"}
       {{- end }}
-      {{- if and .Values.tls.only .Values.tls.requireClientCert (eq (first $args) "bench") }}
+      {{- if and .Values.tls.only .Values.tls.requireClientCert (eq (first $args) "round-trip") }}
       - {name: WARREN_CERT_FILE, value: /etc/warren/secrets/tls.crt}
       - {name: WARREN_KEY_FILE, value: /etc/warren/secrets/tls.key}
       {{- end }}

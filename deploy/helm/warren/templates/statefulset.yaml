@@ -25,8 +25,11 @@ spec:
       {{- $antiAffinity = dict "requiredDuringSchedulingIgnoredDuringExecution" (list $apart) }}
       {{- end }}
       affinity: {{ set (deepCopy .Values.affinity) "podAntiAffinity" (.Values.affinity.podAntiAffinity | default $antiAffinity) | toJson }}
-      {{- $overZones := dict "topologyKey" "topology.kubernetes.io/zone" "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" "labelSelector" $selector }}
-      topologySpreadConstraints: {{ .Values.topologySpreadConstraints | default (list $overZones) | toJson }}
+      {{- $overZones := dict "topologyKey" "topology.kubernetes.io/zone" "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" }}
+      topologySpreadConstraints:
+        {{- range .Values.topologySpreadConstraints | default (list $overZones) }}
+        - {{ set (deepCopy .) "labelSelector" (.labelSelector | default $selector) | toJson }}
+        {{- end }}
       containers:
         - name: warren
           {{- include "warren.container" . | nindent 10 }}

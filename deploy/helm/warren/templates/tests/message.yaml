@@ -1,4 +1,3 @@
-# Declares a queue, publishes with a confirm, consumes, and checks what came.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -9,5 +8,5 @@ metadata:
     helm.sh/hook: test
     helm.sh/hook-delete-policy: before-hook-creation
 spec:
-  {{- $args := list "bench" "--messages=1" "--exchange-type=default" "--size=64" "--quiet" }}
+  {{- $args := list "round-trip" (printf (ternary "amqps://%s:5671" "amqp://%s:5672" .Values.tls.only) (include "warren.host" .)) }}
   {{- include "warren.commandPod" (list . $args) | nindent 2 }}
