@@ -50,7 +50,7 @@ func (h *housekeeper) snapshotDue() bool {
 		return false
 	}
 	// A large state is written less often, so that its cost per byte of traffic stays level.
-	if usage.BytesSinceSnapshot >= max(n.config.SnapshotEveryBytes, 2*usage.SnapshotBytes) {
+	if usage.BytesSinceSnapshot >= max(n.config.SnapshotEveryBytes, usage.SnapshotBytes) {
 		return true
 	}
 	if applied == h.reviewedIndex || !idle && time.Since(h.reviewedAt) < busyReviewInterval {
