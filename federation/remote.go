@@ -3,6 +3,7 @@ package federation
 import (
 	"context"
 	"fmt"
+	"net"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
@@ -13,21 +14,26 @@ import (
 // remoteDoor leads to another broker.
 type remoteDoor struct {
 	*connection
-	uri  links.URI
-	name string
+	uri     links.URI
+	name    string
+	splicer *splicer
 
 	channel *amqp091.Channel // a refusal uses one up
 	closed  chan *amqp091.Error
 }
 
 func dialSite(ctx context.Context, uri links.URI, name string) (*site, error) {
-	conn, err := dial(ctx, uri, name, nil)
+	splicer := new(splicer)
+	conn, err := dial(ctx, uri, name, func(stream net.Conn) net.Conn {
+		splicer.Conn = stream
+		return splicer
+	})
 	if err != nil {
 		return nil, err
 	}
 	cluster, _ := conn.Properties["cluster_name"].(string)
 	product, _ := conn.Properties["product"].(string)
-	return &site{door: &remoteDoor{connection: conn, uri: uri, name: name}, uri: uri, cluster: cluster, isWarren: product == "Warren"}, nil
+	return &site{door: &remoteDoor{connection: conn, uri: uri, name: name, splicer: splicer}, uri: uri, cluster: cluster, isWarren: product == "Warren"}, nil
 }
 
 func (d *remoteDoor) do(ctx context.Context, commands ...command.Command) (reply command.Reply, err error) {
@@ -39,7 +45,7 @@ func (d *remoteDoor) do(ctx context.Context, commands ...command.Command) (reply
 			d.closed = d.channel.NotifyClose(make(chan *amqp091.Error, 1))
 		}
 		for _, c := range commands {
-			if reply, err = call(d.channel, c); err != nil {
+			if reply, err = d.call(c); err != nil {
 				d.channel = nil
 				return closeCause(d.closed, err)
 			}
@@ -50,7 +56,8 @@ func (d *remoteDoor) do(ctx context.Context, commands ...command.Command) (reply
 }
 
 // call does not wait for bindings of exchanges, of which there can be many and far away.
-func call(ch *amqp091.Channel, c command.Command) (reply command.Reply, err error) {
+func (d *remoteDoor) call(c command.Command) (reply command.Reply, err error) {
+	ch := d.channel
 	switch c := c.(type) {
 	case command.DeclareQueue:
 		declare := ch.QueueDeclare
@@ -75,9 +82,11 @@ func call(ch *amqp091.Channel, c command.Command) (reply command.Reply, err erro
 	case command.UnbindQueue:
 		err = ch.QueueUnbind(c.Destination, c.RoutingKey, c.Source, toTable(c.Arguments))
 	case command.BindExchange:
-		err = ch.ExchangeBind(c.Destination, c.RoutingKey, c.Source, true, toTable(c.Arguments))
+		d.splicer.arguments = c.Arguments
+		err = ch.ExchangeBind(c.Destination, c.RoutingKey, c.Source, true, nil)
 	case command.UnbindExchange:
-		err = ch.ExchangeUnbind(c.Destination, c.RoutingKey, c.Source, true, toTable(c.Arguments))
+		d.splicer.arguments = c.Arguments
+		err = ch.ExchangeUnbind(c.Destination, c.RoutingKey, c.Source, true, nil)
 	default:
 		err = fmt.Errorf("%T cannot be sent to another broker", c)
 	}

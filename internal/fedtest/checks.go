@@ -3,6 +3,7 @@ package fedtest
 import (
 	"bytes"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,7 +20,7 @@ func CheckRouting(t *testing.T, up, down *Site, prefix string) {
 	}{
 		{"direct", "red", "red", "blue", nil},
 		{"topic", "order.#", "order.paid.br", "stock.br", nil},
-		{"headers", "", "pdf", "zip", amqp.Table{"x-match": "all", "key": "pdf"}},
+		{"headers", "", "pdf", "zip", amqp.Table{"x-match": "all", "key": "pdf", "x-long": strings.Repeat("x", 10_000)}},
 		{"fanout", "", "any", "", nil},
 	} {
 		x := prefix + "-" + c.kind

@@ -17,7 +17,7 @@ const buffer = "federation: x -> west"
 func pair(t *testing.T, settings Object) (east, west *Site, path *Proxy) {
 	t.Helper()
 	t.Parallel()
-	east, west = Start(t, "east", 1), Start(t, "west", 1)
+	east, west = Start(t, "east", 1, "--password-hashing", "rabbitmq-sha256"), Start(t, "west", 1)
 	path = NewProxy(t, east.Addrs().AMQP, 0)
 	upstream := Object{"uri": path.URI(), "reconnect-delay": 1}
 	maps.Copy(upstream, settings)
