@@ -5,8 +5,8 @@ import "github.com/spf13/cobra"
 // AddCommands adds this package's commands to the root.
 func AddCommands(root *cobra.Command) {
 	allowEarlyJSON(root)
-	addSection(root, "Topology", listCommand(), declareCommand(), bindCommand(), unbindCommand(), deleteCommand(), exportCommand(), importCommand())
-	addSection(root, "Messages", publishCommand(), consumeCommand(), browseCommand(), explainCommand(), purgeCommand(), benchCommand())
+	addSection(root, "Topology", listCommand(), declareCommand(), setArgumentsCommand(), bindCommand(), unbindCommand(), deleteCommand(), exportCommand(), importCommand())
+	addSection(root, "Messages", publishCommand(), consumeCommand(), browseCommand(), explainCommand(), redriveCommand(), purgeCommand(), benchCommand())
 	addSection(root, "Access and policies", userCommand(), permissionCommand(), vhostCommand(), policyCommand())
 	addSection(root, "Other sites", linkCommand(), shovelCommand())
 	addSection(root, "Cluster", clusterCommand(), backupCommand())
