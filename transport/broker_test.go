@@ -20,6 +20,7 @@ type memoryBroker struct {
 	t                      testing.TB
 	epoch                  command.EpochID
 	refuseAttaches         atomic.Int32 // this many fail before one succeeds
+	pins                   atomic.Int32
 	failReads, failSubmits atomic.Bool
 	submitGate             sync.RWMutex // locked by a test, it holds up every Submit
 
@@ -188,8 +189,12 @@ func (b *memoryBroker) Read(extent command.Extent) ([]byte, error) {
 }
 
 func (b *memoryBroker) NewReader() command.BodyReader { return &reusingReader{broker: b} }
-func (b *memoryBroker) Pin() (release func())         { return func() {} }
 func (b *memoryBroker) CatchUp(context.Context) error { return nil }
+
+func (b *memoryBroker) Pin() (release func()) {
+	b.pins.Add(1)
+	return func() { b.pins.Add(-1) }
+}
 
 func (b *memoryBroker) Query(read func(command.View)) {
 	b.applyMu.Lock()

@@ -73,6 +73,10 @@ type bounds struct {
 	// assemblyBytes in memory, or have declared more than unfinishedBytes.
 	assemblyBytes   int
 	unfinishedBytes int64
+
+	// pinTime is how long a message that is being written stays readable even
+	// if its channel closes. After that, such a close may cost the connection.
+	pinTime time.Duration
 }
 
 func boundsFor(c Config) bounds {
@@ -83,5 +87,6 @@ func boundsFor(c Config) bounds {
 		heldBytes:       1 << 20,
 		assemblyBytes:   16 << 20,
 		unfinishedBytes: max(1<<30, 4*c.MaxMessageBytes),
+		pinTime:         10 * time.Second,
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
@@ -97,6 +98,47 @@ func TestClientThatDoesNotReadIsPaused(t *testing.T) {
 		equal(t, "body bytes", len(c.body()), size)
 	}
 	must(t, receive(t, written))
+}
+
+func TestAFrozenClientIsDroppedWhileItsReaderIsPaused(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, Config{})
+	c := n.connectTuned(amqp.ConnectionTuneOK{Heartbeat: 1})
+	n.narrow(c)
+	c.write(message(1, "q", "held"))
+	c.get(1)
+	c.write(message(1, "nowhere", strings.Repeat("x", 4<<20)))
+	n.awaitDepth("q", 1, 0)
+	eventually(t, "the socket to go", func() bool { return n.Stats().Sockets == 0 })
+	equal(t, "the reason is logged", strings.Contains(n.log.take(), errSilent.Error()), true)
+}
+
+func TestAPausedClientThatGoesOnReadingIsKept(t *testing.T) {
+	t.Parallel()
+	const size = 12 << 20
+	n := startNode(t, Config{})
+	c := n.connectTuned(amqp.ConnectionTuneOK{Heartbeat: 1})
+	n.narrow(c)
+	c.write(message(1, "nowhere", strings.Repeat("x", size)))
+	expect[*amqp.BasicReturn](c, 1)
+	equal(t, "frame type", c.frame().Type, amqp.FrameHeader)
+	for missing := size; missing > 0; time.Sleep(30 * time.Millisecond) { // three heartbeat intervals in all
+		missing -= len(c.frame().Payload)
+	}
+	c.sync(1)
+}
+
+func TestAStalledDeliveryLetsGoOfTheStore(t *testing.T) {
+	const size = 4 << 20
+	n := startNode(t, Config{}, func(b *bounds) { b.pinTime = time.Millisecond })
+	c := n.connect()
+	n.narrow(c)
+	c.write(message(1, "q", strings.Repeat("x", size)), frames(1, &amqp.BasicGet{Queue: "q"}))
+	expect[*amqp.BasicGetOK](c, 1)
+	eventually(t, "the pin to lapse", func() bool { return n.broker.pins.Load() == 0 })
+	equal(t, "body bytes", len(c.body()), size)
+	c.sync(1)
+	equal(t, "pins", n.broker.pins.Load(), 0)
 }
 
 func TestAlarmBlocksPublishesAndLetsAcksPass(t *testing.T) {

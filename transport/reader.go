@@ -78,14 +78,18 @@ func (r *reader) handleInput() (need int, err error) {
 }
 
 // awaitRoom pauses while the client leaves too much unread, or has sent too
-// much during an alarm.
+// much during an alarm. Its heartbeats go unheard meanwhile, so a client that
+// leaves too much unread counts as silent from the last write that it took.
 func (r *reader) awaitRoom() error {
 	limits := &r.server.bounds
 	var probe <-chan time.Time
 	heldFull := len(r.held) >= limits.heldBytes
 	hasRoom := func() bool {
-		return r.stop != nil || r.broken ||
-			r.outbox.owedBytes < limits.pauseBytes && (!heldFull || r.server.alarm.Load() == nil)
+		behind := r.outbox.owedBytes >= limits.pauseBytes
+		if r.listening.Store(0); behind {
+			r.listening.Store(1)
+		}
+		return r.stop != nil || r.broken || !behind && (!heldFull || r.server.alarm.Load() == nil)
 	}
 	if heldFull {
 		probe = time.Tick(hangUpProbe)

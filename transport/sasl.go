@@ -32,7 +32,7 @@ func (r *reader) authenticate(ctx context.Context, response string, certificate 
 	return auth.Password(ctx, r.peer.User, password, from)
 }
 
-// parsePlain ignores the identity to act as, as RabbitMQ does.
+// parsePlain ignores the identity to act as: the one that logs in counts.
 func parsePlain(response string) (user, password string, ok bool) {
 	fields := strings.SplitN(response, "\x00", 3)
 	if len(fields) != 3 {

@@ -3,6 +3,7 @@ package transport
 import (
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
@@ -148,7 +149,7 @@ func (w *writer) encodeDelivery(it *item) error {
 	ch, content := it.ch, &w.content
 	if it.message.BodyBytes > stageBytes {
 		// It may take several writes, and must be finished even if its channel closes between them.
-		defer w.server.config.Broker.Pin()()
+		defer w.pin()()
 	}
 	stored, err := w.bodies.Read(it.message.Extent)
 	if err == nil {
@@ -184,6 +185,18 @@ func (w *writer) encodeDelivery(it *item) error {
 	}
 	w.out = amqp.AppendBody(w.out, ch.number, content.Body, int(w.peer.FrameMax))
 	return nil
+}
+
+// pin lapses by itself: it keeps every file of the store, so a client that
+// stops reading could otherwise keep a disk alarm raised for all others.
+func (w *writer) pin() (release func()) {
+	unpin := w.server.config.Broker.Pin()
+	lapse := time.AfterFunc(w.server.bounds.pinTime, unpin)
+	return func() {
+		if lapse.Stop() {
+			unpin()
+		}
+	}
 }
 
 // skipUnreadable is harmless if the channel's close has freed the message.
@@ -245,6 +258,9 @@ func (w *writer) flush() error {
 	w.out = w.out[:0]
 	if err != nil {
 		return fmt.Errorf("write frames: %w", err)
+	}
+	if w.listening.Load() > 1 {
+		signal(w.readerSignal) // for a paused reader, this is the client's sign of life
 	}
 	return nil
 }
