@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/asn1"
 	"fmt"
 	"net/netip"
 )
@@ -48,11 +46,7 @@ func (a *Authenticator) Certificate(ctx context.Context, certificate *x509.Certi
 func (from NameFrom) read(c *x509.Certificate) string {
 	switch {
 	case from == DistinguishedName:
-		// Subject.String would reorder the attributes; RFC 4514 keeps the certificate's order.
-		var subject pkix.RDNSequence
-		if _, err := asn1.Unmarshal(c.RawSubject, &subject); err == nil {
-			return subject.String()
-		}
+		return distinguishedName(c.RawSubject)
 	case from == CommonName:
 		return c.Subject.CommonName
 	case from == DNSName && len(c.DNSNames) > 0:
