@@ -5,12 +5,10 @@
 package certs
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
 )
@@ -104,6 +102,10 @@ func (r *Reloader) reload() (changed bool, err error) {
 		return false, fmt.Errorf("%s holds no PEM certificate", r.files.ClientCA)
 	}
 	r.content, r.certificate, r.clientCAs = next, certificate, clientCAs
+	if leaf := certificate.Leaf; r.checkedAt.Before(leaf.NotBefore) || r.checkedAt.After(leaf.NotAfter) {
+		r.logger.Warn("the TLS certificate is not valid now, so clients will refuse it",
+			"file", r.files.Cert, "from", leaf.NotBefore, "until", leaf.NotAfter)
+	}
 	return true, nil
 }
 
@@ -116,14 +118,4 @@ func (f Files) read() (c content, err error) {
 	}
 	c.clientCA, err = readPEM(f.ClientCA)
 	return c, err
-}
-
-// readPEM drops byte order marks, which would hide the block after them. A
-// bundle joined from several files can have one before each block.
-func readPEM(file string) (string, error) {
-	text, err := os.ReadFile(file)
-	if err != nil {
-		return "", fmt.Errorf("read a TLS file: %w", err)
-	}
-	return string(bytes.ReplaceAll(text, []byte("\ufeff"), nil)), nil
 }

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 type identity struct{ cert, key string }
@@ -27,9 +29,11 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func selfSigned(name string) identity {
+func selfSigned(name string) identity { return validFor(name, time.Hour) }
+
+func validFor(name string, life time.Duration) identity {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour)}
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(life)}
 	der := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	return identity{
 		string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})),
@@ -117,9 +121,52 @@ func TestARenewalTakesEffectOnceItIsWhole(t *testing.T) {
 }
 
 func TestABadFileIsNamedAtTheStart(t *testing.T) {
-	r := setUp(t, selfSigned("server"), selfSigned("client"))
-	save(t, r.files.Key, selfSigned("other").key)
-	if _, err := Load(r.files, r.logger); err == nil || !strings.Contains(err.Error(), r.files.Key) {
-		t.Error(err)
+	server, other := selfSigned("server"), selfSigned("other")
+	for words, spoil := range map[string]func(Files) (file, text string){
+		"does not match": func(f Files) (string, string) { return f.Key, other.key },
+		"is encrypted": func(f Files) (string, string) {
+			return f.Key, strings.ReplaceAll(server.key, "PRIVATE", "ENCRYPTED PRIVATE")
+		},
+		"convert DER": func(f Files) (string, string) { return f.Cert, "0\x82\x01" },
+		"1 of its 2":  func(f Files) (string, string) { return f.Cert, server.cert + other.cert[:100] },
+		"1 of its 3":  func(f Files) (string, string) { return f.ClientCA, other.cert + " " + other.cert + server.cert },
+		"PEM block 2": func(f Files) (string, string) {
+			return f.ClientCA, other.cert + strings.ReplaceAll(other.key, "PRIVATE KEY", "CERTIFICATE")
+		},
+		"no PEM certificate": func(f Files) (string, string) { return f.ClientCA, other.key },
+	} {
+		r := setUp(t, server, other)
+		file, text := spoil(r.files)
+		save(t, file, text)
+		if _, err := Load(r.files, r.logger); err == nil || !strings.Contains(err.Error(), file) || !strings.Contains(err.Error(), words) {
+			t.Errorf("want %q, got %v", words, err)
+		}
+	}
+}
+
+func TestABundleIsReadHoweverItWasJoined(t *testing.T) {
+	first, second := selfSigned("first"), selfSigned("second")
+	r := setUp(t, selfSigned("server"), first)
+	for name, bundle := range map[string]string{
+		"without a line end": strings.TrimSpace(first.cert) + "\ufeff" + second.cert,
+		"in UTF-16":          must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(first.cert + second.cert)),
+	} {
+		if err := os.WriteFile(r.files.ClientCA, []byte(bundle), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		config := must(Load(r.files, r.logger)).ServerConfig(true)
+		if handshake(config, &first) == "" || handshake(config, &second) == "" {
+			t.Errorf("%s: an authority is missing", name)
+		}
+	}
+}
+
+func TestAnExpiredCertificateGetsAWarning(t *testing.T) {
+	for life, warned := range map[time.Duration]bool{time.Hour: false, -time.Hour: true} {
+		var log strings.Builder
+		must(Load(setUp(t, validFor("server", life), selfSigned("client")).files, slog.New(slog.NewTextHandler(&log, nil))))
+		if strings.Contains(log.String(), "not valid now") != warned {
+			t.Errorf("with %v to live: %q", life, log.String())
+		}
 	}
 }
