@@ -106,7 +106,11 @@ func checkQueueState(t testing.TB, m *Machine, q *queueState, unacked int, caugh
 
 // checkExtras returns the number of the queue's unstored pages.
 func checkExtras(t testing.TB, m *Machine, q *queueState, caughtUp bool) int {
-	if due := m.extrasDue(q); due != 0 && (q.Due == 0 || q.Due > due) {
+	var slack command.Millis
+	if q.extras.settings.MaxAge != 0 {
+		slack = ageStep
+	}
+	if due := m.extrasDue(q); due != 0 && (q.Due == 0 || q.Due > due+slack) {
 		t.Fatalf("queue %s has work at %d, and its timer is at %d", q.Name, due, q.Due)
 	}
 	if !q.isStream() {
