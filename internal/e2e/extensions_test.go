@@ -172,7 +172,7 @@ func TestDeadLettersOfAChangedQueueAreRedriven(t *testing.T) {
 	channel := follower.Channel()
 	declare(t, channel, "work")
 	declare(t, channel, "dead")
-	call("PATCH", "work/arguments", `{"arguments": {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"}}`)
+	call("PUT", "work/arguments", `{"set": {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"}}`)
 	declare(t, channel, "work") // as an application that has not heard of it would
 
 	sendConfirmed(t, follower, "", "work", messages, noHeaders)
