@@ -126,17 +126,32 @@ func (l *leadership) founding() (command.Found, error) {
 	return found, nil
 }
 
+// isColdStart asks until it knows: members that are merely slow must not cost their queues.
 func (l *leadership) isColdStart() bool {
 	n := l.node
-	if n.heldEpoch.Load() {
-		return false
-	}
-	for _, s := range n.survey(l.ctx, n.otherMembers(), surveyTimeout) {
-		if s.HeldEpoch {
-			return false
+	for asking := time.Now(); !n.heldEpoch.Load(); {
+		answers := n.survey(l.ctx, n.otherMembers(), surveyTimeout)
+		answers[n.id] = status{}
+		if cold, known := judgeStart(n.servers(), answers); known {
+			return cold
+		}
+		if !pause(l.ctx, backoff(asking, reportInterval), nil) {
+			break // the term is over, and proposes nothing more
 		}
 	}
-	return true
+	return false
+}
+
+// judgeStart finds a start cold if a majority of the voters answer, and nobody has held an epoch.
+func judgeStart(servers []raft.Server, answers map[string]status) (cold, known bool) {
+	for _, s := range answers {
+		if s.HeldEpoch {
+			return false, true
+		}
+	}
+	voters, answering := countVoters(servers, answers)
+	known = answering >= majority(voters)
+	return known, known
 }
 
 func tick() []byte { return command.AppendHeader(nil, 0, 0) }

@@ -170,8 +170,8 @@ func (l *leadership) membersInService(ctx context.Context) map[string]condition 
 	return fit
 }
 
-// countVoters counts the voters among servers, and those of them that are fit.
-func countVoters(servers []raft.Server, fit map[string]condition) (voters, fitVoters int) {
+// countVoters counts the voters among servers, and those of them that are in fit.
+func countVoters[Answer any](servers []raft.Server, fit map[string]Answer) (voters, fitVoters int) {
 	for _, s := range servers {
 		if s.Suffrage == raft.Voter {
 			voters++
