@@ -8,7 +8,12 @@ import (
 )
 
 // Stream checks one stream, whose readers stay clear of its retention limit.
-var Stream = append(seeing(readsAsAcks, Lost), Unexpected, Order, gap, offsets)
+var Stream = slices.Concat(seeing(readsAsAcks, Lost), seeing(withoutPreloaded, Unexpected), []Checker{Order, gap, offsets})
+
+// withoutPreloaded leaves out the sound reads of the messages that a stream started with.
+func withoutPreloaded(h history.History) history.History {
+	return h.Where(func(op history.Op) bool { return op.Damaged || op.Message != history.Preloaded(op.Offset) })
+}
 
 // readsAsAcks accounts for a message once it has been read, since a stream keeps it anyway.
 func readsAsAcks(h history.History) history.History {

@@ -60,6 +60,12 @@ type Message struct {
 	Number  int `json:"number"`  // counts up on its channel
 }
 
+// Preloaded is the empty message that a stream has at an offset before the run starts. No operation publishes it.
+func Preloaded(offset int64) Message { return Message{Channel: -1, Number: int(offset)} }
+
+// IsPreloaded tells whether the message is one of those.
+func (m Message) IsPreloaded() bool { return m.Channel < 0 }
+
 // Op is one operation. Times count from the start of the run, on one monotonic clock.
 type Op struct {
 	Workload string        `json:"workload,omitempty"`

@@ -21,6 +21,9 @@ const (
 
 // body follows from the message's id, so that any client can verify it.
 func body(m history.Message) []byte {
+	if m.IsPreloaded() {
+		return nil
+	}
 	random := rand.New(rand.NewPCG(uint64(m.Channel), uint64(m.Number)))
 	size := random.IntN(maxUsualBytes)
 	if random.IntN(largeOneIn) == 0 {

@@ -39,6 +39,7 @@ var All = []Workload{
 	{"retry", retries},
 	{"dedup", deduplication},
 	{"stream", stream},
+	{"archive", archive},
 	{"hash", consistentHash},
 	{"redrive", redrive},
 	{twoSites, federation},
@@ -46,9 +47,6 @@ var All = []Workload{
 
 // twoSites runs only when it is named, as it needs a second cluster.
 const twoSites = "federation"
-
-// onRequest run only when they are named.
-var onRequest = []string{"delayed", "retry", "dedup", "stream", "hash", "redrive"}
 
 // Names lists the workloads' names.
 func Names() (names []string) {
@@ -62,7 +60,7 @@ func Names() (names []string) {
 func Select(names []string) []Workload {
 	return slices.DeleteFunc(slices.Clone(All), func(w Workload) bool {
 		if names == nil {
-			return w.Name == twoSites || slices.Contains(onRequest, w.Name)
+			return w.Name == twoSites
 		}
 		return !slices.Contains(names, w.Name)
 	})
