@@ -37,6 +37,7 @@ var fixtureParts = []struct {
 	{"links", nil, writeLinks, checkLinks},
 	{"deduplication", nil, writeKeys, checkKeys},
 	{"consistent hash", nil, writeSpread, checkSpread},
+	{"redrive", nil, writeRedrive, checkRedrive},
 	{"timers", nil, writeTimers, checkTimers},
 }
 
