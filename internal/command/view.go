@@ -11,6 +11,7 @@ import (
 // and go on in a later Query.
 type View interface {
 	LinkView
+	GateView
 
 	Cluster() ClusterInfo
 	Epochs() []EpochInfo // the latest of each node, open or ended
