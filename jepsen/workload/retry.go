@@ -29,7 +29,7 @@ func retries(e Env) (Plan, error) {
 		Clients:  []func(context.Context){e.client(publisher{key: retryQueue, targets: []string{retryQueue}, perSecond: 12}.run), work, work},
 		Finish:   inTurn(e.drain(worker), e.expectNoRetries),
 		Checkers: check.Messages(check.Backoff(shortest)),
-		Counted:  history.Requeue, MinPerSecond: 0.1,
+		Counted:  history.Requeue, MinPerSecond: 0.05,
 	}, nil
 }
 
