@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -37,6 +38,7 @@ func benchCommand() *cobra.Command {
 
 It declares an exchange and queues of its own, and removes them. Publishers, and then consumers, take the URLs in turn.
 Without one it uses WARREN_AMQP_URL, which may list several, or ` + defaultAMQPURL + `.
+A URL without a login takes WARREN_USER and WARREN_PASSWORD.
 If a message is lost, duplicated or invalid, the exit code is 8.`,
 		Example: `  warren bench
   warren bench amqp://ann:secret@mq1 amqp://ann:secret@mq2 --publishers 4 --consumers 4 --queues 100
@@ -111,10 +113,15 @@ func (o *benchOptions) settle(urls []string) error {
 	if len(urls) == 0 {
 		urls = strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("WARREN_AMQP_URL")), defaultAMQPURL))
 	}
-	for _, url := range urls {
-		target, err := amqpclient.ParseURL(url, secure)
+	for _, text := range urls {
+		target, err := amqpclient.ParseURL(text, secure)
 		if err != nil {
 			return err
+		}
+		if given, _ := url.Parse(strings.TrimSpace(text)); given.User == nil { // ParseURL has read it
+			if target.User, target.Password, err = client.Login(); err != nil {
+				return err
+			}
 		}
 		o.Targets = append(o.Targets, target)
 	}

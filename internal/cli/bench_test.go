@@ -29,6 +29,12 @@ func (s shell) hasNothingOfBench() {
 	}
 }
 
+func TestBenchTakesItsLoginFromTheEnvironment(t *testing.T) {
+	s := newShell(t)
+	s.with("WARREN_PASSWORD=wrong").exits(exitDenied, "bench --messages 1 amqp://"+s.node.Addrs.AMQP)
+	s.with("WARREN_PASSWORD=wrong").bench(0, "--messages 1", "amqp://guest:guest@"+s.node.Addrs.AMQP)
+}
+
 func TestBenchAccountsForEveryWorkload(t *testing.T) {
 	s := newShell(t)
 	for flags, copies := range map[string]int64{

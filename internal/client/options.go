@@ -131,6 +131,13 @@ func parseURL(text string) (*url.URL, error) {
 	return &url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host, Path: prefix}, nil
 }
 
+// Login is the one in the environment, for a URL that has none.
+func Login() (user, password string, err error) {
+	user = cmp.Or(os.Getenv("WARREN_USER"), guest)
+	password, err = new(Options).password(user, nil)
+	return user, password, err
+}
+
 func (o *Options) password(user string, inURL *url.Userinfo) (string, error) {
 	if o.PasswordFile != "" {
 		return readPasswordFile(o.PasswordFile)
