@@ -21,7 +21,7 @@ func (w *walk) note(format string, args ...any) {
 func (w *walk) passGate(step *Step) {
 	var delay command.Millis
 	w.state.Query(func(v command.View) {
-		delay, step.Repeat = v.(command.GateView).Gate(w.vhost, step.Name, w.message.Headers, w.now)
+		delay, step.Repeat = v.Gate(w.vhost, step.Name, w.message.Headers, w.now)
 	})
 	switch {
 	case step.Repeat:
@@ -39,7 +39,7 @@ func (w *walk) passGate(step *Step) {
 // isRepeatIn tells whether a queue that the message reaches drops it.
 func (w *walk) isRepeatIn(queue string) bool {
 	repeat := paged.Read(w.state, func(v command.View) bool {
-		return v.(command.GateView).Repeats(w.vhost, queue, w.message.Headers, w.now)
+		return v.Repeats(w.vhost, queue, w.message.Headers, w.now)
 	})
 	if repeat {
 		w.stopped = true
