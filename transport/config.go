@@ -79,9 +79,16 @@ type bounds struct {
 	pinTime time.Duration
 }
 
+const minSpareSockets, maxSpareSockets = 64, 1024
+
+// ConnectionsWithin is the largest MaxConnections with which a server holds at most so many sockets.
+func ConnectionsWithin(sockets int) int {
+	return max(sockets-maxSpareSockets, min(sockets/2, sockets-minSpareSockets))
+}
+
 func boundsFor(c Config) bounds {
 	return bounds{
-		spareSockets:    1024,
+		spareSockets:    min(max(c.MaxConnections, minSpareSockets), maxSpareSockets),
 		pauseBytes:      1 << 20,
 		unreadBytes:     64<<20 + 2*c.MaxMessageBytes,
 		heldBytes:       1 << 20,

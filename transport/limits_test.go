@@ -83,6 +83,17 @@ func TestLimitsThatCloseTheConnection(t *testing.T) {
 	}
 }
 
+func TestConnectionsWithinFillsItsSockets(t *testing.T) {
+	sockets := func(connections int) int {
+		return connections + boundsFor(Config{MaxConnections: connections}).spareSockets
+	}
+	for room := minSpareSockets + 1; room < 4*maxSpareSockets; room++ {
+		if connections := ConnectionsWithin(room); sockets(connections) > room || sockets(connections+1) <= room {
+			t.Fatalf("%d connections for %d sockets", connections, room)
+		}
+	}
+}
+
 func TestMessageSizeLimit(t *testing.T) {
 	const limit = 200_000
 	n := startNode(t, Config{MaxMessageBytes: limit})

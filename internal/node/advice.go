@@ -8,9 +8,16 @@ import (
 	"github.com/warren-broker/warren/internal/command"
 )
 
+// fewConnections is a limit that an ordinary deployment may reach.
+const fewConnections = 4096
+
 // adviseOnLogins says, once the users are known, why a login that the operator
 // expects to work will not.
 func (n *node) adviseOnLogins(ctx context.Context) {
+	if s := n.listeners.shares; s.amqpConnections < fewConnections && s.amqpConnections == n.settings.MaxConnections {
+		n.logger.Warn("the limit on open files allows few AMQP connections",
+			"open_files", s.openFiles, "connections", s.amqpConnections, "fix", "raise it with 'ulimit -n' or LimitNOFILE")
+	}
 	var users []command.UserInfo
 	for {
 		changed := n.cluster.Changed()

@@ -12,15 +12,14 @@ import (
 	"time"
 )
 
-// maxHTTPClients is below the listener's limit, which leaves room to tell the others why they are refused.
-const maxHTTPClients = maxHTTPConnections - 96
-
 // newHTTPServer bounds what a slow client can hold. A handler that needs longer
 // can move its deadlines with http.ResponseController.
 func (n *node) newHTTPServer(handler http.Handler) *http.Server {
-	var clients clientCount
+	// Staying below the listener's limit leaves room to tell the others why they are refused.
+	sockets := n.listeners.shares.httpSockets
+	clients := &clientCount{limit: int64(sockets - min(sockets/8, 96))}
 	return &http.Server{
-		Handler:           unlessSurplus(handler),
+		Handler:           clients.unlessSurplus(handler),
 		ConnContext:       clients.admit,
 		ConnState:         clients.release,
 		ReadHeaderTimeout: 10 * time.Second,
@@ -45,13 +44,16 @@ func (l httpLog) Write(line []byte) (int, error) {
 }
 
 // clientCount counts a server's open connections.
-type clientCount struct{ open atomic.Int64 }
+type clientCount struct {
+	open  atomic.Int64
+	limit int64
+}
 
 // surplus marks the context of a connection that came past the limit.
 type surplus struct{}
 
 func (c *clientCount) admit(ctx context.Context, _ net.Conn) context.Context {
-	if c.open.Add(1) > maxHTTPClients {
+	if c.open.Add(1) > c.limit {
 		return context.WithValue(ctx, surplus{}, true)
 	}
 	return ctx
@@ -63,7 +65,7 @@ func (c *clientCount) release(_ net.Conn, state http.ConnState) {
 	}
 }
 
-func unlessSurplus(handler http.Handler) http.Handler {
+func (c *clientCount) unlessSurplus(handler http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Context().Value(surplus{}) == nil {
 			handler.ServeHTTP(w, r)
@@ -73,6 +75,6 @@ func unlessSurplus(handler http.Handler) http.Handler {
 		w.Header().Set("Retry-After", "1")
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(http.StatusServiceUnavailable)
-		fmt.Fprintf(w, `{"error":"unavailable","reason":"this node has its limit of %d HTTP connections"}`, maxHTTPClients)
+		fmt.Fprintf(w, `{"error":"unavailable","reason":"this node has its limit of %d HTTP connections"}`, c.limit)
 	})
 }

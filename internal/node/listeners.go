@@ -13,15 +13,12 @@ import (
 	"github.com/warren-broker/warren/internal/config"
 )
 
-// maxHTTPConnections is for each HTTP port. Further clients wait to be accepted,
-// so that they cannot use up the file descriptors that AMQP and the log need.
-const maxHTTPConnections = 4096
-
 // listeners are the bound ports for clients. One that is off is nil.
 type listeners struct {
 	amqp, amqps, http, https, metrics net.Listener
 
-	bound []namedListener
+	bound  []namedListener
+	shares shares
 }
 
 type namedListener struct {
@@ -29,7 +26,7 @@ type namedListener struct {
 	name string
 }
 
-// listen binds all the ports or none.
+// listen binds all the ports or none. It lowers MaxConnections to what the limit on open files allows.
 func listen(settings *config.Config, logger *slog.Logger) (*listeners, error) {
 	var amqpsTLS, httpsTLS *tls.Config
 	if settings.TLSCertFile != "" {
@@ -40,18 +37,23 @@ func listen(settings *config.Config, logger *slog.Logger) (*listeners, error) {
 		amqpsTLS = files.ServerConfig(settings.AMQPSClientCert == config.Required)
 		httpsTLS = files.ServerConfig(settings.HTTPSClientCert == config.Required)
 	}
-	l := &listeners{}
+	shares, err := shareOpenFiles(settings)
+	if err != nil {
+		return nil, err
+	}
+	settings.MaxConnections = min(settings.MaxConnections, shares.amqpConnections)
+	l := &listeners{shares: shares}
 	for _, port := range []struct {
 		name, addr string
 		tls        *tls.Config
-		isHTTP     bool
+		sockets    int // further clients wait to be accepted; the AMQP server keeps its own count
 		field      *net.Listener
 	}{
-		{"amqp", settings.AMQPAddr, nil, false, &l.amqp},
-		{"amqps", settings.AMQPSAddr, amqpsTLS, false, &l.amqps},
-		{"http", settings.HTTPAddr, nil, true, &l.http},
-		{"https", settings.HTTPSAddr, httpsTLS, true, &l.https},
-		{"metrics", settings.MetricsAddr, nil, true, &l.metrics},
+		{"amqp", settings.AMQPAddr, nil, 0, &l.amqp},
+		{"amqps", settings.AMQPSAddr, amqpsTLS, 0, &l.amqps},
+		{"http", settings.HTTPAddr, nil, shares.httpSockets, &l.http},
+		{"https", settings.HTTPSAddr, httpsTLS, shares.httpSockets, &l.https},
+		{"metrics", settings.MetricsAddr, nil, shares.metricsSockets, &l.metrics},
 	} {
 		if port.addr == "" {
 			continue
@@ -61,8 +63,8 @@ func listen(settings *config.Config, logger *slog.Logger) (*listeners, error) {
 			l.close()
 			return nil, fmt.Errorf("%s-addr: %w", port.name, err)
 		}
-		if port.isHTTP {
-			listener = netutil.LimitListener(listener, maxHTTPConnections)
+		if port.sockets > 0 {
+			listener = netutil.LimitListener(listener, port.sockets)
 		}
 		if port.tls != nil {
 			listener = tls.NewListener(listener, port.tls)
