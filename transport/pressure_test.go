@@ -100,6 +100,13 @@ func TestClientThatDoesNotReadIsPaused(t *testing.T) {
 	must(t, receive(t, written))
 }
 
+// pauseReader has a message returned to the client that is too large to wait unread.
+func (n *node) pauseReader(c *client, bodyBytes int) {
+	c.write(message(1, "nowhere", strings.Repeat("x", bodyBytes)))
+	eventually(n.t, "the outbox to fill", func() bool { return n.owedBytes() >= n.bounds.pauseBytes })
+	c.write(heartbeatFrame) // ends a read that had begun
+}
+
 func TestAFrozenClientIsDroppedWhileItsReaderIsPaused(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, Config{})
@@ -107,7 +114,7 @@ func TestAFrozenClientIsDroppedWhileItsReaderIsPaused(t *testing.T) {
 	n.narrow(c)
 	c.write(message(1, "q", "held"))
 	c.get(1)
-	c.write(message(1, "nowhere", strings.Repeat("x", 4<<20)))
+	n.pauseReader(c, 4<<20)
 	n.awaitDepth("q", 1, 0)
 	eventually(t, "the socket to go", func() bool { return n.Stats().Sockets == 0 })
 	equal(t, "the reason is logged", strings.Contains(n.log.take(), errSilent.Error()), true)
@@ -119,7 +126,7 @@ func TestAPausedClientThatGoesOnReadingIsKept(t *testing.T) {
 	n := startNode(t, Config{})
 	c := n.connectTuned(amqp.ConnectionTuneOK{Heartbeat: 1})
 	n.narrow(c)
-	c.write(message(1, "nowhere", strings.Repeat("x", size)))
+	n.pauseReader(c, size)
 	expect[*amqp.BasicReturn](c, 1)
 	equal(t, "frame type", c.frame().Type, amqp.FrameHeader)
 	for missing := size; missing > 0; time.Sleep(30 * time.Millisecond) { // three heartbeat intervals in all
