@@ -79,6 +79,8 @@ func (r *consumerRecord) check(q *queueState) *amqp.Error {
 	r.AckTimeout = max(queue.AckTimeout(timeout), 0)
 	if q.isStream() {
 		r.Priority = 0 // every reader gets every message
+	} else if _, given := r.Arguments.Get(offsetName); given {
+		return invalidArgument(offsetName, q.describe(), "only a stream has offsets")
 	}
 	if r.Exclusive && q.settings.SingleActive || len(q.consumers) > 0 && (r.Exclusive || q.consumers[0].Exclusive) {
 		return amqp.ChannelError(amqp.AccessRefused, "%s in exclusive use", q.describe())

@@ -114,7 +114,7 @@ func TestBadArgumentsAreRefusedByName(t *testing.T) {
 		},
 		"x-queue-type":              {transient, set("x-queue-type", "stream")},
 		"x-dead-letter-exchange":    {stream("new", "x-dead-letter-exchange", "x")},
-		"x-stream-offset":           {reader(offsetName, -1), reader(offsetName, "oldest"), reader(offsetName, true)},
+		"x-stream-offset":           {reader(offsetName, -1), reader(offsetName, "oldest"), reader(offsetName, true), command.Consume{Queue: "q", Arguments: arguments(offsetName, 0)}},
 		"x-stream-filter":           {reader("x-stream-filter", 1), reader("x-stream-filter", amqp.Array()), reader("x-stream-filter", amqp.Array(amqp.String("a"), amqp.Void()))},
 		"x-stream-match-unfiltered": {reader("x-stream-match-unfiltered", "true")},
 		"x-message-ttl":             {set("x-message-ttl", -1), stream("new", "x-message-ttl", 1)},
