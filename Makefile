@@ -40,6 +40,7 @@ generate:
 	go generate ./...
 
 # These need only Go. IMAGE is the name in the archive, and ARCH the processor that it is for.
+# -buildvcs records the commit even where GOFLAGS leaves it out.
 .PHONY: image dist test-kube lint-chart
 IMAGE ?= warren:$(or $(VERSION),dev)
 ARCH ?= $(shell go env GOARCH)
@@ -47,7 +48,7 @@ PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 RELEASE := warren_$(or $(VERSION),dev)
 
 image:
-	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o bin/linux_$(ARCH)/warren ./cmd/warren
+	GOOS=linux GOARCH=$(ARCH) $(BUILD) -buildvcs=auto -o bin/linux_$(ARCH)/warren ./cmd/warren
 	go run ./deploy/image -binary bin/linux_$(ARCH)/warren -arch $(ARCH) -tag $(IMAGE) -archive dist/warren-image.tar
 
 dist: $(PLATFORMS:%=archive-%)
@@ -55,7 +56,7 @@ dist: $(PLATFORMS:%=archive-%)
 
 archive-%:
 	rm -rf bin/$(RELEASE)_$* && mkdir -p dist
-	GOOS=$(word 1,$(subst _, ,$*)) GOARCH=$(word 2,$(subst _, ,$*)) $(BUILD) -o bin/$(RELEASE)_$*/warren ./cmd/warren
+	GOOS=$(word 1,$(subst _, ,$*)) GOARCH=$(word 2,$(subst _, ,$*)) $(BUILD) -buildvcs=auto -o bin/$(RELEASE)_$*/warren ./cmd/warren
 	cp -R README.md docs $(if $(filter linux_%,$*),deploy/systemd) bin/$(RELEASE)_$*
 	tar -C bin -czf dist/$(RELEASE)_$*.tar.gz $(RELEASE)_$*
 

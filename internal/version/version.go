@@ -43,7 +43,7 @@ func describe(release string, info *debug.BuildInfo) Build {
 	if pseudo := pseudoPattern.FindStringSubmatch(module); pseudo != nil {
 		b.Commit = pseudo[1]
 	} else if numberPattern.MatchString(module) {
-		b.Version = module
+		b.Version, b.Commit = module, "tag v"+module // Go records no hash for a tag
 	}
 	b.Version = cmp.Or(strings.TrimPrefix(release, "v"), b.Version)
 	modified := ""

@@ -13,7 +13,7 @@ func TestDescribe(t *testing.T) {
 	}{
 		{"", "(devel)", Build{next + "-dev", "unknown"}, next},
 		{"", "v0.0.0-20260102030405-0123456789ab", Build{next + "-dev", "0123456789ab"}, next},
-		{"", "v1.2.3", Build{"1.2.3", "unknown"}, "1.2.3"},
+		{"", "v1.2.3", Build{"1.2.3", "tag v1.2.3"}, "1.2.3"},
 		{"v2.0.0-rc.1", "(devel)", Build{"2.0.0-rc.1", "unknown"}, "2.0.0"},
 	} {
 		got := describe(c.release, &debug.BuildInfo{Main: debug.Module{Version: c.module}})
