@@ -15,7 +15,7 @@ import (
 )
 
 // Reader is the machine's one view of the outside: the bytes of a stored
-// message, which are the same on every replica.
+// message or of a stream's page, which are the same on every replica.
 type Reader interface {
 	Read(extent command.Extent) ([]byte, error)
 }

@@ -14,9 +14,10 @@ import (
 const (
 	offsetName      = "x-stream-offset" // both the argument and the header
 	maxFilterValues = 256
-
-	offsetHeaderBytes = 1 + len(offsetName) + 1 + 8
 )
+
+// offsetPrefix is an offset's header up to its value.
+var offsetPrefix = append(amqp.Table{byte(len(offsetName))}, offsetName+string(amqp.KindInt64)...)
 
 // reading is a consumer's place in a stream.
 type reading struct {
@@ -144,12 +145,10 @@ func (m *Machine) readOn(c *consumer) {
 
 // offsetHeader carves the headers of many deliveries out of one allocation.
 func (m *Machine) offsetHeader(offset uint64) amqp.Table {
-	if cap(m.spareHeaders) < offsetHeaderBytes {
-		m.spareHeaders = make(amqp.Table, 0, 256*offsetHeaderBytes)
+	if cap(m.spareHeaders) == 0 {
+		m.spareHeaders = make(amqp.Table, 0, 256*(len(offsetPrefix)+8))
 	}
-	var number [8]byte
-	binary.BigEndian.PutUint64(number[:], offset)
-	header := m.spareHeaders.Append(offsetName, amqp.Value{Kind: amqp.KindInt64, Data: number[:]})
+	header := binary.BigEndian.AppendUint64(append(m.spareHeaders, offsetPrefix...), offset)
 	m.spareHeaders = header[len(header):]
 	return slices.Clip(header)
 }

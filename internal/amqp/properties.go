@@ -147,3 +147,29 @@ func (p *Properties) Append(dst []byte) []byte {
 	}
 	return dst
 }
+
+// AppendWithHeaders copies properties in wire form to dst, with headers added in
+// place of any of the same names. It looks at nothing that follows the headers.
+func AppendWithHeaders(dst, raw []byte, added Table) ([]byte, error) {
+	r := reader{rest: raw}
+	flags := r.uint16()
+	if flags&HasContentType != 0 {
+		r.shortString()
+	}
+	if flags&HasContentEncoding != 0 {
+		r.shortString()
+	}
+	end := len(raw) - len(r.rest)
+	var headers Table
+	if flags&HasHeaders != 0 {
+		headers = r.longString()
+	}
+	if r.short {
+		return dst, ConnectionError(FrameError, "content header's properties do not match its flags 0x%04x", flags)
+	}
+	dst = append(append(binary.BigEndian.AppendUint16(dst, flags|HasHeaders), raw[2:end]...), 0, 0, 0, 0)
+	start := len(dst)
+	dst = headers.Merge(dst, added)
+	binary.BigEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
+	return append(dst, r.rest...), nil
+}

@@ -31,3 +31,24 @@ func TestMalformedPropertiesAreRefused(t *testing.T) {
 	closesConnection(t, "extra byte", p.Parse(append(raw, 0)), FrameError)
 	closesConnection(t, "continuation flag", p.Parse([]byte{0, 1}), FrameError)
 }
+
+func TestAddingHeadersInWireFormKeepsTheRest(t *testing.T) {
+	added := Table{}.Append("b", Int64(2))
+	for _, flags := range []uint16{0, HasHeaders, HasContentEncoding | HasPriority, HasContentType | HasContentEncoding | HasHeaders | HasAppID} {
+		p := Properties{
+			Flags: flags, ContentType: []byte("type"), ContentEncoding: []byte("encoding"), Priority: 3, AppID: []byte("app"),
+			Headers: Table{}.Append("b", String("old")).Append("a", Int64(1)),
+		}
+		raw := p.Append(nil)
+		if p.Headers = p.Headers.Without("b"); flags&HasHeaders == 0 {
+			p.Headers = nil
+		}
+		p.Flags, p.Headers = flags|HasHeaders, append(p.Headers, added...)
+		if got, err := AppendWithHeaders([]byte("kept"), raw, added); err != nil || string(got) != string(p.Append([]byte("kept"))) {
+			t.Errorf("flags %04x: %q, %v", flags, got, err)
+		}
+		if _, err := AppendWithHeaders(nil, raw[:min(3, len(raw)-1)], added); err == nil {
+			t.Errorf("flags %04x: cut properties were accepted", flags)
+		}
+	}
+}

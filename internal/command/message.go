@@ -41,7 +41,7 @@ type Content struct {
 	Envelope
 	Chunks []Extent
 
-	headers, properties []byte // memory for merging, which the next Open uses again
+	merged []byte // memory for Properties, which the next Open uses again
 }
 
 // Open fills c from the bytes of m.Extent, merging in the overlay and the
@@ -51,24 +51,29 @@ func (c *Content) Open(m *Message, stored []byte, added amqp.Table) error {
 	if err := c.Parse(stored); err != nil {
 		return fmt.Errorf("message in entry %d: %w", m.Extent.Index, err)
 	}
-	if m.Overlay == "" && len(added) == 0 {
-		return nil
+	var err error
+	switch {
+	case m.Overlay != "":
+		err = c.merge(m.Overlay.Changes(), added)
+	case len(added) > 0: // as for every message of a stream
+		c.merged, err = amqp.AppendWithHeaders(c.merged[:0], c.Properties, added)
+		c.Properties = c.merged
 	}
-	var properties amqp.Properties
-	if err := properties.Parse(c.Properties); err != nil {
+	if err != nil {
 		return fmt.Errorf("message in entry %d: %w", m.Extent.Index, err)
 	}
-	if m.Overlay != "" {
-		changes := m.Overlay.Changes()
-		c.Chunks = changes.Chunks
-		changes.Apply(&c.Envelope, &properties)
+	return nil
+}
+
+func (c *Content) merge(changes Changes, added amqp.Table) error {
+	var properties amqp.Properties
+	if err := properties.Parse(c.Properties); err != nil {
+		return err
 	}
-	if len(added) > 0 {
-		c.headers = properties.Headers.Merge(c.headers[:0], added)
-		properties.Headers, properties.Flags = c.headers, properties.Flags|amqp.HasHeaders
-	}
-	c.properties = properties.Append(c.properties[:0])
-	c.Properties = c.properties
+	changes.Apply(&c.Envelope, &properties)
+	setHeaders(&properties, added)
+	c.merged = properties.Append(c.merged[:0])
+	c.Properties, c.Chunks = c.merged, changes.Chunks
 	return nil
 }
 

@@ -76,7 +76,7 @@ func BenchmarkPendingDelays(b *testing.B) {
 		n := nodes[1]
 		n.Kill()
 		b.ReportMetric(n.timeStart().Seconds(), "s-to-ready")
-		if held := n.metric("warren_messages_held"); held != float64(messages) {
+		if held := largest(nodes, func(n *node) float64 { return n.metric("warren_messages_held") }); held != float64(messages) {
 			b.Fatalf("%v messages are held after the restart, of %d", held, messages)
 		}
 		b.ReportMetric(peak(n)/mib, "restart-MiB")
