@@ -1,6 +1,7 @@
 package check
 
 import (
+	"hash/maphash"
 	"maps"
 	"math"
 	"slices"
@@ -72,7 +73,18 @@ var queueModel = porcupine.Model{
 		p, q := a.(modelQueue), b.(modelQueue)
 		return p.exists == q.exists && slices.Equal(p.entries, q.entries)
 	},
+	// Without this, each state is compared with all that the same calls have led to in other orders.
+	Hash: func(state any) uint64 {
+		var hash maphash.Hash
+		hash.SetSeed(modelSeed)
+		for _, e := range state.(modelQueue).entries {
+			maphash.WriteComparable(&hash, e)
+		}
+		return hash.Sum64()
+	},
 }
+
+var modelSeed = maphash.MakeSeed()
 
 // apply performs a call, and tells whether its answer was the right one.
 func (q *modelQueue) apply(c call) bool {

@@ -3,6 +3,8 @@ package check
 import (
 	"testing"
 
+	"github.com/anishathalye/porcupine"
+
 	"github.com/warren-broker/warren/jepsen/history"
 )
 
@@ -26,5 +28,22 @@ func TestLinearizable(t *testing.T) {
 		"a settled get is undone":       {declare, publish(1), get(1), get(1)},
 	} {
 		t.Run(name, func(t *testing.T) { rejects(t, Linearizable, "no order", steps...) })
+	}
+}
+
+// Overlapping publishes lead to a state for each of their orders.
+func TestSearchDoesNotCompareEachStateWithAllOthers(t *testing.T) {
+	steps := []step{did(history.Declare)}
+	for number := 1; number <= 6; number++ {
+		steps = append(steps, publish(number).early())
+	}
+	model, comparisons := queueModel, 0
+	model.Equal = func(a, b any) bool {
+		comparisons++
+		return queueModel.Equal(a, b)
+	}
+	const orders = 720
+	if legal := porcupine.CheckOperations(model, calls(historyOf(append(steps, get(7))...))); legal || comparisons > orders {
+		t.Errorf("legal: %t, after %d comparisons", legal, comparisons)
 	}
 }

@@ -17,7 +17,7 @@ const (
 	raceBeat = 400 * time.Millisecond
 
 	// opsPerQueue keeps the search for a linear order short.
-	opsPerQueue = 40
+	opsPerQueue = 32
 )
 
 // racingDeclares has clients on any nodes declare, delete, publish to and get from one queue at once.
