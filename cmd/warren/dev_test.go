@@ -11,12 +11,12 @@ import (
 	"testing"
 )
 
-// freeOffset moves the ports of three nodes to unused ones, below the range
+// freeOffset moves the ports of three nodes, or of two sites, to unused ones below the range
 // that Linux picks from.
 func freeOffset() string {
 	for {
 		offset := 4000 + rand.IntN(3000)
-		taken := slices.ContainsFunc([]int{5672, 15672, 15692, 25672, 25675}, func(first int) bool {
+		taken := slices.ContainsFunc([]int{5672, 5682, 15672, 15682, 15692, 15702, 25672, 25675}, func(first int) bool {
 			for port := first; port < first+3; port++ {
 				listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port+offset))
 				if err != nil {
@@ -55,4 +55,15 @@ func TestADevClusterOutlivesANodeAndKeepsItsData(t *testing.T) {
 	cluster = start(t, args...)
 	expectMessage(t, dial(t, url("node0")), "hello")
 	cluster.stop(os.Interrupt)
+}
+
+func TestTheAdviceOfTwoDevSitesShowsAMessageCross(t *testing.T) {
+	sites := start(t, "dev", "--sites", "2", "--nodes", "1", "--data-dir", t.TempDir(), "--port-offset", freeOffset())
+	for _, step := range [][2]string{{"publish", ""}, {"consume", "hello"}, {"link list", "running"}} {
+		advised := start(t, strings.Fields(sites.await(` (`+step[0]+` .*--url \S+)\n`))...)
+		if advised.exitCode() != 0 || !strings.Contains(advised.log(), step[1]) {
+			t.Errorf("%s: %s", step[0], advised.log())
+		}
+	}
+	sites.stop(os.Interrupt)
 }

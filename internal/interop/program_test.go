@@ -68,9 +68,12 @@ func (p *program) output() string {
 	return string(text)
 }
 
+// startPatience leaves room for RabbitMQ, which is slow to start on a busy machine.
+const startPatience = 5 * time.Minute
+
 func (p *program) awaitOutput(text string) {
 	p.t.Helper()
-	for deadline := time.After(testcluster.Patience); !strings.Contains(p.output(), text); {
+	for deadline := time.After(startPatience); !strings.Contains(p.output(), text); {
 		select {
 		case <-p.exited:
 			p.t.Fatalf("%s exited before it printed %q", p.cmd.Path, text)
