@@ -137,7 +137,9 @@ func (r *runner) attempt(ctx context.Context, e entry, pause *backoff) (err erro
 	}
 	switch {
 	case e.Federation != nil:
-		err = r.federate(ctx, e.Link)
+		if err = r.federate(ctx, e.Link); r.plainRelay && hasCode(err, amqp.CommandInvalid) {
+			err = r.federate(ctx, e.Link) // learning that the upstream lacks the relay's type is no failure
+		}
 	case e.Shovel != nil:
 		err = r.shovel(ctx, e)
 	default:
