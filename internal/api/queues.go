@@ -102,7 +102,17 @@ func (r *request) getQueue() error {
 	consumers := field("consumer_details", func(*measured[command.QueueInfo]) any {
 		return consumerFields.All(paged.Read(r.Broker, func(v command.View) []consumer { return v.QueueConsumers(r.vhost, queue.Name) }))
 	})
-	return sendObject(r, append(r.queueFields(), consumers), unmeasured(queue))
+	owner := field("owner_pid_details", func(*measured[command.QueueInfo]) any { return r.ownerOf(&queue) })
+	return sendObject(r, append(r.queueFields(), consumers, owner), unmeasured(queue))
+}
+
+func (r *request) ownerOf(queue *command.QueueInfo) any {
+	return paged.Read(r.Broker, func(v command.View) any {
+		for c := range v.Connections(queue.Owner) {
+			return only(queue.Exclusive && c.Ref == queue.Owner, map[string]any{"name": c.Name, "peer_host": c.PeerHost, "peer_port": c.PeerPort})
+		}
+		return listing.Absent
+	})
 }
 
 func (r *request) putQueue() error {

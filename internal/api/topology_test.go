@@ -150,6 +150,28 @@ func TestEveryNodeAnswersForTheCluster(t *testing.T) {
 	})
 }
 
+func TestListsWithoutNamesAreFilteredToo(t *testing.T) {
+	admin := startNode(t)
+	furnish(admin)
+	connectPrivately(admin)
+	admin.must("POST", "bindings/private/e/amq.topic/q/private", `{"routing_key":"order.#"}`)
+	for query, found := range map[string]int{
+		"bindings?name=TOPIC": 1, "bindings?name=order": 1, "bindings?name=private": 4, "bindings?name=none": 0,
+		"consumers?name=private": 1, "consumers?name=none": 0,
+	} {
+		admin.expect("GET", query+"&page=1", "", 200, fmt.Sprintf(`"filtered_count":%d,`, found))
+	}
+}
+
+func TestAnExclusiveQueueNamesItsOwner(t *testing.T) {
+	admin := startNode(t)
+	if _, err := admin.node.Channel().QueueDeclare("mine", false, false, true, false, nil); err != nil {
+		t.Fatal(err)
+	}
+	owner := parsed[[]object](t, admin.must("GET", "connections?columns=name,peer_host,peer_port", "").body)[0]
+	admin.shows("queues/%2F/mine?columns=owner_pid_details", encoded(t, object{"owner_pid_details": owner}))
+}
+
 // KEDA scales workers by these fields, and takes a missing one for zero.
 func TestAnAutoscalerSeesCountsAndRates(t *testing.T) {
 	admin := startNode(t)

@@ -103,13 +103,13 @@ func deleteExchangeCommand() *cobra.Command {
 func purgeCommand() *cobra.Command {
 	return Command(Destructive(InVHost(&cobra.Command{
 		Use:               "purge QUEUE",
-		Short:             "Drop a queue's ready messages",
+		Short:             "Drop a queue's ready messages, and those that wait for a retry",
 		Example:           `  warren purge orders`,
 		Args:              asInUse,
 		ValidArgsFunction: Positions(NamesInVHost("queues")),
 	})), func(c *Call) error {
 		queue := c.object("queues", "queue", c.Args[0])
-		if err := c.Confirm("Drop the ready messages of %s?", queue.name); err != nil {
+		if err := c.Confirm("Drop the waiting messages of %s?", queue.name); err != nil {
 			return err
 		}
 		return c.change("purged", http.MethodDelete, queue.at("/contents"), nil)

@@ -63,7 +63,7 @@ func TestEveryPageShowsItsDataAndFitsTheWindow(t *testing.T) {
 	b.see("h1", "Overview")
 
 	for _, page := range []struct{ name, address, click, shows string }{
-		{"nodes", "nodes", "", "follower"},
+		{"nodes", "nodes", "", "Resources of node2"},
 		{"queues", "queues", "", "7 queues"},
 		{"new-queue", "queues?q=bill", "New queue", "x-message-ttl"},
 		{"queue", "queues/%2F/billing", "", "biller"},
@@ -74,7 +74,7 @@ func TestEveryPageShowsItsDataAndFitsTheWindow(t *testing.T) {
 		{"exchanges", "exchanges", "", "unroutable publishes"},
 		{"exchange", "exchanges/%2F/shipping", "", "parcel"},
 		{"publish", "exchanges/%2F/orders", "Publish", "Encoding"},
-		{"bindings", "bindings", "", "order.*.created"},
+		{"bindings", "bindings?q=order", "", "4 bindings, out of 15"},
 		{"topology", "topology", "", "dead letters"},
 		{"explain", "topology?exchange=orders&key=order.br.created&headers=" + escape(`{"tier":1}`), "", "reaches 3 queues"},
 		{"connections", "connections", "", connection},
@@ -119,6 +119,9 @@ func (b *browser) inspect(name string) {
 	if *screenshots == "" {
 		return
 	}
+	// In a window as tall as the page, the menu and a dialog's backdrop reach its end.
+	b.do(chromedp.EmulateViewport(1280, evaluate[int64](b, "document.documentElement.scrollHeight")))
+	defer b.do(chromedp.EmulateViewport(1280, 800))
 	for _, theme := range []string{"dark", "light"} {
 		evaluate[string](b, fmt.Sprintf("document.documentElement.dataset.theme = %q", theme))
 		picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))

@@ -102,12 +102,12 @@ func parsePage(query url.Values) (page, error) {
 
 // page counts all objects into p, and returns those of the page.
 func (fields Fields[T]) page(query url.Values, p *page, objects iter.Seq[T]) (items []T) {
-	name := fields.getter("name")
+	names := fields.names()
 	matching := func(yield func(T) bool) {
 		var object T
 		for object = range objects {
 			p.total++
-			if p.matches != nil && name != nil && !p.matches(keyOf(name(&object)).text) {
+			if p.matches != nil && !slices.ContainsFunc(names, func(name Field[T]) bool { return p.matches(keyOf(name.Get(&object)).text) }) {
 				continue
 			}
 			p.filtered++
@@ -124,6 +124,16 @@ func (fields Fields[T]) page(query url.Values, p *page, objects iter.Seq[T]) (it
 		position++
 	}
 	return items
+}
+
+// names are what a filter looks at: the name, or for objects without one, those of what they join.
+func (fields Fields[T]) names() Fields[T] {
+	if name := fields.pick("name"); name != nil {
+		return name
+	}
+	return slices.DeleteFunc(slices.Clone(fields), func(f Field[T]) bool {
+		return !slices.Contains([]string{"source", "destination", "routing_key", "consumer_tag", "queue.name", "user"}, f.Path)
+	})
 }
 
 func (fields Fields[T]) getter(path string) func(*T) any {

@@ -86,7 +86,11 @@ export function chart(series, format) {
           onpointerleave: track,
         },
         [0, height / 2, height].map((y) => svg("line", { x1: 0, x2: width, y1: y, y2: y })),
-        series.map(({ tone }, i) => svg("path", { class: `trace ${tone}`, d: trace(i) })).reverse(),
+        series
+          .map(({ tone }, i) =>
+            svg("path", { class: `trace ${tone}${visible.length === 1 ? " alone" : ""}`, d: trace(i) }),
+          )
+          .reverse(),
         pointed && svg("line", { class: "cursor", x1: x(pointed), x2: x(pointed), y1: 0, y2: height }),
       ),
       h(

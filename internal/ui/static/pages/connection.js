@@ -4,7 +4,7 @@ import { field, input } from "../components/form.js";
 import { button, card, columns, facts, padded, pageHeader } from "../components/layout.js";
 import { breadcrumb } from "../components/links.js";
 import { listCard, nameKey } from "../components/list.js";
-import { code, stateBadge } from "../components/values.js";
+import { code, pairs, stateBadge } from "../components/values.js";
 import { get, path, remove } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, dateTime } from "../lib/format.js";
@@ -50,14 +50,12 @@ const details = (c) =>
 
 /** @param {Connection} connection */
 function client({ client_properties: properties }) {
-  return padded(
-    facts(
-      literals(properties).map(([name, literal]) => [
-        name,
-        typeof properties[name] === "string" ? properties[name] : code(literal),
-      ]),
-    ),
-  );
+  /** @param {unknown} value @param {string} literal */
+  function shown(value, literal) {
+    if (typeof value === "string") return value;
+    return literal.startsWith("{") ? pairs(/** @type {Table} */ (value)) : code(literal);
+  }
+  return padded(facts(literals(properties).map(([name, literal]) => [name, shown(properties[name], literal)])));
 }
 
 /** @param {AbortSignal} signal @param {string} name */

@@ -17,18 +17,15 @@ const resources = (m) =>
 
 /** @param {[Member[], Overview]} state */
 function draw([members, overview]) {
-  // A node measures only its own resources.
-  const own = members.find(({ name }) => name === overview.node);
   const listeners = facts(overview.listeners.map((l) => [l.protocol, code(`${l.ip_address} port ${l.port}`)]));
   return stack(
     alarmNotices(overview),
     healthNotice(members),
     panel(table(Object.values(memberColumns), members, { key: nameKey })),
-    own &&
-      columns(
-        card(`Resources of ${own.name}`, padded(resources(own))),
-        card(`Listeners of ${own.name}`, padded(listeners)),
-      ),
+    columns(
+      members.map((m) => m.running && m.mem_used > 0 && card(`Resources of ${m.name}`, padded(resources(m)))),
+      card(`Listeners of ${overview.node}`, padded(listeners)),
+    ),
   );
 }
 

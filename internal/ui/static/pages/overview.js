@@ -45,7 +45,11 @@ const leaders = (signal, list, sort, fields) =>
 const backlogColumns = [
   { label: "Queue", cell: (q) => queueLink(q.vhost, q.name) },
   vhostColumn,
-  { label: "Consumers", numeric: true, cell: (q) => (q.consumers ? count(q.consumers) : badge("none", "warn")) },
+  {
+    label: "Consumers",
+    numeric: true,
+    cell: (q) => (q.consumers || q.type === "stream" ? count(q.consumers) : badge("none", "warn")),
+  },
   { label: "Ready", numeric: true, cell: (q) => count(q.messages_ready) },
 ];
 
@@ -59,7 +63,7 @@ const unroutableColumns = [
 
 /** @param {AbortSignal} signal */
 function attention(signal) {
-  const backlogs = leaders(signal, "queues", "messages_ready", "consumers").view((queues) =>
+  const backlogs = leaders(signal, "queues", "messages_ready", "consumers,type").view((queues) =>
     queues.length > 0
       ? table(backlogColumns, queues, { key: nameKey })
       : emptyState("No backlog", "No queue has a message waiting."),

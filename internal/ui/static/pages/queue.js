@@ -31,10 +31,10 @@ const actions = [
 ];
 
 /** @param {Queue} queue */
-function purge({ vhost, name, messages_ready }) {
+function purge({ vhost, name, messages_ready, messages_delayed }) {
   confirmDialog({
     title: `Purge ${name}?`,
-    consequence: `All its ready messages, now ${plural(messages_ready, "message")}, will be gone for good. Those that consumers hold stay.`,
+    consequence: `All that is ready or waits for a retry, now ${plural(messages_ready + messages_delayed, "message")}, will be gone for good. Those that consumers hold stay.`,
     action: "Purge",
     submit: () => remove(path`queues/${vhost}/${name}/contents`).then(() => `Purged “${name}”.`),
   });
