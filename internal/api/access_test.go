@@ -123,7 +123,7 @@ func TestEveryRouteRefusesTheWrongUser(t *testing.T) {
 		if got := refuses(admin.as("", ""), "not_authorized"); got.header.Get("WWW-Authenticate") == "" && rt.path != "session" {
 			t.Errorf("%s %s does not ask for a login", rt.method, rt.path)
 		}
-		refuses(admin.as("manager", "wrong"), "not_authorized")
+		refuses(admin.as("guest", "wrong"), "not_authorized")
 		refuses(admin.as("", "").with("Cookie", sessionCookie+"=1.Z3Vlc3Q.99999999999.AAAA"), "not_authorized")
 		for _, c := range lacksTag[rt.access] {
 			refuses(c, "not_authorised")
