@@ -18,7 +18,7 @@ const (
 	// A due message that a full queue refuses waits this long, and twice as
 	// long each time, up to 64 times.
 	firstRefusalWait command.Millis = 1000
-	refusalDoublings                = 6
+	refusalDoublings uint32         = 6
 )
 
 // parseDelay gives 0 for anything that is to be routed at once.

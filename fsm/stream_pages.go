@@ -22,10 +22,10 @@ func (m *Machine) notePages(q *queueState) {
 	if q.isStream() && !q.deleted {
 		unstored = e.stream.Unstored()
 	}
-	switch {
-	case unstored == e.unstored:
+	switch unstored {
+	case e.unstored:
 		return
-	case unstored == 0:
+	case 0:
 		delete(m.paging.streams, q.ID)
 	default:
 		m.paging.streams[q.ID] = q
