@@ -16,7 +16,7 @@ const (
 	plantLength = 20 * time.Second
 
 	// A bug shows only if a fault finds the right operation in flight.
-	seedsPerPlant = 6
+	seedsPerPlant = 10
 )
 
 // runPlants passes only if the suite fails on each planted bug, and for the right reason.

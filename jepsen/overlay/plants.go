@@ -34,7 +34,8 @@ var Plants = []Plant{
 	},
 	{
 		// The machine applies a batch whose number it has already seen.
-		Name: "applied-twice", Faults: []string{"cut-leader", "one-way", "pause", "kill"}, Finding: "delivered twice as new",
+		// A node resends a committed batch when it is slow to see the commit.
+		Name: "applied-twice", Faults: []string{"pause", "slow-fsync", "kill-leaders"}, Finding: "delivered twice as new",
 		Patches: []Patch{
 			{File: "fsm/machine.go", Old: "header.Sequence == e.Sequence+1", New: "header.Sequence <= e.Sequence+1"},
 			{File: "fsm/machine.go", Old: "e.Sequence++", New: "e.Sequence = max(e.Sequence, header.Sequence)"},
