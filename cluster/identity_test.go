@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -45,9 +47,13 @@ func TestAFlippedBitNeverChangesTheIdentity(t *testing.T) {
 	must(t, f.close())
 	whole, err := os.ReadFile(f.votesPath())
 	must(t, err)
+	// The race detector's pointer checks end the process when bbolt follows a damaged page.
+	info, _ := debug.ReadBuildInfo()
+	recordOnly := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	found := 0
 	for at := range whole {
-		if whole[at] == 0 && at%os.Getpagesize() >= 64 {
+		inRecord := bytes.Contains(whole[max(at-128, 0):at], []byte(`{"Format"`))
+		if whole[at] == 0 && at%os.Getpagesize() >= 64 || recordOnly && !inRecord {
 			continue
 		}
 		spoiled := slices.Clone(whole)

@@ -66,7 +66,6 @@ func Start(o Options) (*Gossip, error) {
 	config := memberlist.DefaultLANConfig()
 	config.Name = g.name
 	config.BindAddr, config.BindPort = o.Bind.Addr().String(), int(o.Bind.Port())
-	config.AdvertisePort = config.BindPort
 	if o.Advertise.IsValid() {
 		config.AdvertiseAddr = o.Advertise.String()
 	}
@@ -79,9 +78,13 @@ func Start(o Options) (*Gossip, error) {
 	hooks := delegate{g}
 	config.Delegate, config.Events, config.Merge, config.Alive = hooks, hooks, hooks, hooks
 
-	var err error
-	if g.list, err = memberlist.Create(config); err != nil {
-		// memberlist flattens the system's error into text, behind three phrases of its own.
+	transport, err := listen(config)
+	if err == nil {
+		config.Transport = transport
+		g.list, err = memberlist.Create(config)
+	}
+	if err != nil {
+		// memberlist flattens the system's error into text, behind a phrase of its own.
 		if _, cause, found := strings.Cut(err.Error(), ": listen "); found {
 			err = errors.New("listen " + cause)
 		}
