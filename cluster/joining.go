@@ -67,7 +67,7 @@ func (n *Node) join(peers map[string]status) error {
 
 // checkMembership stops a node that was removed while it was away: no leader would ever call it.
 func (n *Node) checkMembership(leader string) {
-	if err := n.refusalIn(n.askWhetherMember(leader)); err != nil {
+	if err := n.heed(n.askWhetherMember(leader)); err != nil {
 		n.fail(err)
 	}
 }
@@ -80,8 +80,12 @@ func (n *Node) askWhetherMember(leader string) joinAnswer {
 	return answer
 }
 
-func (n *Node) refusalIn(answer joinAnswer) error {
+// heed returns the reason, if the answer has one, why this node must not go on.
+func (n *Node) heed(answer joinAnswer) error {
 	switch {
+	case answer.InvitedBack && len(n.config.Join) > 0: // with none, an empty node would found a cluster
+		n.log.Warn("emptying the data folder to join as a new member")
+		return errors.Join(n.folder.markDiscarded(), errInvitedBack)
 	case answer.Removed:
 		return n.folder.removed()
 	case answer.Refusal != "":

@@ -15,8 +15,8 @@ import (
 // discardMarker is a file that makes the emptying of a data folder one step.
 const discardMarker = "discarded"
 
-// errInvitedBack makes Start begin again, as an empty node.
-var errInvitedBack = errors.New("this node was removed, and the cluster has room for it again")
+// errInvitedBack makes Start begin again, as an empty node. One that hears it later exits with it.
+var errInvitedBack = errors.New("this node was removed, and the cluster has room for it again: at its next start it joins as a new member")
 
 // Resize sets the number of members, and removes those beyond it, the last by
 // name first. Until the next Remove, new nodes join only while there is room,
@@ -96,13 +96,7 @@ func (n *Node) vetMembership() error {
 		if s.Role != RoleLeader || s.Cluster != cluster {
 			continue
 		}
-		answer := n.askWhetherMember(s.ID)
-		// Without join addresses an empty node would found a cluster of its own.
-		if answer.InvitedBack && len(n.config.Join) > 0 {
-			n.log.Warn("emptying the data folder to join as a new member", "reason", errInvitedBack)
-			return errors.Join(n.folder.markDiscarded(), errInvitedBack)
-		}
-		return n.refusalIn(answer)
+		return n.heed(n.askWhetherMember(s.ID))
 	}
 	return nil
 }

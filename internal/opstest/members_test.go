@@ -13,15 +13,17 @@ import (
 
 const removedText = "has been removed from its cluster"
 
+func stopped(n *testcluster.Node) error {
+	if n.Running() {
+		return fmt.Errorf("%s runs", n.Name)
+	}
+	return nil
+}
+
 // awaitRemoval also checks that the node stays out when it is started again.
 func awaitRemoval(t *testing.T, n *testcluster.Node) {
 	t.Helper()
-	testcluster.Eventually(t, n.Name+" stops", func() error {
-		if n.Running() {
-			return fmt.Errorf("%s runs", n.Name)
-		}
-		return nil
-	})
+	testcluster.Eventually(t, n.Name+" stops", func() error { return stopped(n) })
 	n.AwaitLog(removedText)
 	expect(t, n.Start(), exitFailed, removedText)
 }
@@ -85,7 +87,16 @@ func TestResizeAsAChartDoes(t *testing.T) {
 	l.awaitProgress()
 
 	resize("5", "removed no member")
-	c.Start()
+	for _, n := range all[3:] {
+		n.Start().AwaitLog("emptying the data folder")
+		n.AwaitLog("msg=started")
+		// One that hears of the room only after it has started exits.
+		if log := n.Log(); strings.Index(log, "msg=started") < strings.Index(log, "emptying the data folder") {
+			testcluster.Eventually(t, n.Name+" exits", func() error { return stopped(n) })
+			n.AwaitLog("at its next start it joins")
+			n.Start()
+		}
+	}
 	after := awaitMembers(t, all...)
 	for _, n := range all[3:] {
 		if after.member(n.Name).ID == before.member(n.Name).ID {
