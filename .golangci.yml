@@ -250,6 +250,7 @@ linters:
           deny: *project
           allow:
             - github.com/warren-broker/warren/internal/
+            - github.com/warren-broker/warren/cluster$
         outside:
           list-mode: lax
           files:
