@@ -18,6 +18,7 @@ import (
 const (
 	pollInterval  = 20 * time.Millisecond
 	dialsInFlight = 16
+	draining      = "draining" // the last phase
 )
 
 var errStalled = errors.New("the broker made no progress")
@@ -134,7 +135,7 @@ func (r *run) load(ctx context.Context) error {
 			r.start(func() error { return c.subscribe(false) })
 		}
 	}
-	err := r.await(ctx, "draining", func(n Counts) bool {
+	err := r.await(ctx, draining, func(n Counts) bool {
 		return n.Consumed >= n.Confirmed*int64(r.config.copies()) && r.ledger.missing() == 0
 	})
 	if err != nil && !errors.Is(err, errStalled) { // after a stall, what is missing is lost
@@ -191,7 +192,9 @@ func (r *run) await(ctx context.Context, phase string, done func(Counts) bool) e
 			return nil
 		}
 		r.report(Progress{Elapsed: now - r.publishingSince, Phase: phase, Counts: counts, Blocked: blocked})
-		if sum := counts.Confirmed + counts.Nacked + counts.Consumed; sum != moved {
+		answered := counts.Confirmed + counts.Nacked
+		owesNothing := phase != draining && answered == counts.Published // between the messages of a low rate
+		if sum := answered + counts.Consumed; sum != moved || owesNothing {
 			moved, movedAt = sum, now
 		} else if now-movedAt > r.config.Patience {
 			return fmt.Errorf("%w in %s: %s", errStalled, r.config.Patience, cmp.Or(blocked, "it owes confirms"))
