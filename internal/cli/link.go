@@ -76,8 +76,7 @@ func (c *Call) upstreamValue(urls string, pairs []string) (value map[string]any,
 		}
 		urls = strings.TrimSpace(strings.TrimPrefix(string(input), "\ufeff"))
 	}
-	// A password may hold a comma.
-	uris := strings.Split(regexp.MustCompile(`,\s*(amqps?://)`).ReplaceAllString(urls, "\n$1"), "\n")
+	uris := splitURIs(urls)
 	if first, err = links.ParseURI(uris[0], c.VHost); err != nil {
 		return nil, first, Usage(fmt.Errorf("URL %w", err))
 	}

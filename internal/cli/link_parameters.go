@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -27,11 +29,30 @@ func tableOf(pairs []string) (table, error) {
 			return nil, Usage(errors.New(withoutLogins(err.Error())))
 		}
 	}
+	listURIs(values)
 	return values, nil
 }
 
+// splitURIs cuts only before a scheme, since a password may hold a comma.
+func splitURIs(text string) []string {
+	return strings.Split(regexp.MustCompile(`(?i)[,\s]+(amqps?://)`).ReplaceAllString(strings.TrimSpace(text), "\n$1"), "\n")
+}
+
+// listURIs turns URIs with commas between them into the lists that the API takes.
+func listURIs(values table) {
+	for _, key := range []string{"uri", "src-uri", "dest-uri"} {
+		var text string
+		if raw, _ := values[key].(json.RawMessage); json.Unmarshal(raw, &text) != nil {
+			continue
+		}
+		if uris := splitURIs(text); len(uris) > 1 {
+			values[key] = uris
+		}
+	}
+}
+
 func withoutLogins(text string) string {
-	return regexp.MustCompile(`(amqps?://)[^"]*@`).ReplaceAllString(text, "$1")
+	return regexp.MustCompile(`(?i)(amqps?://)[^"]*@`).ReplaceAllString(text, "$1")
 }
 
 func listParametersCommand(component, kinds, parent string) *cobra.Command {

@@ -22,6 +22,7 @@ func TestBadSettingsAreRefusedWhenSet(t *testing.T) {
 		{upstream, Object{"uri": "amqp://ann:hunter2/x@localhost"}, "percent-encoded"},
 		{upstream, Object{"uri": []string{}}, "uri must be amqp"},
 		{upstream, Object{"uri": "amqp://ann:hunter2@localhost:99999"}, "port"},
+		{upstream, Object{"uri": "amqp://ann:hunter2@localhost:1,localhost:2"}, "one host"},
 		{upstream, Object{"uri": "amqp://?hartbeat=5"}, "hartbeat"},
 		{upstream, Object{"uri": "amqp://?cacertfile=ca.pem"}, "amqps://"},
 		{upstream, Object{"uri": "amqp://", "max-hop": 2}, "max-hop"},
@@ -108,4 +109,7 @@ func TestLinkCommands(t *testing.T) {
 	awaitNone(east, "exchanges", "federation: ")
 	awaitNone(west, "parameters", "")
 	awaitNone(west, "policies", "")
+
+	warren(west, 0, "link", "upstream", "set", "two", "uri=AMQP://ann:hunter2@mq1,amqp://ann:a,b@mq2")
+	contains(t, warren(west, 0, "link", "upstream", "list"), `["AMQP://mq1","amqp://mq2"]`)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -67,6 +68,9 @@ func ParseURI(text, vhost string) (URI, error) {
 		return URI{}, fmt.Errorf("names a vhost of more than %d bytes", amqp.MaxShortString)
 	}
 	if parsed.Host != "" {
+		if _, err := netip.ParseAddr(parsed.Hostname()); err != nil && strings.ContainsAny(parsed.Hostname(), ",;:") {
+			return URI{}, errors.New("must have one host and port: for several nodes, list a whole URI for each")
+		}
 		port := cmp.Or(parsed.Port(), map[bool]string{false: "5672", true: "5671"}[u.TLS])
 		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
 			return URI{}, errors.New("must have a port from 1 to 65535")
