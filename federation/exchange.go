@@ -106,6 +106,7 @@ func (r *runner) nameBuffer(link links.Link, name, vhost string) error {
 
 func (l *exchangeLink) declareBuffer(ctx context.Context, link links.Link) error {
 	vhost := l.upstream.uri.VHost
+	l.memo.UpstreamCluster = l.upstream.cluster
 	if err := l.nameBuffer(link, bufferName(l.settings, l.id.vhost, vhost), vhost); err != nil {
 		return err
 	}
@@ -128,7 +129,10 @@ func (l *exchangeLink) consume(ctx context.Context) (source, error) {
 	var arguments amqp.Table
 	if l.upstream.isWarren {
 		info, _ := readLink(l.config.Broker, l.id)
-		request := command.LinkRequest{Claim: int64(l.claim), Highest: info.Highest, NewSeries: rand.Text()}
+		request := command.LinkRequest{
+			Link:  fmt.Sprintf("%s %q %s", paged.Read(l.config.Broker, command.View.Cluster).ID, l.id.vhost, l.id.key),
+			Claim: int64(l.claim), Highest: info.Highest, NewSeries: rand.Text(),
+		}
 		arguments = arguments.Append(command.LinkArgument, request.Value())
 	}
 	source, err := l.upstream.consume(ctx, l.memo.Buffer, l.settings.Window(), arguments)

@@ -2,6 +2,7 @@ package federation
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/warren-broker/warren/internal/definitions/links"
 	"github.com/warren-broker/warren/internal/wire"
@@ -19,6 +20,7 @@ type memo struct {
 	Link                links.Link // the settings that it was last used with
 	Buffer, BufferVHost string
 	ClusterID           string // of the cluster that named it
+	UpstreamCluster     string // the name of the one that holds it
 	Letter              string // of the relay that has all the bindings
 
 	// A shovel is done at this count of forwarded messages, under these settings.
@@ -36,6 +38,17 @@ func parseMemo(stored []byte) (m memo, err error) {
 func (m memo) encode() []byte {
 	m.Version = memoVersion
 	return wire.Marshal(m)
+}
+
+// sharesUpstream tells whether two links have reached one vhost of one cluster, by whatever addresses.
+func (m memo) sharesUpstream(other memo) bool {
+	return m.BufferVHost == other.BufferVHost && (m.UpstreamCluster == other.UpstreamCluster || sharesURI(m.sourceURIs(), other.sourceURIs()))
+}
+
+func sharesURI(some, others []links.URI) bool {
+	return slices.ContainsFunc(some, func(a links.URI) bool {
+		return slices.ContainsFunc(others, func(b links.URI) bool { return a.Addr == b.Addr && a.VHost == b.VHost })
+	})
 }
 
 // sourceURIs lead to the buffer.

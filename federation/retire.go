@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/definitions/links"
 	"github.com/warren-broker/warren/internal/paged"
 )
 
@@ -57,15 +55,30 @@ func (r *runner) lostExchangeInRestart() bool {
 // clearBuffer spares the backlog of a link that has only given way to another, through a change of settings.
 func (r *runner) clearBuffer(ctx context.Context) error {
 	old, superseded := r.memo.Link.Federation, false
+	var undecided error
 	for id, e := range r.catalog.fresh().links {
 		next := e.Federation
 		if old == nil || next == nil || id.vhost != r.id.vhost || next.Downstream.Name != old.Downstream.Name {
 			continue
 		}
-		if next.Exchange == old.Exchange && sharesURI(next.URIs, old.URIs) {
-			return nil // the buffer is now the other link's
+		if next.Exchange != old.Exchange {
+			superseded = superseded || next.Name == old.Name
+			continue
 		}
-		superseded = superseded || next.Name == old.Name
+		// Only once it has connected is it known whether the other link leads to the same cluster.
+		info, _ := readLink(r.config.Broker, id)
+		switch other, _ := parseMemo(info.Memo); {
+		case other.Letter == "" || !sharesURI(other.sourceURIs(), next.URIs):
+			undecided = fmt.Errorf("the upstream %q may take over the buffer, and has yet to be reached", next.Name)
+		case !r.memo.sharesUpstream(other):
+		case other.Buffer == r.memo.Buffer:
+			return nil // the buffer is now the other link's
+		default:
+			superseded = true
+		}
+	}
+	if undecided != nil {
+		return undecided
 	}
 	if superseded {
 		if err := r.drainBuffer(ctx); !errors.Is(err, errFinished) && !hasCode(err, amqp.NotFound) {
@@ -73,12 +86,6 @@ func (r *runner) clearBuffer(ctx context.Context) error {
 		}
 	}
 	return r.deleteBuffer(ctx, superseded)
-}
-
-func sharesURI(some, others []links.URI) bool {
-	return slices.ContainsFunc(some, func(a links.URI) bool {
-		return slices.ContainsFunc(others, func(b links.URI) bool { return a.Addr == b.Addr && a.VHost == b.VHost })
-	})
 }
 
 func (r *runner) deleteRelays(ctx context.Context, upstream *site) error {

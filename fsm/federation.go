@@ -59,6 +59,9 @@ func (m *Machine) admitConsumer(ch *channel, q *queueState, r *consumerRecord) *
 		return invalidArgument(command.LinkArgument, q.describe(), "not a link request of version 1")
 	}
 	if len(q.consumers) > 0 || q.unacked > 0 {
+		if q.hasOtherLink(request.Link) {
+			return amqp.ChannelError(amqp.AccessRefused, "another link reads %s: two upstreams may lead to one cluster, or two downstreams share a name", q.describe())
+		}
 		m.displaceLink(ch, q, request.Claim)
 		return amqp.ChannelError(amqp.AccessRefused, "%s in exclusive use", q.describe())
 	}
@@ -72,6 +75,16 @@ func (m *Machine) admitConsumer(ch *channel, q *queueState, r *consumerRecord) *
 		q.Series = request.NewSeries
 	}
 	return nil
+}
+
+// hasOtherLink keeps two links from displacing each other in turn, and each repeating the other's messages.
+func (q *queueState) hasOtherLink(link string) bool {
+	if len(q.consumers) == 0 {
+		return false
+	}
+	value, _ := q.consumers[0].Arguments.Get(command.LinkArgument)
+	holder, isLink := command.ParseLinkRequest(value)
+	return isLink && holder.Link != link
 }
 
 // displaceLink cuts off a link's former owner, whose connection may be dead

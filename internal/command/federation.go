@@ -94,7 +94,8 @@ func ParseMark(value amqp.Value) (m Mark) {
 
 // LinkRequest asks for a queue's messages with their marks.
 type LinkRequest struct {
-	Claim     int64  // displaces a link consumer with a lower one
+	Link      string // the same for all owners of one link, and for no other
+	Claim     int64  // displaces a consumer of that link with a lower one
 	Highest   Mark   // that the downstream has forwarded
 	NewSeries string // random, for the queue to use if it needs one
 }
@@ -103,6 +104,7 @@ type LinkRequest struct {
 func (r LinkRequest) Value() amqp.Value {
 	return amqp.Nested(amqp.Table{}.
 		Append("version", amqp.Int64(1)).
+		Append("link", amqp.String(r.Link)).
 		Append("claim", amqp.Int64(r.Claim)).
 		Append("highest", r.Highest.Value()).
 		Append("new-series", amqp.String(r.NewSeries)))
@@ -115,6 +117,6 @@ func ParseLinkRequest(value amqp.Value) (r LinkRequest, ok bool) {
 	claim, _ := t.Get("claim")
 	highest, _ := t.Get("highest")
 	r.Claim, _ = claim.Int()
-	r.Highest, r.NewSeries = ParseMark(highest), text(t, "new-series")
+	r.Link, r.Highest, r.NewSeries = text(t, "link"), ParseMark(highest), text(t, "new-series")
 	return r, version.Equivalent(amqp.Int64(1)) && r.Claim > 0 && r.NewSeries != "" && len(r.NewSeries) <= amqp.MaxShortString
 }

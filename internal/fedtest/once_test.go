@@ -155,3 +155,40 @@ func TestTheBacklogOutlivesChangesOfSettings(t *testing.T) {
 	east.Send("other", "", "end")
 	west.Expect("x", "end")
 }
+
+func TestTheBacklogPassesToAnotherUpstreamOfTheSameCluster(t *testing.T) {
+	east, west, oldPath := pair(t, nil)
+	follow := func(upstream string, path *Proxy) {
+		west.Put(Route("parameters/federation-upstream", upstream), Object{"value": Object{"uri": path.URI(), "reconnect-delay": 1}})
+		west.Put(Route("policies", "x"), Object{"pattern": "^x$", "apply-to": "exchanges", "definition": Object{"federation-upstream": upstream}})
+	}
+	for i, name := range []string{"west", "renamed"} { // the second link names its buffer differently
+		backlog, newPath := Numbers(20*i+1, 20*i+20), NewProxy(t, east.Addrs().AMQP, 0)
+		newPath.Cut()
+		oldPath.Cut()
+		west.AwaitLink("x", "is down", Fails(""))
+		east.Send("x", "", backlog...)
+		west.Put("cluster-name", Object{"name": name})
+		follow("for-"+name, newPath)
+		oldPath.Heal()
+		west.Nodes[0].AwaitLog(name + `\" may take over the buffer`)
+		newPath.Heal()
+		west.Expect("x", backlog...)
+		west.AwaitLink("x", "runs", Runs)
+		AwaitList(east, "queues", "all is acked", func(q []struct{ Messages int }) bool { return len(q) == 1 && q[0].Messages == 0 })
+		oldPath = newPath
+	}
+	awaitNone(east, "queues", buffer)
+	east.Send("x", "", "end")
+	west.Expect("x", "end")
+}
+
+func TestASecondLinkToTheSameBufferLeavesTheFirstAlone(t *testing.T) {
+	east, west, _ := pair(t, nil)
+	west.Put(Route("parameters/federation-upstream", "x-1"), Object{"value": Object{"uri": east.URI()}})
+	AwaitList(west, "federation-links", "the second link names the cause", func(all []Link) bool { return slices.ContainsFunc(all, Fails("another link reads")) })
+	west.Delete(Route("parameters/federation-upstream", "x-1"))
+	east.Send("x", "", Numbers(1, 20)...)
+	west.Expect("x", Numbers(1, 20)...)
+	west.AwaitLink("x", "has never failed", func(l Link) bool { return Runs(l) && l.Forwarded == 20 && l.LastError == "" })
+}
