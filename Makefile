@@ -2,7 +2,7 @@
 LDFLAGS := -s -w $(if $(VERSION),-X github.com/warren-broker/warren/internal/version.release=$(VERSION))
 BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 
-.PHONY: build run test test-metrics lint generate
+.PHONY: build run test bench test-metrics lint generate
 .PHONY: test-ui lint-ui
 
 build:
@@ -33,8 +33,9 @@ test-metrics:
 	promtool test rules deploy/prometheus/alerts_test.yml
 	go test -count=1 -tags prometheus -run Prometheus ./internal/metrics
 
+# lint-ui and lint-interop cover the other two build tags.
 lint:
-	golangci-lint run --allow-serial-runners ./...
+	golangci-lint run --allow-serial-runners --build-tags helm,kube,prometheus ./...
 
 generate:
 	go generate ./...
@@ -63,7 +64,6 @@ archive-%:
 # Needs helm.
 lint-chart:
 	go test -count=1 -tags helm ./deploy/helm
-	go vet -tags kube ./deploy/kubetest
 
 # Needs helm, kubectl, and a cluster that has IMAGE. Run as a program, the test has the last line.
 test-kube:

@@ -26,6 +26,7 @@ func newRootCommand() *cobra.Command {
 		newRecoverCommand(),
 		newCheckCommand(),
 		newHealthCommand(),
+		newIdleCommand(),
 		newPrepareReplicasCommand(),
 		newRoundTripCommand(),
 		newVersionCommand(),

@@ -74,7 +74,9 @@ var expectations = map[string]map[string][]string{
 		"Job":                 {`["prepare-replicas","3","shop-warren-headless.prod.svc.cluster.local"]`, `!"app.kubernetes.io/component":"node"`},
 		"warren.toml":         {"expect = 3", "!definitions"},
 	},
-	"single": {"warren.toml": {"!expect", "shop-warren-0.shop-warren-headless"}},
+	"offline": {"StatefulSet": {`"args":["idle"]`, `"OnDelete"`, "readinessProbe", "!livenessProbe", "!startupProbe"}},
+	"blank":   {"StatefulSet": {"podAntiAffinity", `"storageClassName":""`, "checksum/settings"}},
+	"single":  {"warren.toml": {"!expect", "shop-warren-0.shop-warren-headless"}},
 	"placement": {
 		"StatefulSet": {`"serviceName":"mq-headless"`, "registry.example/warren:1.2.3", `"storageClassName":"fast"`, `"team":"shop"`, `"owner":"shop"`,
 			"nodeAffinity", `"podAntiAffinity":{"required`, `"topologyKey":"rack"`, "!runAsUser"},
@@ -93,7 +95,7 @@ var expectations = map[string]map[string][]string{
 		"3-federation.json": {`{"max-hops":2,"uri":{"$file":"/etc/warren/secrets/upstreams/east"}}`, "amqps://b.example", `"pattern":"^events\\."`},
 		"StatefulSet":       {`"path":"upstreams/east"`, "!upstreams/north"},
 	},
-	"settings": {"warren.toml": {"max-queues = 2000000"}, "StatefulSet": {"GOMAXPROCS", "/etc/warren/authorities", `"terminationGracePeriodSeconds":60`}},
+	"settings": {"warren.toml": {"max-queues = 2000000", `heartbeat = "off"`, "pprof = false"}, "StatefulSet": {"GOMAXPROCS", "/etc/warren/authorities", `"terminationGracePeriodSeconds":60`}},
 	"network": {
 		"Service":       {"LoadBalancer", `"scope":"internal"`},
 		"Ingress":       {`"host":"mq.example"`, `"secretName":"site"`, `"ingressClassName":"public"`},
@@ -157,6 +159,12 @@ func TestOnlyAChangeOfSettingsRestartsThePods(t *testing.T) {
 func TestMistakesAreNamed(t *testing.T) {
 	for value, reason := range map[string]string{
 		"replicaCount=2":                     "1, 3, 5",
+		"auth.username=guest":                "cannot be guest",
+		"image.tag=20261226":                 "want string",
+		"image.repository=r:5000/warren:1":   "put that in image.tag",
+		"persistence.size=10GB":              "Mi|Gi",
+		"terminationGracePeriodSeconds=null": "terminationGracePeriodSeconds",
+		"tls=null":                           "missing property 'tls'",
 		"replicas=3":                         "replicas",
 		"tls.enabled=true":                   "enabled",
 		"settings.max-mesage-size=1":         "max-mesage-size",

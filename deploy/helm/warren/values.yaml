@@ -3,6 +3,9 @@
 # 1, 3 or 5. Change it with 'helm upgrade', which also changes the cluster's members.
 replicaCount: 3
 
+# While true, a pod that is deleted comes back without its node, for 'warren restore', 'recover' or 'check'.
+offline: false
+
 image:
   repository: warren
   tag: "" # the chart's appVersion
@@ -23,13 +26,12 @@ clusterSecret:
 
 persistence:
   size: 10Gi
-  storageClass: "" # the default class
+  storageClass: "" # the default class; "-" for none
 
-# Publishers are blocked at 60% of the memory limit.
+# Publishers are blocked at 60% of the memory limit, which is also the request unless you set one.
 resources:
   requests:
     cpu: 250m
-    memory: 1Gi
   limits:
     memory: 1Gi
 

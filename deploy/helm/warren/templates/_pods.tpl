@@ -11,7 +11,10 @@ securityContext: {{ toJson .Values.podSecurityContext }}
 {{- end }}
 
 {{- define "warren.container" -}}
-image: {{ printf "%s:%v" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+{{- if regexMatch "[:@][^/]*$" .Values.image.repository -}}
+{{- fail "image.repository ends in a tag or a digest: put that in image.tag, as 1.2.3 or 1.2.3@sha256:..." -}}
+{{- end -}}
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 securityContext: {{ toJson .Values.securityContext }}
 {{- end }}
@@ -78,5 +81,5 @@ volumes:
 
 {{- define "warren.commandLabels" -}}
 {{- $own := include "warren.releaseLabels" . | fromYaml }}
-{{- toJson (merge (dict "app.kubernetes.io/component" "command") $own .Values.podLabels) }}
+{{- toJson (merge (dict "app.kubernetes.io/component" "command") $own (.Values.podLabels | default dict)) }}
 {{- end }}

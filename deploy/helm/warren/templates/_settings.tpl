@@ -7,6 +7,9 @@
 {{- if and $tls.requireClientCert (not $tls.clientCASecret) -}}
 {{- fail "tls.requireClientCert needs tls.clientCASecret" -}}
 {{- end -}}
+{{- if eq .Values.auth.username "guest" -}}
+{{- fail "auth.username cannot be guest, who can log in only from inside a pod" -}}
+{{- end -}}
 {{- $plain := ternary "127.0.0.1" "" $tls.only -}}
 {{- $headless := include "warren.headlessHost" . -}}
 amqp-addr = "{{ $plain }}:5672"
@@ -33,7 +36,9 @@ amqps-client-cert = "required"
 definitions-file = "/etc/warren/definitions"
 {{- end }}
 {{- range $key, $value := .Values.settings }}
-{{ $key }} = {{ toJson $value }}
+{{- /* YAML reads a bare off as false. */}}
+{{- $isOff := and (eq (toJson $value) "false") (ne $key "pprof") }}
+{{ $key }} = {{ ternary "off" $value $isOff | toJson }}
 {{- end }}
 {{- end }}
 

@@ -10,12 +10,17 @@ spec:
   replicas: {{ int .Values.replicaCount }}
   serviceName: {{ $name }}-headless
   podManagementPolicy: Parallel # the first pod cannot get ready alone
+  {{- if .Values.offline }}
+  updateStrategy: {type: OnDelete, rollingUpdate: null}
+  {{- else }}
+  updateStrategy: {type: RollingUpdate, rollingUpdate: {partition: 0}}
+  {{- end }}
   selector: {{ toJson $selector }}
   template:
     metadata:
-      labels: {{ merge dict $nodeLabels .Values.podLabels | toJson }}
+      labels: {{ merge dict $nodeLabels (.Values.podLabels | default dict) | toJson }}
       {{- $checksum := print (include "warren.settings" .) (toJson $definitions) | sha256sum }}
-      annotations: {{ merge (dict "checksum/settings" $checksum) .Values.podAnnotations | toJson }}
+      annotations: {{ merge (dict "checksum/settings" $checksum) (.Values.podAnnotations | default dict) | toJson }}
     spec:
       {{- include "warren.pod" . | nindent 6 }}
       terminationGracePeriodSeconds: {{ int .Values.terminationGracePeriodSeconds }}
@@ -24,7 +29,8 @@ spec:
       {{- if eq .Values.antiAffinity "hard" }}
       {{- $antiAffinity = dict "requiredDuringSchedulingIgnoredDuringExecution" (list $apart) }}
       {{- end }}
-      affinity: {{ set (deepCopy .Values.affinity) "podAntiAffinity" (.Values.affinity.podAntiAffinity | default $antiAffinity) | toJson }}
+      {{- $affinity := .Values.affinity | default dict | deepCopy }}
+      affinity: {{ set $affinity "podAntiAffinity" ($affinity.podAntiAffinity | default $antiAffinity) | toJson }}
       {{- $overZones := dict "topologyKey" "topology.kubernetes.io/zone" "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" }}
       topologySpreadConstraints:
         {{- range .Values.topologySpreadConstraints | default (list $overZones) }}
@@ -33,7 +39,7 @@ spec:
       containers:
         - name: warren
           {{- include "warren.container" . | nindent 10 }}
-          args: [serve]
+          args: [{{ if .Values.offline }}idle{{ else }}serve{{ end }}]
           workingDir: /var/lib/warren
           terminationMessagePolicy: FallbackToLogsOnError
           env:
@@ -42,6 +48,9 @@ spec:
             - {name: WARREN_ADVERTISE_HOST, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: WARREN_MEMORY_SIZE, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}}
             {{- include "warren.loginEnv" . | nindent 12 }}
+            {{- if .Values.offline }}
+            - {name: TMPDIR, value: /var/lib/warren} # for a backup that is piped in
+            {{- end }}
             {{- range .Values.extraEnv }}
             - {{ toJson . }}
             {{- end }}
@@ -52,6 +61,7 @@ spec:
             - {name: metrics, containerPort: 15692}
             - {name: raft, containerPort: 25672}
             - {name: gossip, containerPort: 25673}
+          {{- if not .Values.offline }}
           # /livez needs no majority: restarts would not bring one back.
           startupProbe:
             httpGet: {path: /livez, port: metrics}
@@ -61,6 +71,7 @@ spec:
             httpGet: {path: /livez, port: metrics}
             timeoutSeconds: 5
             failureThreshold: 6
+          {{- end }}
           # A node is ready once it has caught up and votes, so a rolling upgrade waits for that.
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
@@ -133,7 +144,7 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         {{- with .Values.persistence.storageClass }}
-        storageClassName: {{ quote . }}
+        storageClassName: {{ ternary "" . (eq . "-") | quote }}
         {{- end }}
         resources:
           requests:
