@@ -57,6 +57,8 @@ func TestTheChartHealsAndLosesNothing(t *testing.T) {
 		{"one volume lost", s.loseVolume},
 		{"two releases federated", s.federate},
 		{"1 to 3 to 1 replicas, and a rollback", s.growAndShrink},
+		{"a majority of the volumes lost, and recovered", s.recoverLeader},
+		{"a backup restored", s.restoreBackup},
 		{"the backlogs are whole", s.drain},
 	}
 	for _, step := range steps {

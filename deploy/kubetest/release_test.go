@@ -37,15 +37,18 @@ type clusterStatus struct {
 	Members    []member
 }
 
-func imageValues() []string {
+// testValues name the image, and let all releases fit on a small machine.
+func testValues() []string {
 	colon := strings.LastIndex(*image, ":")
-	return []string{"--set-string", "image.repository=" + (*image)[:max(colon, 0)] + ",image.tag=" + (*image)[colon+1:]}
+	return []string{
+		"--set-string", "image.repository=" + (*image)[:max(colon, 0)] + ",image.tag=" + (*image)[colon+1:],
+		"--set", "resources.requests.cpu=10m,resources.requests.memory=64Mi,resources.limits.memory=500Mi,persistence.size=1Gi",
+	}
 }
 
 func (r *release) install(t *testing.T, values string) {
-	args := []string{"install", r.name, *chart, "--wait", "--timeout", patience.String(), "--values", "-", "--set", fmt.Sprint("replicaCount=", r.replicas),
-		"--set", "resources.requests.cpu=10m,resources.requests.memory=64Mi,resources.limits.memory=500Mi,persistence.size=1Gi"}
-	notes, err := r.feed(values, "helm", append(args, imageValues()...)...)
+	args := []string{"install", r.name, *chart, "--wait", "--timeout", patience.String(), "--values", "-", "--set", fmt.Sprint("replicaCount=", r.replicas)}
+	notes, err := r.feed(values, "helm", append(args, testValues()...)...)
 	check(t, err)
 	if !strings.Contains(notes, "://admin:PASSWORD@"+r.host()) {
 		t.Errorf("the notes do not say how to connect:\n%s", notes)
