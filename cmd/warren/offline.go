@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,13 +45,17 @@ func newRestoreCommand() *cobra.Command {
 		Short: "Found a new cluster from a backup",
 		Long: `Verify a backup, and make an empty data folder the first member of a new cluster that holds its contents.
 As after a restart of all nodes, what was not durable is dropped.
+For - as FILE, standard input is first copied to a temporary file, in TMPDIR.
 
 ` + nextSteps,
-		Example: "  warren restore monday.backup --data-dir /var/lib/warren",
+		Example: "  warren restore monday.backup --data-dir /var/lib/warren\n  gunzip < monday.backup.gz | warren restore -",
 		Args:    cobra.ExactArgs(1),
 	}
 	return onDataFolder(cmd, func(settings *config.Config, args []string) error {
-		backup, err := openBackup(args[0])
+		if err := checkOwner(settings.DataDir); err != nil {
+			return err
+		}
+		backup, err := openBackup(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
@@ -79,7 +84,7 @@ func newCheckCommand() *cobra.Command {
 			}
 			return say(cmd.OutOrStdout(), "No damage in "+path+".")
 		}
-		backup, err := openBackup(path)
+		backup, err := openBackup(cmd.Context(), path)
 		if err != nil {
 			return err
 		}
@@ -92,11 +97,14 @@ func newCheckCommand() *cobra.Command {
 	})
 }
 
-func openBackup(path string) (*os.File, error) {
-	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a plain file, which a backup must be because it is read twice", path)
+// checkOwner keeps root from leaving files that the node's own user cannot read.
+func checkOwner(dir string) error {
+	if info, err := os.Stat(dir); err == nil && os.Geteuid() == 0 {
+		if owner := info.Sys().(*syscall.Stat_t).Uid; owner != 0 {
+			return fmt.Errorf("data folder %s belongs to user %d, who could not read what root writes: run this as that user", dir, owner)
+		}
 	}
-	return os.Open(path)
+	return nil
 }
 
 func describeBackup(info command.ClusterInfo) string {
@@ -117,6 +125,9 @@ it looks for the other members, and refuses if they could still make a majority.
 	}
 	var yes bool
 	onDataFolder(cmd, func(settings *config.Config, _ []string) error {
+		if err := checkOwner(settings.DataDir); err != nil {
+			return err
+		}
 		err := node.Recover(settings, func(s cluster.Survivor) error {
 			if err := say(cmd.ErrOrStderr(), describeLoss(s)...); err != nil || yes {
 				return err
