@@ -12,7 +12,7 @@ func setArgumentsCommand() *cobra.Command {
 		Use:   "set-arguments QUEUE [NAME=VALUE]...",
 		Short: "Change some of a live queue's arguments",
 		Long: `Change some of a queue's arguments. It keeps the others, its messages and its consumers.
-Applications that declare it the old way keep working. A lower limit or TTL may drop messages at once.
+Applications that declare it the old way keep working. A lower limit may drop messages at once; a TTL is for later ones.
 
 ` + valuesHelp,
 		Example: `  warren set-arguments orders x-dead-letter-exchange=failed x-delivery-limit=5
@@ -31,6 +31,11 @@ Applications that declare it the old way keep working. A lower limit or TTL may 
 		if len(set)+len(*remove) == 0 {
 			return Usage(errors.New("give NAME=VALUE or --remove NAME"))
 		}
-		return c.change("changed the arguments of", http.MethodPut, c.object("queues", "queue", c.Args[0]).at("/arguments"), map[string]any{"set": set, "remove": *remove})
+		arguments := c.object("queues", "queue", c.Args[0]).at("/arguments")
+		if err := c.change("changed the arguments of", http.MethodPut, arguments, map[string]any{"set": set, "remove": *remove}); err != nil {
+			return err
+		}
+		c.warnOfMissingExchanges(set, "x-dead-letter-exchange")
+		return nil
 	})
 }

@@ -3,8 +3,10 @@ package cli
 import (
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"math"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -29,6 +31,8 @@ func browseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "browse QUEUE",
 		Short: "Show a queue's ready messages, and leave them as they are",
+		Long: `Show a queue's ready messages, and leave them as they are.
+DIED is the queue that a dead letter last died in, and why. Its whole history is in --json.`,
 		Example: `  warren browse orders
   warren browse orders --offset 100 --count 5 --json`,
 		Args:              asInUse,
@@ -64,12 +68,14 @@ func printPage(c *Call, o object) error {
 	}
 	var rows [][]string
 	for _, m := range page.Items {
+		headers, _ := m.Properties["headers"].(map[string]any)
+		death := takeDeath(headers)
 		rows = append(rows, []string{
 			cell(m.Number), cell(m.Exchange), cell(m.RoutingKey), cell(m.Redelivered),
-			cell(m.Properties["headers"]), cell(m.PayloadBytes), m.preview(),
+			death, cell(headers), cell(m.PayloadBytes), m.preview(),
 		})
 	}
-	header := []string{"NUMBER", "EXCHANGE", "KEY", "REDELIVERED", "HEADERS", "BYTES", "BODY"}
+	header := []string{"NUMBER", "EXCHANGE", "KEY", "REDELIVERED", "DIED", "HEADERS", "BYTES", "BODY"}
 	if page.Type == "stream" {
 		header[0] = "OFFSET"
 	}
@@ -78,6 +84,19 @@ func printPage(c *Call, o object) error {
 	}
 	fmt.Fprintf(c.Stderr, "%d shown of %d ready; %d unacked; %d waiting for a retry\n", len(rows), page.Ready, page.Unacked, page.Delayed)
 	return nil
+}
+
+// takeDeath sums up a dead letter's last death, and removes the headers of its history, which would fill several lines.
+func takeDeath(headers map[string]any) string {
+	queue, hasQueue := headers["x-last-death-queue"].(string)
+	reason, hasReason := headers["x-last-death-reason"].(string)
+	if !hasQueue || !hasReason {
+		return "-"
+	}
+	maps.DeleteFunc(headers, func(name string, _ any) bool {
+		return name == "x-death" || strings.HasPrefix(name, "x-first-death-") || strings.HasPrefix(name, "x-last-death-")
+	})
+	return queue + ":" + reason
 }
 
 // preview marks a body that was cut short.

@@ -75,6 +75,10 @@ A message is acked once it is written. A file or a pipe gets the exact bytes.`,
 
 // streamArguments leaves it to the broker to refuse an offset that is none.
 func streamArguments(offset string, filters []string) (arguments amqp.Table) {
+	if len(filters) > 0 {
+		// A queue that is no stream refuses an offset. It would ignore a filter, and give up all its messages.
+		offset = cmp.Or(offset, "next")
+	}
 	start := amqp.String(offset)
 	if number, err := strconv.ParseInt(offset, 10, 64); err == nil {
 		start = amqp.Int64(number)

@@ -13,6 +13,8 @@ func TestChangeAQueueAndRedriveItsDeadLetters(t *testing.T) {
 
 	s.fails(exitUsage, "redrive failed --to ''", "--to is empty")
 	s.prints("redrive failed --message 2", "done: moved 1 of 1\n")
+	s.fails(exitNotFound, "redrive failed --message 2", "1 chosen message could not be found")
+	s.shows("browse failed", `4 "" failed false jobs:expired - 1 d 5 "" failed false - - 5 stray`)
 	s.ok("redrive failed --to small --no-wait")
 	s.shows("redrive failed --status", `running: moved 1 of 4, waiting for room in "small"`)
 	s.prints("redrive failed --cancel", "cancelled: moved 1 of 4\n")
@@ -29,5 +31,29 @@ func TestAStreamIsReadFromAnOffset(t *testing.T) {
 		s.prints("consume log --count 1 --offset "+start, want)
 	}
 	s.fails(exitRefused, "consume log --offset soon", "x-stream-offset")
-	s.shows("browse log --offset 1", `OFFSET EXCHANGE KEY REDELIVERED HEADERS BYTES BODY 1 "" log`)
+	s.shows("browse log --offset 1", `OFFSET EXCHANGE KEY REDELIVERED DIED HEADERS BYTES BODY 1 "" log`)
+}
+
+func TestAFilterTakesNothingFromAQueueThatIsNoStream(t *testing.T) {
+	s := newShell(t)
+	s.all("declare queue jobs", "publish '' jobs kept")
+	s.fails(exitRefused, "consume jobs --filter eu --count 1", "only a stream")
+	s.prints("consume jobs --count 1", "kept\n")
+}
+
+func TestAnExchangeThatIsNamedButMissingGetsAWarning(t *testing.T) {
+	s := newShell(t)
+	lines := []string{
+		"declare queue q --arg x-dead-letter-exchange=rest", "set-arguments q x-dead-letter-exchange=rest",
+		"declare exchange x --arg alternate-exchange=rest", "policy set p ^q dead-letter-exchange=rest",
+	}
+	for _, line := range lines {
+		s.fails(0, line, `"rest" does not exist`)
+	}
+	s.ok("declare exchange rest")
+	for _, line := range append(lines, "set-arguments q x-dead-letter-exchange=") {
+		if _, stderr := s.exits(0, line); stderr != "" {
+			t.Errorf("warren %s: %s", line, stderr)
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -54,6 +55,21 @@ func (c *Call) remove(o object, along string) error {
 		return err
 	}
 	return c.change("deleted", http.MethodDelete, o, nil)
+}
+
+// warnOfMissingExchanges looks up the exchanges that some settings name. The broker
+// accepts any name, since the exchange may be declared later.
+func (c *Call) warnOfMissingExchanges(settings table, keys ...string) {
+	for _, key := range keys {
+		var name string
+		value, _ := settings[key].(json.RawMessage)
+		if json.Unmarshal(value, &name) != nil || name == "" {
+			continue
+		}
+		if isNotFound(c.request(http.MethodGet, c.object("exchanges", "exchange", name), nil, nil)) {
+			fmt.Fprintf(c.Stderr, "warning: the %s %q does not exist; until it does, messages for it reach no queue\n", key, name)
+		}
+	}
 }
 
 func isNotFound(err error) bool { return err != nil && exitCode(err) == exitNotFound }

@@ -22,15 +22,19 @@ func setPolicyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set POLICY PATTERN NAME=VALUE...",
 		Short: "Add or replace a policy",
-		Long:  "Add or replace a policy for the queues and exchanges whose names match a regular expression.\n\n" + valuesHelp,
+		Long: `Add or replace a policy for the queues and exchanges whose names match a regular expression.
+Policies do not add up: of those that match a name, only the one with the highest priority applies.
+
+` + valuesHelp,
 		Example: `  warren policy set limits '^orders\.' max-length=100000 overflow=reject-publish --apply-to queues
+  warren policy set retry '^jobs$' delayed-retry-type=all delayed-retry-min=1000 delivery-limit=4 dead-letter-exchange=failed
   warren policy set expiry '.*' '{"message-ttl": 60000}' --priority 1`,
 		Args:              asInUse,
 		ValidArgsFunction: Positions(NamesInVHost("policies")),
 	}
-	applyTo := cmd.Flags().String("apply-to", "", "`kind`: all, exchanges, queues, classic_queues or quorum_queues (default: all)")
+	applyTo := cmd.Flags().String("apply-to", "", "`kind`: all, exchanges, queues, classic_queues, quorum_queues or streams (default: all)")
 	priority := cmd.Flags().Int("priority", 0, "of the policies that match, the highest applies")
-	completeFlag(cmd, "apply-to", choices("all", "exchanges", "queues", "classic_queues", "quorum_queues"))
+	completeFlag(cmd, "apply-to", choices("all", "exchanges", "queues", "classic_queues", "quorum_queues", "streams"))
 	policy := policyFlag(cmd)
 	return Command(InVHost(cmd), func(c *Call) error {
 		definition := table{}
@@ -43,7 +47,11 @@ func setPolicyCommand() *cobra.Command {
 		if *applyTo != "" {
 			body["apply-to"] = applyTo
 		}
-		return c.put("set", policy(c), body)
+		if err := c.put("set", policy(c), body); err != nil {
+			return err
+		}
+		c.warnOfMissingExchanges(definition, "dead-letter-exchange", "alternate-exchange")
+		return nil
 	})
 }
 

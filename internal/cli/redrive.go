@@ -67,12 +67,12 @@ A message with no queue to go back to stays where it is, and the exit code is th
 		if *noWait {
 			return p.print(c)
 		}
-		return p.follow(c, redrive)
+		return p.follow(c, redrive, len(*numbers) > 0)
 	})
 }
 
 // follow reports each change until the redrive ends.
-func (p progress) follow(c *Call, redrive object) error {
+func (p progress) follow(c *Call, redrive object, chosen bool) error {
 	for shown := (progress{}); p.State == "running"; {
 		if p != shown {
 			fmt.Fprintln(c.Stderr, p)
@@ -93,6 +93,8 @@ func (p progress) follow(c *Call, redrive object) error {
 		return errors.New("the redrive was " + p.State)
 	case p.Skipped > 0:
 		return codedError{fmt.Errorf("%s had no queue to go back to: name one with --to", english.Plural(p.Skipped, "message", "")), exitUnroutable}
+	case chosen && p.Moved < p.Total:
+		return codedError{fmt.Errorf("%s could not be found among the ready ones", english.Plural(p.Total-p.Moved, "chosen message", "")), exitNotFound}
 	default:
 		return nil
 	}

@@ -32,7 +32,11 @@ func declareQueueCommand() *cobra.Command {
 				return Usage(err)
 			}
 		}
-		return c.put("declared", c.object("queues", "queue", c.Args[0]), declaration)
+		if err := c.put("declared", c.object("queues", "queue", c.Args[0]), declaration); err != nil {
+			return err
+		}
+		c.warnOfMissingExchanges(arguments, "x-dead-letter-exchange")
+		return nil
 	})
 }
 
@@ -48,10 +52,14 @@ func declareExchangeCommand() *cobra.Command {
 	kind := cmd.Flags().String("type", "direct", "how it routes: "+strings.Join(exchangeTypes, ", "))
 	internal := cmd.Flags().Bool("internal", false, "take messages only from other exchanges")
 	completeFlag(cmd, "type", choices(exchangeTypes...))
-	_, declaration := declarationFlags(cmd)
+	arguments, declaration := declarationFlags(cmd)
 	return Command(InVHost(cmd), func(c *Call) error {
 		declaration["type"], declaration["internal"] = kind, internal
-		return c.put("declared", c.object("exchanges", "exchange", c.Args[0]), declaration)
+		if err := c.put("declared", c.object("exchanges", "exchange", c.Args[0]), declaration); err != nil {
+			return err
+		}
+		c.warnOfMissingExchanges(arguments, "alternate-exchange")
+		return nil
 	})
 }
 
@@ -96,7 +104,7 @@ func deleteExchangeCommand() *cobra.Command {
 	}
 	ifUnused := cmd.Flags().Bool("if-unused", false, "refuse if it has bindings")
 	return Command(Destructive(InVHost(cmd)), func(c *Call) error {
-		return c.remove(c.object("exchanges", "exchange", c.Args[0]).at(fmt.Sprint("?if-unused=", *ifUnused)), ", with its bindings")
+		return c.remove(c.object("exchanges", "exchange", c.Args[0]).at(fmt.Sprint("?if-unused=", *ifUnused)), ", with its bindings and any delayed messages")
 	})
 }
 

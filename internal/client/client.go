@@ -144,7 +144,7 @@ func (c *Client) refusal(response *http.Response, path string) *Error {
 	case answer.Reason == "vhost_or_user_not_found": // it comes as a 400
 		e.Status, e.Reason = http.StatusNotFound, "no such vhost or user"
 	default:
-		e.Reason = answer.Reason
+		e.Reason = strings.TrimPrefix(answer.Reason, "Validation failed\n\n")
 	}
 	return e
 }
