@@ -26,6 +26,11 @@ func (w view) Repeats(vhost, name string, headers amqp.Table, wall command.Milli
 	return q != nil && q.extras != nil && w.hasSeen(&q.extras.window, q.extras.settings.Window, headers, wall)
 }
 
+func (w view) Full(vhost, name string) bool {
+	q := w.vhost(vhost).queue(name)
+	return q != nil && !q.isStream() && q.refuses(1, 1)
+}
+
 // hasSeen adds the time since the last entry, for the clock of an idle machine stands still.
 func (w view) hasSeen(window *queue.Window, limits queue.WindowLimits, headers amqp.Table, wall command.Millis) bool {
 	key, has := w.m.keyOf(&arrival{headers: headers, read: true}, limits)

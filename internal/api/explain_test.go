@@ -25,6 +25,20 @@ func TestExplainSaysWhyABindingMisses(t *testing.T) {
 	admin.shows("queues/%2F/q?columns=messages", `{"messages":0}`)
 }
 
+func TestExplainNotesWhatTheBindingsDoNotShow(t *testing.T) {
+	admin := startNode(t)
+	admin.must("PUT", "queues/%2F/q", `{"arguments":{"x-max-length":1,"x-overflow":"reject-publish"}}`)
+	admin.must("PUT", "exchanges/%2F/inner", `{"internal":true}`)
+	admin.must("PUT", "exchanges/%2F/later", `{"type":"x-delayed-message","arguments":{"x-delayed-type":"direct"}}`)
+	const direct = "exchanges/%2F/amq.default/explain"
+	admin.expect("POST", direct, `{"routing_key":"q"}`, 200, `"notes":[]`)
+	admin.expect("POST", direct, `{"routing_key":"q","headers":{"x-delay":5}}`, 200, "x-delay has no effect")
+	admin.expect("POST", "exchanges/%2F/later/explain", `{"headers":{"x-delay":-5}}`, 200, "a delay that has passed")
+	admin.expect("POST", "exchanges/%2F/inner/explain", `{}`, 200, "is internal")
+	admin.send("q", "only")
+	admin.expect("POST", direct, `{"routing_key":"q"}`, 200, "is full")
+}
+
 func TestTheNewestUnroutablePublishesAreKept(t *testing.T) {
 	admin := startNode(t)
 	admin.must("PUT", "queues/%2F/q", "")

@@ -57,7 +57,7 @@ func TestARedriveMovesChosenOrAllDeadLetters(t *testing.T) {
 
 	for body, reason := range map[string]string{
 		`{"messages":[]}`: "leave it out", `{"message":[1]}`: "unknown key", `{"messages":[0]}`: "from 1", `{"messages":[null]}`: "bad_request",
-		`{"messages":[7]}`: "never had", `{"to":"dead"}`: "its own",
+		`{"messages":[7]}`: "never had", `{"to":"dead"}`: "its own", `{"messages":4}`: `"messages\" must be a list`,
 	} {
 		admin.expect("POST", redrive, body, 400, reason)
 	}

@@ -9,4 +9,7 @@ type GateView interface {
 
 	// Repeats tells whether a queue would drop it as a repeat.
 	Repeats(vhost, queue string, headers amqp.Table, wall Millis) bool
+
+	// Full tells whether a queue would refuse even a message of one byte.
+	Full(vhost, queue string) bool
 }

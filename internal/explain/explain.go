@@ -27,7 +27,7 @@ type Result struct {
 	Routed    bool     `json:"routed"` // as a publish would say: one that is held, or is a repeat, is not returned
 	Queues    []string `json:"queues"` // that get it, at once or after a delay
 	Exchanges []Step   `json:"exchanges"`
-	Notes     []string `json:"notes"` // on delays and repeats
+	Notes     []string `json:"notes"` // on delays, repeats and refusals
 }
 
 // Step is one exchange on the way.
@@ -106,6 +106,7 @@ func Route(ctx context.Context, state command.Querier, vhost, exchange, routingK
 	result.Queues = slices.AppendSeq([]string{}, maps.Keys(w.queues))
 	slices.Sort(result.Queues)
 	result.Queues = slices.DeleteFunc(result.Queues, w.isRepeatIn)
+	w.noteSurprises(&result)
 	result.Routed, result.Notes = len(result.Queues) > 0 || w.stopped, w.notes
 	return result, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -46,5 +47,5 @@ func Reword(err error) error {
 	if mismatch.Field == "" {
 		return fmt.Errorf("expected %s, not a JSON %s", wanted, mismatch.Value)
 	}
-	return fmt.Errorf("%q must be %s, not a JSON %s", mismatch.Field, wanted, mismatch.Value)
+	return fmt.Errorf("%q must be %s, not a JSON %s", strings.ToLower(mismatch.Field), wanted, mismatch.Value)
 }
