@@ -55,5 +55,14 @@ func runCampaign(ctx context.Context, b *bench) (string, bool, error) {
 	}
 	err := runs.Wait()
 	passed := passes == b.runs
+	if b.faults == nil && b.workloads == nil && tooCalm(total) {
+		passed = false
+		fmt.Println("violation: the runs must have elections, snapshots, installs and deleted segments")
+	}
 	return fmt.Sprintf("%s runs=%d passed=%d %v", trial.Word(passed), b.runs, passes, total), passed, err
+}
+
+// tooCalm tells whether the usual faults and workloads had the time to stir the storage, and did not.
+func tooCalm(total trial.Counts) bool {
+	return total.Length >= 5*time.Minute && min(total.Elections, total.Snapshots, total.Installs, total.DeletedSegments) == 0
 }
