@@ -197,6 +197,15 @@ func (n *Node) Excuse() (revoke func()) {
 	}
 }
 
+// Acquit ends the excuse of a process that has outlived its fault, and serves again.
+func (n *Node) Acquit() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.process != nil {
+		n.process.excused = n.excuses > 0
+	}
+}
+
 func (n *Node) running() *process {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -48,6 +48,9 @@ func (t *trial) awaitService(ctx context.Context) error {
 		if err := lab.Retry(ctx, func() error { return c.RecordHashes(ctx) }); err != nil {
 			return err
 		}
+		for _, n := range c.Members() {
+			n.Acquit()
+		}
 	}
 	return nil
 }
