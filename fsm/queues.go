@@ -272,7 +272,8 @@ func (m *Machine) removeQueue(q *queueState) {
 		}
 		m.removeConsumer(c)
 	}
-	q.ready, q.dead = queue.Ready{}, queue.List{}
+	// Its unacked deliveries must see no more of it than they would after a restore.
+	q.ready, q.dead, q.Arguments = queue.Ready{}, queue.List{}, nil
 	m.dropExtras(q)
 	m.timers.clear(q.ID, &q.Due)
 	v := q.vhost
