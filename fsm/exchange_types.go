@@ -1,10 +1,6 @@
 package fsm
 
 import (
-	"fmt"
-	"slices"
-	"strings"
-
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/queue"
@@ -55,21 +51,9 @@ func checkExchangeType(x command.Exchange, description string) *amqp.Error {
 		return invalidArgument("x-delayed-type", description, "give fanout, and set x-message-deduplication to true")
 	}
 	if routing.KindOf(x.Type, x.Arguments) == routing.ConsistentHash {
-		return checkHashArguments(x.Arguments, description)
-	}
-	return nil
-}
-
-func checkHashArguments(arguments amqp.Table, description string) *amqp.Error {
-	header, hasHeader := arguments.Get("hash-header")
-	property, hasProperty := arguments.Get("hash-property")
-	switch {
-	case hasHeader && hasProperty:
-		return invalidArgument("hash-property", description, "it cannot be given with hash-header")
-	case hasHeader && (header.Kind != amqp.KindString || len(header.Data) == 0):
-		return invalidArgument("hash-header", description, "expected the name of a header")
-	case hasProperty && !slices.Contains(routing.HashProperties, string(property.Data)):
-		return invalidArgument("hash-property", description, fmt.Sprintf("%s is not one of %s", property, strings.Join(routing.HashProperties, ", ")))
+		if name, err := routing.CheckHashArguments(x.Arguments); err != nil {
+			return invalidArgument(name, description, err.Error())
+		}
 	}
 	return nil
 }

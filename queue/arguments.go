@@ -15,8 +15,8 @@ import (
 // MaxSpanMillis bounds every time to live, as in RabbitMQ: ten years.
 const MaxSpanMillis = 315_360_000_000
 
-// MaxWindowKeys bounds x-cache-size.
-const MaxWindowKeys = 10_000_000
+// maxWindowKeys bounds x-cache-size.
+const maxWindowKeys = 10_000_000
 
 // UndefinedType stands for no x-queue-type in definitions that RabbitMQ exports.
 const UndefinedType = "undefined"
@@ -65,7 +65,7 @@ var settings = []setting{
 	{"delayed-retry-min", inPolicy | queuesOnly, integer(1, MaxSpanMillis)},
 	{"delayed-retry-max", inPolicy | queuesOnly, integer(1, MaxSpanMillis)},
 	{"message-deduplication", inPolicy | ofExchanges, boolean},
-	{"cache-size", inPolicy | ofExchanges, integer(1, MaxWindowKeys)},
+	{"cache-size", inPolicy | ofExchanges, integer(1, maxWindowKeys)},
 	{"cache-ttl", inPolicy | ofExchanges, integer(1, MaxSpanMillis)},
 	{"max-age", inPolicy | streamsOnly, func(v amqp.Value) error { _, err := ParseAge(v); return err }},
 
@@ -162,6 +162,13 @@ func findSetting(name string) (setting, bool) {
 		return setting{}, false
 	}
 	return settings[i], true
+}
+
+// IsArgument tells whether a name, with its "x-", is one of a queue's known arguments.
+func IsArgument(name string) bool {
+	bare, prefixed := strings.CutPrefix(name, "x-")
+	s, known := findSetting(bare)
+	return prefixed && known && s.use&notAnArgument == 0
 }
 
 // CheckArguments names the first argument of a declare that is wrong, and says

@@ -3,23 +3,26 @@ package routing
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"math/bits"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/warren-broker/warren/internal/amqp"
 )
 
 const (
-	// MaxWeight bounds a binding's key on a consistent-hash exchange.
-	MaxWeight = 1_000_000
+	// maxWeight bounds a binding's key on a consistent-hash exchange.
+	maxWeight = 1_000_000
 
 	// MaxHashBindings bounds the bindings of one, since each message is tried on them all.
 	MaxHashBindings = 1000
 )
 
-// HashProperties are what the argument hash-property may name.
-var HashProperties = []string{"message_id", "correlation_id", "timestamp"}
+// hashProperties are what the argument hash-property may name.
+var hashProperties = []string{"message_id", "correlation_id", "timestamp"}
 
 // hashIndex is weighted rendezvous hashing: each binding draws a distance from
 // the message's key, and the nearest for its weight wins. The order of binding
@@ -45,6 +48,21 @@ func Hashed[T comparable](arguments amqp.Table, name func(T) string) Index[T] {
 	return &hashIndex[T]{header: string(header.Data), property: string(property.Data), name: name}
 }
 
+// CheckHashArguments names the argument of a consistent-hash exchange that is wrong, and says why.
+func CheckHashArguments(arguments amqp.Table) (name string, err error) {
+	header, hasHeader := arguments.Get("hash-header")
+	property, hasProperty := arguments.Get("hash-property")
+	switch {
+	case hasHeader && hasProperty:
+		return "hash-property", errors.New("it cannot be given with hash-header")
+	case hasHeader && (header.Kind != amqp.KindString || len(header.Data) == 0):
+		return "hash-header", errors.New("expected the name of a header")
+	case hasProperty && !slices.Contains(hashProperties, string(property.Data)):
+		return "hash-property", fmt.Errorf("%s is not one of %s", property, strings.Join(hashProperties, ", "))
+	}
+	return "", nil
+}
+
 // DestinationName tells a queue from an exchange of the same name.
 func DestinationName(name string, isExchange bool) string {
 	if isExchange {
@@ -55,9 +73,9 @@ func DestinationName(name string, isExchange bool) string {
 
 func parseWeight(key string) (uint64, *amqp.Error) {
 	weight, err := strconv.ParseUint(key, 10, 64)
-	if err != nil || weight < 1 || weight > MaxWeight {
+	if err != nil || weight < 1 || weight > maxWeight {
 		return 0, amqp.ChannelError(amqp.PreconditionFailed,
-			"the binding key of a consistent-hash exchange is a weight from 1 to %d, not '%s'", MaxWeight, key)
+			"the binding key of a consistent-hash exchange is a weight from 1 to %d, not '%s'", maxWeight, key)
 	}
 	return weight, nil
 }

@@ -22,7 +22,7 @@ func chosen(x Index[string], key int) string {
 
 func TestHashSharesFollowWeights(t *testing.T) {
 	const keys = 20_000
-	x, counts := hashedOver(nil, 100_000, 200_000, 700_000, MaxWeight), map[string]float64{}
+	x, counts := hashedOver(nil, 100_000, 200_000, 700_000, maxWeight), map[string]float64{}
 	for key := range keys {
 		counts[chosen(x, key)]++
 	}

@@ -199,7 +199,7 @@ func messageStart(number uint16, queue string, bodyBytes int, properties []byte)
 }
 
 func bodyFrames(number uint16, body []byte) []byte {
-	return amqp.AppendBody(nil, number, body, MaxFrameMax)
+	return amqp.AppendBody(nil, number, body, maxFrameMax)
 }
 
 func message(number uint16, queue, body string) []byte {
@@ -233,7 +233,7 @@ func (c *client) sync(number uint16) {
 func (c *client) anyFrame() amqp.Frame {
 	c.t.Helper()
 	for {
-		frame, size, err := amqp.ParseFrame(c.unread, 2*MaxFrameMax)
+		frame, size, err := amqp.ParseFrame(c.unread, 2*maxFrameMax)
 		if err == nil {
 			c.unread, c.largestFrame = c.unread[size:], max(c.largestFrame, size)
 			return frame

@@ -144,7 +144,7 @@ func (r *reader) sendLast(f *fault, byClient bool) {
 // would reset it, and could cost the client our reason.
 func (r *reader) awaitCloseOK() (crossed bool) {
 	for {
-		frame, size, err := amqp.ParseFrame(r.in.unread, MaxFrameMax)
+		frame, size, err := amqp.ParseFrame(r.in.unread, maxFrameMax)
 		switch {
 		case errors.Is(err, amqp.ErrNeedMore):
 			if r.in.fill(r.socket, size) != nil {

@@ -13,9 +13,9 @@ import (
 	"github.com/warren-broker/warren/internal/command"
 )
 
-// MaxFrameMax is the largest frame-max that a server offers. A frame of
+// maxFrameMax is the largest frame-max that a server offers. A frame of
 // properties and a chunk of body must fit one Submit together.
-const MaxFrameMax = 128 << 10
+const maxFrameMax = 128 << 10
 
 // Authenticator checks logins, once it has caught up with the cluster. A
 // refusal is an *amqp.Error with AccessRefused; any other error means that the
@@ -35,7 +35,7 @@ type Config struct {
 	Version string // a plain x.y.z, which clients parse
 
 	MaxMessageBytes int64         // 16 MiB
-	FrameMax        uint32        // MaxFrameMax, and at least amqp.MinFrameMax
+	FrameMax        uint32        // 128 KiB, which is the most; at least amqp.MinFrameMax
 	ChannelMax      uint16        // 2047
 	Heartbeat       time.Duration // 60 s; a negative one proposes no heartbeats
 	MaxConnections  int           // 65,536
@@ -46,7 +46,7 @@ func (c Config) withDefaults() Config {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.Version = cmp.Or(c.Version, "0.0.0")
 	c.MaxMessageBytes = min(cmp.Or(c.MaxMessageBytes, 16<<20), math.MaxInt32)
-	c.FrameMax = min(max(cmp.Or(c.FrameMax, MaxFrameMax), amqp.MinFrameMax), MaxFrameMax)
+	c.FrameMax = min(max(cmp.Or(c.FrameMax, maxFrameMax), amqp.MinFrameMax), maxFrameMax)
 	c.ChannelMax = cmp.Or(c.ChannelMax, 2047)
 	c.Heartbeat = min(max(cmp.Or(c.Heartbeat, time.Minute), 0), math.MaxUint16*time.Second)
 	c.MaxConnections = cmp.Or(c.MaxConnections, 1<<16)

@@ -35,7 +35,7 @@ func TestBodiesSurviveAnyFraming(t *testing.T) {
 	sender, receiver := n.connect(), n.connectTuned(amqp.ConnectionTuneOK{FrameMax: 4096})
 	for _, size := range []int{0, 1, 4088, 4089, stageBytes - 1, stageBytes, stageBytes + 1, command.MaxChunkBytes, command.MaxChunkBytes + 1, 600_000} {
 		body := randomBody(size)
-		for _, frameMax := range []int{4096, stageBytes, MaxFrameMax, MaxFrameMax + amqp.FrameOverheadBytes} {
+		for _, frameMax := range []int{4096, stageBytes, maxFrameMax, maxFrameMax + amqp.FrameOverheadBytes} {
 			// A short first frame leaves a remainder that the next one must not push over a chunk.
 			for _, first := range []int{0, min(size, 100)} {
 				sender.write(messageStart(1, "q", size, nil), bodyFrames(1, body[:first]), amqp.AppendBody(nil, 1, body[first:], frameMax))
@@ -204,7 +204,7 @@ func TestStats(t *testing.T) {
 
 func TestPublishesAndAcksAllocateNothing(t *testing.T) {
 	c := newConnection(NewServer(Config{}), nil)
-	c.peer.FrameMax = MaxFrameMax
+	c.peer.FrameMax = maxFrameMax
 	r := &reader{connection: c, numbers: map[uint16]*channel{1: {id: 1, number: 1, offered: 1}}}
 	properties := (&amqp.Properties{Flags: amqp.HasHeaders, Headers: amqp.Table{}.Append("k", amqp.String("v"))}).Append(nil)
 	data := join(messageStart(1, "q", 1024, properties), bodyFrames(1, make([]byte, 1024)), frames(1, &amqp.BasicAck{DeliveryTag: 1}))
