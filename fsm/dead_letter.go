@@ -62,8 +62,9 @@ func (m *Machine) deadLetter(q *queueState, item *queue.Item) bool {
 	m.router.addressStored(keys, &stored)
 
 	queues := m.route(x, &a, nil)
-	m.budget -= len(queues)
-	blocked := m.unroutable(queues) || slices.ContainsFunc(m.passage.holders, func(x *exchange) bool { return !m.canHold(x, 1) })
+	m.budget -= m.copies(queues)
+	unroutable := m.unroutable(queues)
+	blocked := unroutable || m.fullHolder() != nil
 	queues = slices.DeleteFunc(queues, func(target *queueState) bool { return isCycle(stored.changes.Deaths, target.Name) })
 	if q.settings.AtLeastOnce && (blocked || slices.ContainsFunc(queues, func(target *queueState) bool {
 		return target.refuses(1, int64(a.Message.BodyBytes))
@@ -71,6 +72,9 @@ func (m *Machine) deadLetter(q *queueState, item *queue.Item) bool {
 		return false
 	}
 	m.count(nil, q, command.DeadLettered)
+	if unroutable {
+		m.dropUnroutable(x, keys[0], stored.properties.Headers)
+	}
 	m.place(&a, queues)
 	return true
 }

@@ -106,16 +106,14 @@ func (m *Machine) releaseHeld(x *exchange, message command.Message) bool {
 	a := stored.arrival(message)
 	m.router.addressStored(keys, &stored)
 	queues := m.route(x, &a, x)
-	m.budget -= len(queues)
+	m.budget -= m.copies(queues)
 	if slices.ContainsFunc(queues, func(q *queueState) bool {
 		return q.settings.Overflow == queue.RejectPublish && q.refuses(1, int64(message.BodyBytes))
 	}) {
 		return false
 	}
 	if x.PublishOut += uint64(len(queues)); m.unroutable(queues) {
-		x.sampleUnroutable(m.state.Wall, keys[0], stored.properties.Headers)
-		x.vhost.Counters[command.DroppedUnroutable]++
-		m.state.Traffic[command.Classic][command.DroppedUnroutable]++
+		m.dropUnroutable(x, keys[0], stored.properties.Headers)
 	}
 	m.place(&a, queues)
 	return true

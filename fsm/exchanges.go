@@ -166,6 +166,13 @@ func (m *Machine) removeExchanges(doomed ...*exchange) {
 	}
 }
 
+// dropUnroutable leaves a trace of a message that has no publisher to return to.
+func (m *Machine) dropUnroutable(x *exchange, key []byte, headers amqp.Table) {
+	x.sampleUnroutable(m.state.Wall, key, headers)
+	x.vhost.Counters[command.DroppedUnroutable]++
+	m.state.Traffic[command.Classic][command.DroppedUnroutable]++
+}
+
 // sampleUnroutable keeps a publish for the explainer. A flood of them keeps one
 // a millisecond.
 func (x *exchange) sampleUnroutable(wall command.Millis, key []byte, headers amqp.Table) {

@@ -137,7 +137,7 @@ func TestExtensionsAdmitTheirLimitsAndNoMore(t *testing.T) {
 		limit int
 		use   func(c *client, n int) *amqp.Error
 	}{
-		"window":        {queue.MaxWindowKeys, func(c *client, n int) *amqp.Error { return c.do(declare("q", arguments("x-cache-size", n))) }},
+		"window":        {10_000_000, func(c *client, n int) *amqp.Error { return c.do(declare("q", arguments("x-cache-size", n))) }},
 		"window's time": {queue.MaxSpanMillis, func(c *client, n int) *amqp.Error { return c.do(exchangeOf("x", "direct", "x-cache-ttl", n)) }},
 		"backoff":       {queue.MaxSpanMillis, func(c *client, n int) *amqp.Error { return c.do(declare("q", arguments("x-delayed-retry-max", n))) }},
 		"age":           {10, func(c *client, n int) *amqp.Error { return c.do(stream("s", "x-max-age", fmt.Sprint(n, "Y"))) }},
@@ -145,7 +145,7 @@ func TestExtensionsAdmitTheirLimitsAndNoMore(t *testing.T) {
 			filters := amqp.Array(slices.Repeat([]amqp.Value{amqp.String("a")}, n)...)
 			return c.do(stream("s"), command.Qos{Prefetch: 1}, command.Consume{Queue: "s", Arguments: arguments("x-stream-filter", filters)})
 		}},
-		"weight": {routing.MaxWeight, func(c *client, n int) *amqp.Error {
+		"weight": {1_000_000, func(c *client, n int) *amqp.Error {
 			return c.do(declare("q", nil), exchangeOf("x", string(routing.ConsistentHash)), command.BindQueue{Source: "x", Destination: "q", RoutingKey: strconv.Itoa(n)})
 		}},
 		"hash bindings": {routing.MaxHashBindings, func(c *client, n int) *amqp.Error {
@@ -204,6 +204,17 @@ func TestAFullDelayedExchangeNacks(t *testing.T) {
 	effects := c.flush()
 	if len(effects) != 2 || effects[0].Kind != command.Confirm || effects[0].Tag != 3 || effects[1].Kind != command.Refuse {
 		t.Fatalf("%+v", effects)
+	}
+}
+
+func TestADeadLetterThatReachesNoQueueLeavesATrace(t *testing.T) {
+	c := newClient(t, command.DefaultLimits())
+	c.must(declare("q", arguments("x-max-length", 0, "x-dead-letter-exchange", "amq.direct", "x-dead-letter-routing-key", "nowhere")))
+	c.send("", "q", nil)
+	c.flush()
+	v := c.vhosts.get("/")
+	if samples := v.exchanges.get("amq.direct").Unroutable; len(samples) != 1 || samples[0].RoutingKey != "nowhere" || v.Counters[command.DroppedUnroutable] != 1 {
+		t.Fatalf("%d counted, with the samples %+v", v.Counters[command.DroppedUnroutable], samples)
 	}
 }
 

@@ -79,6 +79,20 @@ func (m *Machine) unroutable(queues []*queueState) bool {
 	return len(queues) == 0 && len(m.passage.holders)+len(m.passage.repeats) == 0
 }
 
+// copies counts the places that the message that was last routed would take:
+// in these queues, and in delayed exchanges.
+func (m *Machine) copies(queues []*queueState) int { return len(queues) + len(m.passage.holders) }
+
+// fullHolder is the first by name of the exchanges that have no room to hold it, or nil.
+func (m *Machine) fullHolder() (first *exchange) {
+	for _, x := range m.passage.holders {
+		if !m.canHold(x, 1) && (first == nil || x.Name < first.Name) {
+			first = x
+		}
+	}
+	return first
+}
+
 // place gives the message that was last routed to its queues and holders, and
 // tells whether all took it.
 func (m *Machine) place(a *arrival, queues []*queueState) bool {

@@ -13,6 +13,9 @@ import (
 func TestEachLimitAdmitsItsLastAndRefusesTheNext(t *testing.T) {
 	const limit = 10
 	bind := func(name string) command.Command { return command.BindQueue{Source: "amq.fanout", Destination: name} }
+	bindDelayed := func(c *client, name string) {
+		c.must(exchangeOf(name, "x-delayed-message", "x-delayed-type", "fanout"), command.BindExchange{Source: "amq.fanout", Destination: name})
+	}
 	tests := []struct {
 		name   string
 		set    func(*command.Limits)
@@ -38,6 +41,21 @@ func TestEachLimitAdmitsItsLastAndRefusesTheNext(t *testing.T) {
 				c.send("amq.fanout", "", nil)
 				return c.do()
 			}, amqp.PreconditionFailed, "would reach 11 queues"},
+		{"fan-out to delayed exchanges", func(l *command.Limits) { l.FanOut = limit },
+			func(c *client, name string) *amqp.Error {
+				bindDelayed(c, name)
+				c.sendWith("amq.fanout", "", "", "x-delay", 1000)
+				return c.do()
+			}, amqp.PreconditionFailed, "would reach 11 queues"},
+		{"held copies in a transaction", func(l *command.Limits) { l.TransactionSize = 2 * limit },
+			func(c *client, _ string) *amqp.Error {
+				for i := range 2 * copiesPerTxItem {
+					bindDelayed(c, strconv.Itoa(i))
+				}
+				c.must(command.SelectTx{})
+				c.sendWith("amq.fanout", "", "", "x-delay", 1000)
+				return c.do()
+			}, amqp.PreconditionFailed, "routed copies"},
 		{"transaction", func(l *command.Limits) { l.TransactionSize = limit },
 			func(c *client, _ string) *amqp.Error { c.must(command.SelectTx{}); c.send("", "q", nil); return c.do() }, amqp.PreconditionFailed, "transaction exceeds"},
 		{"copies in a transaction", func(l *command.Limits) { l.TransactionSize = 2 * limit },

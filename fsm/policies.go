@@ -71,6 +71,11 @@ func checkPolicyKey(key string, value amqp.Value, operator bool) error {
 	if known, err := queue.CheckPolicyKey(key, value, operator); known {
 		return err
 	}
+	if bare, prefixed := strings.CutPrefix(key, "x-"); prefixed {
+		if known, _ := queue.CheckPolicyKey(bare, value, operator); known {
+			return errors.New("in a policy its name is " + bare)
+		}
+	}
 	text, isText := value.Text()
 	switch {
 	case operator || key != "alternate-exchange" && !slices.Contains(federationKeys, key):

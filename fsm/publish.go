@@ -60,9 +60,9 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 	}
 	m.router.message.Properties = envelope.Properties
 	queues := m.route(x, &a, nil)
-	if limit := ch.limits().FanOut; len(queues) > limit {
+	if limit := ch.limits().FanOut; m.copies(queues) > limit {
 		return amqp.ChannelError(amqp.PreconditionFailed,
-			"a message to %s would reach %d queues, more than the maximum (%d)", x.describe(), len(queues), limit)
+			"a message to %s would reach %d queues, more than the maximum (%d)", x.describe(), m.copies(queues), limit)
 	}
 	if ch.Forwarding.Claim != 0 {
 		if isNew, err := m.admitForwarded(ch, x, &a, queues); !isNew {

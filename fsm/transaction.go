@@ -59,7 +59,7 @@ func tooManyCopies(limits *command.Limits) *amqp.Error {
 }
 
 func (m *Machine) holdPublish(ch *channel, x *exchange, a *arrival, mandatory bool, queues []*queueState) *amqp.Error {
-	if err := ch.checkTxRoom(len(queues)); err != nil {
+	if err := ch.checkTxRoom(m.copies(queues)); err != nil {
 		return err
 	}
 	held := heldPublish{Arrival: arrival{Message: a.Message, TTL: a.TTL, Priority: a.Priority}, Mandatory: mandatory, Queues: make([]uint64, len(queues))}
@@ -70,7 +70,7 @@ func (m *Machine) holdPublish(ch *channel, x *exchange, a *arrival, mandatory bo
 		held.Queues[i] = q.ID
 	}
 	ch.Tx.Publishes = append(ch.Tx.Publishes, held)
-	ch.Tx.Copies += len(queues)
+	ch.Tx.Copies += m.copies(queues)
 	return nil
 }
 
@@ -113,7 +113,7 @@ func (m *Machine) checkFits(ch *channel) *amqp.Error {
 	var queues []*queueState
 	for _, held := range ch.Tx.Publishes {
 		queues = m.routeHeld(ch.connection.vhost, &held, queues[:0])
-		if copies += len(queues); copies > ch.limits().TransactionSize*copiesPerTxItem {
+		if copies += m.copies(queues); copies > ch.limits().TransactionSize*copiesPerTxItem {
 			return tooManyCopies(ch.limits())
 		}
 		sortByName(m.passage.holders)
