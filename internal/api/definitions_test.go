@@ -74,11 +74,30 @@ func TestRabbitMQsExportComesBackOut(t *testing.T) {
 	for _, document := range []string{shop, exported} {
 		report := parsed[definitions.Report](t, admin.must("POST", "definitions?report=true", document).body)
 		for list, tally := range report.Counts {
-			if tally.Created > 0 || tally.Skipped > 0 && list != "global_parameters" {
+			if tally.Created+tally.Updated > 0 || tally.Skipped > 0 && list != "global_parameters" {
 				t.Errorf("a second import: %s: %+v", list, tally)
 			}
 		}
 		admin.shows("definitions", exported)
+	}
+}
+
+func TestADryRunTellsWhatDiffers(t *testing.T) {
+	admin := startNode(t)
+	admin.must("POST", "definitions", `{"policies":[{"vhost":"/","name":"p","pattern":"a","definition":{"max-length":1}}],"queues":[{"vhost":"/","name":"q"}]}`)
+	const updated = `"updated":1`
+	for document, want := range map[string]string{
+		`{"policies":[{"vhost":"/","name":"p","pattern":"a","definition":{"max-length":2}}]}`:    updated,
+		`{"permissions":[{"vhost":"/","user":"guest","configure":"","write":".*","read":".*"}]}`: updated,
+		`{"users":[{"name":"guest","tags":"management"}]}`:                                       updated,
+		`{"users":[{"name":"guest","tags":"administrator","password":"other"}]}`:                 updated,
+		`{"users":[{"name":"guest","tags":"administrator","limits":{"max-channels":1}}]}`:        updated,
+		`{"users":[{"name":"guest","tags":"administrator"}]}`:                                    `"unchanged":1`,
+		`{"vhosts":[{"name":"/","description":"other"}]}`:                                        updated,
+		`{"queues":[{"vhost":"/","name":"q","durable":true}]}`:                                   "other settings (durable)",
+		`{"queues":[{"vhost":"/","name":"q","arguments":{"x-max-length":1}}]}`:                   "other settings (x-max-length)",
+	} {
+		admin.expect("POST", "definitions?dry_run=true", document, 200, want)
 	}
 }
 

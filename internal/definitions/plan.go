@@ -179,18 +179,26 @@ func (p *plan) within(vhost *string, name string) (*vhostPlan, error) {
 	return nil, fmt.Errorf("vhost '%s' is neither in the document nor in the cluster", *vhost)
 }
 
-// add plans the commands of the current entry.
-func (p *plan) add(steps *[]step, exists bool, commands ...command.Command) error {
+// add plans the commands of the current entry, and counts it.
+func (p *plan) add(steps *[]step, count *int, commands ...command.Command) error {
 	for _, c := range commands {
 		if err := cause(local.CheckSize(c)); err != nil {
 			return err
 		}
 		*steps = append(*steps, step{p.at, c})
 	}
-	if exists {
-		p.tally.Updated++
-	} else {
-		p.tally.Created++
-	}
+	*count++
 	return nil
+}
+
+// replace plans an entry that takes the place of any of its name. One that is the same
+// is applied too, for an earlier entry may have that name.
+func (p *plan) replace(exists, same bool, commands ...command.Command) error {
+	count := &p.tally.Created
+	if exists && same {
+		count = &p.tally.Unchanged
+	} else if exists {
+		count = &p.tally.Updated
+	}
+	return p.add(&p.administration, count, commands...)
 }

@@ -1,6 +1,7 @@
 package definitions
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -12,9 +13,22 @@ import (
 	"github.com/warren-broker/warren/internal/paged"
 )
 
-// holds tells whether a list in the cluster has a matching object.
-func holds[T any](p *plan, list func(command.View, string) []T, vhost string, matches func(T) bool) bool {
-	return slices.ContainsFunc(paged.Read(p.Broker, func(v command.View) []T { return list(v, vhost) }), matches)
+// held finds an object in one of the cluster's lists.
+func held[T any](p *plan, list func(command.View, string) []T, vhost string, matches func(T) bool) (object T, found bool) {
+	objects := paged.Read(p.Broker, func(v command.View) []T { return list(v, vhost) })
+	if i := slices.IndexFunc(objects, matches); i >= 0 {
+		return objects[i], true
+	}
+	return object, false
+}
+
+func (l Limits) areIn(quotas map[command.Quota]int64) bool {
+	for quota, value := range l {
+		if current, set := quotas[quota]; set && current != value || !set && value >= 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func (p *plan) user(e User) error {
@@ -32,7 +46,10 @@ func (p *plan) user(e User) error {
 	}
 	exists := p.users[e.Name]
 	p.users[e.Name] = true
-	return p.add(&p.administration, exists, append([]command.Command{put}, limits...)...)
+	current, _ := paged.Find(p.Broker, func(v command.View) (command.UserInfo, bool) { return v.User(e.Name) })
+	samePassword := put.KeepPassword || password == "" && bytes.Equal(put.PasswordHash, current.PasswordHash)
+	same := samePassword && slices.Equal(put.Tags, current.Tags) && e.Limits.areIn(current.Quotas)
+	return p.replace(exists, same, append([]command.Command{put}, limits...)...)
 }
 
 func (p *plan) vhost(e VHost) (err error) {
@@ -50,7 +67,10 @@ func (p *plan) vhost(e VHost) (err error) {
 		return err
 	}
 	v.limit(e.Limits)
-	return p.add(&p.administration, exists, append([]command.Command{command.PutVHost{VHost: v.VHost}}, limits...)...)
+	current, _ := paged.Find(p.Broker, func(view command.View) (command.VHostInfo, bool) { return view.VHost(e.Name) })
+	same := v.Description == current.Description && slices.Equal(v.Tags, current.Tags) &&
+		queueTypeOr(v.DefaultQueueType) == queueTypeOr(current.DefaultQueueType) && e.Limits.areIn(current.Quotas)
+	return p.replace(exists, same, append([]command.Command{command.PutVHost{VHost: v.VHost}}, limits...)...)
 }
 
 func (p *plan) grantee(vhost, user string) error {
@@ -71,8 +91,8 @@ func (p *plan) permission(e Permission) error {
 	if err != nil {
 		return err
 	}
-	_, exists := paged.Find(p.Broker, func(v command.View) (command.Permission, bool) { return v.Permission(e.VHost, e.User) })
-	return p.add(&p.administration, exists, put)
+	current, exists := paged.Find(p.Broker, func(v command.View) (command.Permission, bool) { return v.Permission(e.VHost, e.User) })
+	return p.replace(exists, current == command.Permission(put), put)
 }
 
 func (p *plan) topicPermission(e TopicPermission) error {
@@ -83,8 +103,8 @@ func (p *plan) topicPermission(e TopicPermission) error {
 	if err != nil {
 		return err
 	}
-	exists := holds(p, command.View.TopicPermissions, e.VHost, func(t command.TopicPermission) bool { return t.User == put.User && t.Exchange == put.Exchange })
-	return p.add(&p.administration, exists, put)
+	current, exists := held(p, command.View.TopicPermissions, e.VHost, func(t command.TopicPermission) bool { return t.User == put.User && t.Exchange == put.Exchange })
+	return p.replace(exists, current == command.TopicPermission(put), put)
 }
 
 func (p *plan) globalParameter(e Parameter) error {
@@ -96,7 +116,8 @@ func (p *plan) globalParameter(e Parameter) error {
 	if err != nil {
 		return err
 	}
-	return p.add(&p.administration, slices.ContainsFunc(p.globals, func(g Parameter) bool { return g.Name == e.Name }), put)
+	i := slices.IndexFunc(p.globals, func(g Parameter) bool { return g.Name == e.Name })
+	return p.replace(i >= 0, i >= 0 && bytes.Equal(p.globals[i].Value, put.Value), put)
 }
 
 func (p *plan) parameter(e Parameter) error {
@@ -121,8 +142,8 @@ func (p *plan) parameter(e Parameter) error {
 	if err != nil {
 		return err
 	}
-	exists := holds(p, command.View.Parameters, e.VHost, func(o command.Parameter) bool { return o.Component == e.Component && o.Name == e.Name })
-	return p.add(&p.administration, exists, put)
+	current, exists := held(p, command.View.Parameters, e.VHost, func(o command.Parameter) bool { return o.Component == e.Component && o.Name == e.Name })
+	return p.replace(exists, bytes.Equal(current.Value, put.Value), put)
 }
 
 func (p *plan) vhostLimits(v *vhostPlan, value json.RawMessage) error {
@@ -136,7 +157,7 @@ func (p *plan) vhostLimits(v *vhostPlan, value json.RawMessage) error {
 	}
 	v.limit(limits)
 	current, _ := paged.Find(p.Broker, func(view command.View) (command.VHostInfo, bool) { return view.VHost(v.Name) })
-	return p.add(&p.administration, len(current.Quotas) > 0, commands...)
+	return p.replace(len(current.Quotas) > 0, limits.areIn(current.Quotas), commands...)
 }
 
 func (p *plan) policy(e Policy) error {
@@ -164,6 +185,8 @@ func (p *plan) addPolicy(e Policy, operator bool) error {
 	if err != nil {
 		return err
 	}
-	exists := holds(p, command.View.Policies, e.VHost, func(o command.Policy) bool { return o.Operator == operator && o.Name == e.Name })
-	return p.add(&p.administration, exists, put)
+	current, exists := held(p, command.View.Policies, e.VHost, func(o command.Policy) bool { return o.Operator == operator && o.Name == e.Name })
+	same := current.Pattern == put.Pattern && current.ApplyTo == put.ApplyTo && current.Priority == put.Priority &&
+		bytes.Equal(current.Definition.Canonical(), put.Definition.Canonical())
+	return p.replace(exists, same, put)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/paged"
 	"github.com/warren-broker/warren/routing"
@@ -28,6 +29,31 @@ func exchangeSettings(x command.Exchange) settings {
 func queueSettings(q command.Queue, queueType string) settings {
 	arguments := q.Arguments.Without(queueTypeArgument).Canonical()
 	return settings{kind: queueType, durable: q.Durable, autoDelete: q.AutoDelete, exclusive: q.Exclusive, arguments: string(arguments)}
+}
+
+// difference names the first thing in which two unequal settings differ.
+func (s settings) difference(other settings) string {
+	for _, arguments := range []string{s.arguments, other.arguments} {
+		for name := range amqp.Table(arguments).All() {
+			if !sameIn(amqp.Table(s.arguments), amqp.Table(other.arguments), string(name)) {
+				return string(name)
+			}
+		}
+	}
+	switch {
+	case s.kind != other.kind:
+		return "type"
+	case s.durable != other.durable:
+		return "durable"
+	case s.autoDelete != other.autoDelete:
+		return "auto_delete"
+	case s.internal != other.internal:
+		return "internal"
+	case s.exclusive != other.exclusive:
+		return "exclusive"
+	default:
+		return "arguments"
+	}
 }
 
 type bindingKey struct {
@@ -78,7 +104,7 @@ func (p *plan) topologyOf(v *vhostPlan) *topology {
 // keep leaves an object that exists as it is.
 func (p *plan) keep(current, wanted settings) error {
 	if current != wanted {
-		return p.skip("it exists with other settings, and stays as it is")
+		return p.skip(fmt.Sprintf("it exists with other settings (%s), and stays as it is", current.difference(wanted)))
 	}
 	p.tally.Unchanged++
 	return nil
@@ -110,7 +136,7 @@ func (p *plan) exchange(e Exchange) error {
 		return err
 	}
 	t.exchanges[e.Name] = exchangeSettings(exchange)
-	return p.add(&v.steps, false, command.DeclareExchange{Exchange: exchange})
+	return p.add(&v.steps, &p.tally.Created, command.DeclareExchange{Exchange: exchange})
 }
 
 func (p *plan) queue(e Queue) error {
@@ -141,7 +167,7 @@ func (p *plan) queue(e Queue) error {
 		return err
 	}
 	t.queues[e.Name] = wanted
-	return p.add(&v.steps, false, commands...)
+	return p.add(&v.steps, &p.tally.Created, commands...)
 }
 
 // typeOf gives the type that a queue gets. A vhost's default is only for queues that are meant to last.
@@ -195,5 +221,5 @@ func (p *plan) binding(e Binding) error {
 		return fmt.Errorf("a consistent-hash exchange would have more than its limit of %d bindings", routing.MaxHashBindings)
 	}
 	t.bindings[keyOf(binding, toExchange)] = true
-	return p.add(&v.steps, false, bind)
+	return p.add(&v.steps, &p.tally.Created, bind)
 }
