@@ -74,3 +74,17 @@ func TestChangeRedriveDelayAndReplay(t *testing.T) {
 	b.click("Next")
 	b.seeOnly("summary code.muted", "job 23 job 24")
 }
+
+func TestSettingsThatDoNothingAreNotShownAsWorking(t *testing.T) {
+	t.Parallel()
+	b := loggedIn(t, testcluster.Start(t, 1).Nodes[0])
+	call(t, b.node, "PUT", "queues/%2F/jobs", `{"durable":true,"arguments":{"x-dead-letter-exchange":"failed","x-delayed-retry-min":1000}}`)
+	b.open("queues")
+	b.seeOnly("tbody .badge", "dead letters")
+	b.open("topology")
+	b.see(".diagram .missing", "failed")
+	b.open("queues/%2F/jobs")
+	b.see("main .notice", "“failed” does not exist")
+	call(t, b.node, "PUT", "exchanges/%2F/failed", `{}`)
+	b.seeOnly("main .notice", "")
+}

@@ -41,16 +41,21 @@ const notable = {
   "max-age": "max age",
 };
 
+/** @param {Queue} queue @param {string} name as in a policy */
+const setting = (queue, name) => queue.arguments[`x-${name}`] ?? queue.effective_policy_definition?.[name];
+
 /** @param {Queue} queue */
 export function deadLetterExchange(queue) {
-  const name = queue.arguments["x-dead-letter-exchange"] ?? queue.effective_policy_definition?.["dead-letter-exchange"];
+  const name = setting(queue, "dead-letter-exchange");
   return typeof name === "string" ? name : undefined;
 }
 
 /** Shows what sets a queue apart from a plain durable one. @param {Queue} queue */
 export function queueFeatures(queue) {
   const settings = Object.entries(notable).map(([name, label]) => {
-    const value = queue.arguments[`x-${name}`] ?? queue.effective_policy_definition?.[name];
+    const value = setting(queue, name);
+    if (name === "delayed-retry-min" && (setting(queue, "delayed-retry-type") ?? "disabled") === "disabled")
+      return false;
     return value !== undefined && value !== false && badge(label, "muted", `${name}: ${value}`);
   });
   return badges(

@@ -6,12 +6,13 @@ import { button, card, columns, facts, padded } from "../components/layout.js";
 import { connectionLink, exchangeLink, policyLink } from "../components/links.js";
 import { listCard } from "../components/list.js";
 import { deadLetterExchange } from "../components/queues.js";
-import { emptyState } from "../components/states.js";
+import { emptyState, notice } from "../components/states.js";
 import { table } from "../components/table.js";
 import { depthChart, rateChart } from "../components/traffic.js";
 import { muted, pairs } from "../components/values.js";
-import { path } from "../lib/api.js";
+import { ApiError, get, path } from "../lib/api.js";
 import { count } from "../lib/format.js";
+import { Live } from "../lib/live.js";
 
 const shownConsumers = 100;
 
@@ -54,8 +55,27 @@ function consumers({ consumer_details: all = [] }) {
   ];
 }
 
+/** The broker takes any name for a dead-letter exchange. @param {AbortSignal} signal @param {string} vhost @param {string} name */
+function deadLetterWarning(signal, vhost, name) {
+  const missing = new Live(signal, async (request) => {
+    const columns = "arguments,effective_policy_definition";
+    const target = deadLetterExchange(await get(path`queues/${vhost}/${name}`, { columns }, request));
+    if (!target) return undefined;
+    return get(path`exchanges/${vhost}/${target}`, { columns: "name" }, request).then(
+      () => undefined,
+      (error) => (error instanceof ApiError && error.status === 404 ? target : undefined),
+    );
+  });
+  const advice = "so its dead letters reach no queue. Declare the exchange, or name another.";
+  return missing.view(
+    (target) => target && notice("warn", `Its dead-letter exchange “${target}” does not exist, ${advice}`),
+    { quiet: true },
+  );
+}
+
 /** @param {import("./queue.js").QueueContext} context */
 export const queueSummary = ({ signal, vhost, name, queue }) => [
+  deadLetterWarning(signal, vhost, name),
   columns(
     depthChart(queue, (q) => q),
     rateChart(queue),

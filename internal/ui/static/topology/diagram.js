@@ -86,7 +86,7 @@ export function diagram(vhost, graph) {
     return svg(
       "a",
       {
-        class: `${vertex.kind} ${state}`,
+        class: `${vertex.kind} ${state} ${vertex.missing ? "missing" : ""}`,
         href: (isQueue ? queueHref : exchangeHref)(vhost, vertex.name),
         "data-key": vertex.id,
       },

@@ -5,7 +5,7 @@ import { count, plural } from "../lib/format.js";
 import { literals } from "../lib/json.js";
 
 /** @typedef {{exchanges: Exchange[], queues: Queue[], bindings: Binding[]}} Topology */
-/** @typedef {{id: string, kind: string, name: string, detail: string, lit?: boolean}} Vertex */
+/** @typedef {{id: string, kind: string, name: string, detail: string, lit?: boolean, missing?: boolean}} Vertex */
 /**
  * All the bindings between two ends, or a fallback: the way to an alternate or a dead-letter exchange.
  * @typedef {{id: string, from: Vertex, to: Vertex, fallback: boolean, rules: Map<string, boolean | undefined>}} Edge
@@ -52,7 +52,8 @@ export class Graph {
     const types = new Map(exchanges.map(({ name, type }) => [name, type]));
     const kinds = new Map(exchanges.map(({ name, routes_as }) => [name, routes_as]));
     /** @param {string} name */
-    const exchange = (name) => this.#vertex("exchange", name, types.get(name) ?? "does not exist");
+    const exchange = (name) =>
+      Object.assign(this.#vertex("exchange", name, types.get(name) ?? "does not exist"), { missing: !types.has(name) });
     for (const { name, alternate_exchange: alternate } of exchanges) {
       if (name !== "" && !name.startsWith("amq.")) exchange(name);
       if (alternate !== undefined) this.#connect(exchange(name), exchange(alternate), "alternate", { fallback: true });
