@@ -120,11 +120,14 @@ func TestAFailedWriteStopsTheStore(t *testing.T) {
 		failures, changes := 0, 0
 		options.OnFailure = func(error) { failures++ }
 		w.store = openStore(t, testDir, options)
-		disk.before = func(string, string) error {
-			if changes++; changes == failAt {
-				return syscall.ENOSPC
+		disk.before = func(op, _ string) error {
+			if changes++; changes != failAt {
+				return nil
 			}
-			return nil
+			if op == "sync" {
+				disk.dropDirtyPages()
+			}
+			return syscall.ENOSPC
 		}
 		var before model
 		var err error
@@ -147,7 +150,9 @@ func TestAFailedWriteStopsTheStore(t *testing.T) {
 		if open := disk.count().openFiles; failures != 1 || changes != failAt || open != 0 {
 			t.Fatalf("change %d failed: %d reports, %d further changes, %d open files", failAt, failures, changes-failAt, open)
 		}
-		recoverImage(t, crashImage{disk.afterKill(), fmt.Sprint("change ", failAt, " failed")}, w.model, before)
+		restarted, where := disk.afterKill(), fmt.Sprint("change ", failAt, " failed")
+		found := recoverImage(t, crashImage{restarted, where}, w.model, before)
+		recoverImage(t, crashImage{restarted.afterPowerLoss(rand.New(rand.NewPCG(1, 2)), 0), where + ", and power was lost after the restart"}, found)
 	}
 }
 

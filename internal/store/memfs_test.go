@@ -25,7 +25,10 @@ type memFS struct {
 
 type diskCounts struct{ reads, readBytes, writtenBytes, syncs, openFiles int }
 
-type inode struct{ data, synced []byte }
+type inode struct {
+	data, synced []byte
+	neverSynced  map[int]bool // positions that a failed sync gave up on, until they are written again
+}
 
 func newMemFS() *memFS { return &memFS{names: map[string]*inode{}, durable: map[string]*inode{}} }
 
@@ -63,7 +66,7 @@ func (m *memFS) afterKill() *memFS {
 		result := map[string]*inode{}
 		for name, node := range names {
 			if _, ok := copies[node]; !ok {
-				copies[node] = &inode{data: bytes.Clone(node.data), synced: node.synced}
+				copies[node] = &inode{data: bytes.Clone(node.data), synced: node.synced, neverSynced: maps.Clone(node.neverSynced)}
 			}
 			result[name] = copies[node]
 		}
@@ -74,6 +77,20 @@ func (m *memFS) afterKill() *memFS {
 		image.dirChanges = append(image.dirChanges, copyNames(change))
 	}
 	return image
+}
+
+// dropDirtyPages does what Linux does when a sync fails: unsynced bytes stay readable, but count as written.
+func (m *memFS) dropDirtyPages() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, node := range m.names {
+		node.neverSynced = map[int]bool{}
+		for at := range min(len(node.data), len(node.synced)) {
+			if node.data[at] != node.synced[at] {
+				node.neverSynced[at] = true
+			}
+		}
+	}
 }
 
 // afterPowerLoss returns a disk on which each unsynced sector, size and directory change has
@@ -220,6 +237,7 @@ func (f *memFile) WriteAt(buffers [][]byte, offset int64) error {
 		p := bytes.Join(buffers, nil)
 		f.node.grow(int(offset) + len(p))
 		f.disk.counts.writtenBytes += copy(f.node.data[offset:], p)
+		maps.DeleteFunc(f.node.neverSynced, func(at int, _ bool) bool { return at >= int(offset) && at < int(offset)+len(p) })
 	})
 }
 
@@ -232,7 +250,13 @@ func (f *memFile) Truncate(size int64) error {
 
 func (f *memFile) Sync() error {
 	return f.change("sync", func() {
-		f.node.synced = bytes.Clone(f.node.data)
+		synced := bytes.Clone(f.node.data)
+		for at := range f.node.neverSynced {
+			if at < min(len(synced), len(f.node.synced)) {
+				synced[at] = f.node.synced[at]
+			}
+		}
+		f.node.synced = synced
 		f.disk.counts.syncs++
 	})
 }

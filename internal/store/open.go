@@ -126,10 +126,13 @@ func (s *Store) scanActive() error {
 		return s.damaged(sp.file.name, "the header is wrong")
 	}
 	w.sums.add(p[:fileHeaderBytes])
+	provenTo := w.sums.size
 	for w.scanBatch(p) && w.isMarker(p, w.sums.size) {
+		provenTo = w.sums.size
 		w.sums.add(p[w.sums.size:][:markerBytes])
 	}
 	end := w.sums.size
+	w.unproven = bytes.Clone(p[provenTo:end])
 	if w.markerFollows(p, end) || sp.first+uint64(len(w.entries)) <= sp.last {
 		return s.damaged(sp.file.name, "synced entries after byte %d fail their checksum", end)
 	}
@@ -185,6 +188,14 @@ func (w *segmentWriter) markerFollows(p []byte, at int64) bool {
 			return true
 		}
 	}
+}
+
+// rewriteUnproven makes the next sync cover what follows the last proven one. After a sync has
+// failed, Linux may keep such bytes readable in its cache, and yet never write them.
+func (w *segmentWriter) rewriteUnproven() error {
+	tail := w.unproven
+	w.unproven = nil
+	return w.handle.WriteAt([][]byte{tail}, w.sums.size-int64(len(tail)))
 }
 
 // verifyStart verifies what a starting node reads first: the snapshot and the entries after it.
@@ -256,6 +267,9 @@ func (s *Store) repair(sizes map[string]int64) error {
 			return err
 		}
 		w.publish()
+		if err := s.write(w.file.name, w.rewriteUnproven); err != nil {
+			return err
+		}
 		if err := s.sealActive(); err != nil {
 			return err
 		}

@@ -85,6 +85,7 @@ type segmentWriter struct {
 	file     *file
 	salt     uint64
 	capacity int64
+	unproven []byte // the end of a segment found at start, from its last marker on
 
 	zeroedTo     int64
 	smallBatches int // in a row
