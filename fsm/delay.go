@@ -108,7 +108,8 @@ func (m *Machine) releaseHeld(x *exchange, message command.Message) bool {
 	queues := m.route(x, &a, x)
 	m.budget -= m.copies(queues)
 	if slices.ContainsFunc(queues, func(q *queueState) bool {
-		return q.settings.Overflow == queue.RejectPublish && q.refuses(1, int64(message.BodyBytes))
+		deadLetters := q.settings.Overflow == queue.RejectPublishDeadLetter && q.settings.HasDeadLetterExchange
+		return !deadLetters && q.refuses(1, int64(message.BodyBytes))
 	}) {
 		return false
 	}

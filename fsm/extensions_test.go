@@ -207,6 +207,55 @@ func TestAFullDelayedExchangeNacks(t *testing.T) {
 	}
 }
 
+func TestALinkLosesNothingToAFullDelayedExchange(t *testing.T) {
+	c := newClient(t, command.DefaultLimits())
+	c.bounds.held = 1
+	c.must(declare("q", nil), exchangeOf("x", routing.DelayedType, "x-delayed-type", "fanout"), command.BindQueue{Source: "x", Destination: "q"})
+	forward := func(number uint64) *amqp.Error {
+		c.must(command.CloseChannel{}, command.OpenChannel{Number: 1})
+		c.buffer.Add(1, command.ClaimLink{Key: "link"})
+		claim := c.flush()[0].Reply.Claim
+		c.must(command.SelectConfirms{}, command.ForwardLink{VHost: "/", Key: "link", Claim: claim}, command.NumberNext{Series: "s", Number: number})
+		c.sendWith("x", "", fmt.Sprint(number), "x-delay", 10)
+		return c.do()
+	}
+	if err := forward(1); err != nil {
+		t.Fatal(err)
+	}
+	if err := forward(2); err == nil || err.Code != amqp.ResourceError || !strings.Contains(err.Text, "exchange 'x'") {
+		t.Errorf("the link is not told to wait: %v", err)
+	}
+	c.wait(11)
+	if err := forward(2); err != nil {
+		t.Fatal(err)
+	}
+	if c.wait(11); !slices.Equal(c.bodies("q"), numbers(1, 3)) {
+		t.Fatalf("the queue has %v", c.bodies("q"))
+	}
+}
+
+func TestADelayedMessageOutlastsAQueueThatRefusesIt(t *testing.T) {
+	for name, test := range map[string]struct {
+		queue   amqp.Table
+		arrives string
+	}{
+		"reject-publish":                     {arguments("x-overflow", "reject-publish", "x-dead-letter-exchange", "amq.fanout"), "q"},
+		"reject-publish-dlx":                 {arguments("x-overflow", "reject-publish-dlx", "x-dead-letter-exchange", "amq.fanout"), "dead"},
+		"reject-publish-dlx with no exchange": {arguments("x-overflow", "reject-publish-dlx"), "q"},
+	} {
+		c := newClient(t, command.DefaultLimits())
+		c.must(declare("q", test.queue.Append("x-max-length", amqp.Int64(0))), declare("dead", nil), command.BindQueue{Source: "amq.fanout", Destination: "dead"},
+			exchangeOf("x", routing.DelayedType, "x-delayed-type", "fanout"), command.BindQueue{Source: "x", Destination: "q"})
+		c.sendWith("x", "", "m", "x-delay", 10)
+		c.flush()
+		c.wait(20)
+		c.must(command.SetArguments{Queue: "q", Remove: []string{"x-max-length"}})
+		if c.wait(firstRefusalWait); c.depth(test.arrives).Ready != 1 || c.depth("q").Ready+c.depth("dead").Ready != 1 {
+			t.Errorf("%s: q has %v, and dead has %v", name, c.bodies("q"), c.bodies("dead"))
+		}
+	}
+}
+
 func TestADeadLetterThatReachesNoQueueLeavesATrace(t *testing.T) {
 	c := newClient(t, command.DefaultLimits())
 	c.must(declare("q", arguments("x-max-length", 0, "x-dead-letter-exchange", "amq.direct", "x-dead-letter-routing-key", "nowhere")))

@@ -25,7 +25,7 @@ func (m *Machine) forwardedLink(ch *channel) (*link, *amqp.Error) {
 }
 
 // admitForwarded tells whether a link's message is new, and records its mark if
-// so. Only a message that every queue will take gets that far.
+// so. Only a message that every queue and delayed exchange will take gets that far.
 func (m *Machine) admitForwarded(ch *channel, x *exchange, a *arrival, queues []*queueState) (isNew bool, err *amqp.Error) {
 	l, err := m.forwardedLink(ch)
 	if err != nil {
@@ -47,6 +47,9 @@ func (m *Machine) admitForwarded(ch *channel, x *exchange, a *arrival, queues []
 		if q.refuses(1, int64(a.Message.BodyBytes)) {
 			return false, amqp.ChannelError(amqp.ResourceError, "%s is full", q.describe())
 		}
+	}
+	if holder := m.fullHolder(); holder != nil {
+		return false, amqp.ChannelError(amqp.ResourceError, "%s is full", holder.describe())
 	}
 	if mark.Number != 0 {
 		l.Seen.add(mark, f.Window)
