@@ -12,7 +12,7 @@ import (
 // on a budget. What is left over stays due, and goes on in the next entry. A
 // unit is roughly the cost of dropping one message.
 const (
-	workPerEntry      = 32 << 10
+	workPerEntry      = 8 << 10
 	workPerCommand    = 64 // so that clean-up keeps pace with the traffic that causes it
 	workPerTimer      = 8
 	workPerRetry      = 8
