@@ -163,24 +163,3 @@ func (ch *channel) hasWindow() bool {
 func (ch *channel) hasPrefetch() bool {
 	return (ch.GlobalPrefetch == 0 || ch.prefetched < int(ch.GlobalPrefetch)) && ch.unacked.Len() < ch.limits().UnackedPerChannel
 }
-
-// checkAckTimeouts fails the channel if it has held a delivery for too long.
-func (m *Machine) checkAckTimeouts(ch *channel) {
-	m.budget -= ch.unacked.Len() / 16
-	var next command.Millis
-	for e := range ch.unacked.All() {
-		timeout := e.Delivery.timeout
-		if timeout == 0 {
-			continue
-		}
-		due := max(e.Delivery.at, m.state.TermStart) + timeout + 1
-		if due <= m.state.Now {
-			ch.Overdue = true
-			m.failOverdue(ch, e.Delivery.queue, amqp.ChannelError(amqp.PreconditionFailed,
-				"delivery acknowledgement on channel %d timed out. Timeout value used: %d ms", ch.Number, timeout))
-			return
-		}
-		next = earliest(next, due)
-	}
-	m.timers.set(ch.ID, &ch.Due, next, ch)
-}

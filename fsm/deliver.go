@@ -103,17 +103,6 @@ func (d *delivery) count(ch *channel, sign int) {
 	}
 }
 
-func (ch *channel) ackTimeout(q *queueState, c *consumer) command.Millis {
-	switch {
-	case c != nil && c.AckTimeout != 0:
-		return c.AckTimeout
-	case q.settings.AckTimeout != queue.Unlimited:
-		return q.settings.AckTimeout
-	default:
-		return max(ch.limits().AckTimeout, 0)
-	}
-}
-
 func describeDelivery(effect *command.Effect, ch *channel, q *queueState, item *queue.Item, noAck bool) {
 	effect.Tag, effect.Message = uint64(ch.LastTag), item.Message
 	effect.Redelivered, effect.NoAck = item.Returns > 0, noAck

@@ -26,10 +26,10 @@ func indexFor(x command.Exchange) (routing.Index[*destination], bool) {
 	switch kind := routing.KindOf(x.Type, x.Arguments); {
 	case kind == routing.ConsistentHash:
 		return routing.Hashed(x.Arguments, (*destination).name), true
-	case string(kind) != x.Type:
-		return routing.NewIndex[*destination](kind)
+	case x.Type == command.RelayType:
+		return newRelayIndex(x.Arguments), true
 	default:
-		return newIndex(x)
+		return routing.NewIndex[*destination](kind)
 	}
 }
 

@@ -239,8 +239,8 @@ func TestADelayedMessageOutlastsAQueueThatRefusesIt(t *testing.T) {
 		queue   amqp.Table
 		arrives string
 	}{
-		"reject-publish":                     {arguments("x-overflow", "reject-publish", "x-dead-letter-exchange", "amq.fanout"), "q"},
-		"reject-publish-dlx":                 {arguments("x-overflow", "reject-publish-dlx", "x-dead-letter-exchange", "amq.fanout"), "dead"},
+		"reject-publish":                      {arguments("x-overflow", "reject-publish", "x-dead-letter-exchange", "amq.fanout"), "q"},
+		"reject-publish-dlx":                  {arguments("x-overflow", "reject-publish-dlx", "x-dead-letter-exchange", "amq.fanout"), "dead"},
 		"reject-publish-dlx with no exchange": {arguments("x-overflow", "reject-publish-dlx"), "q"},
 	} {
 		c := newClient(t, command.DefaultLimits())

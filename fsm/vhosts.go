@@ -65,10 +65,6 @@ func (m *Machine) findVHost(name string) (*vhost, *amqp.Error) {
 	return nil, amqp.ChannelError(amqp.NotFound, "no vhost '%s'", name)
 }
 
-func tooMany(kind string, limit int) *amqp.Error {
-	return amqp.ChannelError(amqp.PreconditionFailed, "the limit of %d %s is reached", limit, kind)
-}
-
 func (m *Machine) putVHost(c command.PutVHost) (existed bool, err *amqp.Error) {
 	if err := checkName("vhost", c.Name); err != nil {
 		return false, err

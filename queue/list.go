@@ -6,9 +6,6 @@ import (
 	"github.com/warren-broker/warren/internal/wire"
 )
 
-// runItems is how many items a run holds when it is sealed.
-const runItems = 128
-
 // List is a first-in, first-out sequence of items: an open head, sealed runs
 // and an open tail. Memory that it has written is never written again, so a
 // copy of the struct is a snapshot that any goroutine may read.

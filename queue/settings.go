@@ -1,8 +1,6 @@
 package queue
 
 import (
-	"cmp"
-
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 )
@@ -12,9 +10,6 @@ const Unlimited = -1
 
 // defaultDeliveryLimit is what RabbitMQ gives a quorum queue that sets none.
 const defaultDeliveryLimit = 20
-
-// defaultWindowKeys is the x-cache-size of a queue or exchange that sets none.
-const defaultWindowKeys = 100_000
 
 // normalPriority is the highest that a quorum queue does not put first.
 const normalPriority = 4
@@ -28,41 +23,6 @@ const (
 	RejectPublish
 	RejectPublishDeadLetter
 )
-
-// Cause is why a delivery came back.
-type Cause uint8
-
-// The causes, by the names in x-delayed-retry-type.
-const (
-	Failed   Cause = 1 << iota // rejected, or its channel was lost
-	Returned                   // nacked, or held past its ack timeout
-)
-
-// Backoff is how long a message that comes back must wait.
-type Backoff struct {
-	Causes   Cause
-	Min, Max command.Millis
-}
-
-// Delay is 0 if the message need not wait.
-func (b Backoff) Delay(cause Cause, returns uint32) command.Millis {
-	switch count := command.Millis(max(returns, 1)); {
-	case b.Causes&cause == 0 || b.Min == 0:
-		return 0
-	case count > b.Max/b.Min:
-		return b.Max
-	default:
-		return b.Min * count
-	}
-}
-
-// Extras are the settings that few queues have. They are kept apart, so that
-// the others take no memory for them.
-type Extras struct {
-	Backoff Backoff
-	Window  WindowLimits
-	MaxAge  command.Millis // of a stream's messages; 0 for none
-}
 
 // Settings are a queue's arguments and policies, merged.
 type Settings struct {
@@ -119,34 +79,6 @@ func (from Sources) Settings() Settings {
 	s.TwoLevels = from.Type == command.Quorum && from.first("max-priority").Kind == 0
 	s.CountsShown = from.Type == command.Quorum || s.DeliveryLimit != Unlimited
 	return s
-}
-
-// Extras merges the rest of the sources. Among ages the lowest wins, and
-// otherwise the argument.
-func (from Sources) Extras() (e Extras) {
-	if len(from.Arguments)+len(from.Policy) == 0 {
-		return e
-	}
-	causes, _ := from.first("delayed-retry-type").Text()
-	e.Backoff.Causes = map[string]Cause{"failed": Failed, "returned": Returned, "all": Failed | Returned}[causes]
-	e.Backoff.Min = command.Millis(from.number("delayed-retry-min"))
-	e.Backoff.Max = cmp.Or(command.Millis(from.number("delayed-retry-max")), e.Backoff.Min)
-	e.Window = from.Window(false)
-	for _, value := range from.values("max-age") {
-		if value.Kind != 0 {
-			age, _ := ParseAge(value)
-			e.MaxAge = min(age, cmp.Or(e.MaxAge, age))
-		}
-	}
-	return e
-}
-
-// Window reads the settings of deduplication, which may be on whatever they say.
-func (from Sources) Window(always bool) WindowLimits {
-	if on, _ := from.first("message-deduplication").Bool(); !on && !always {
-		return WindowLimits{}
-	}
-	return WindowLimits{Size: cmp.Or(from.number("cache-size"), defaultWindowKeys), TTL: command.Millis(from.number("cache-ttl"))}
 }
 
 // number is 0 for a setting that nothing sets.

@@ -22,13 +22,10 @@ func (x relayIndex) Match(m *routing.Message, out []*destination) []*destination
 	return x.Index.Match(m, out)
 }
 
-func newIndex(x command.Exchange) (routing.Index[*destination], bool) {
-	if x.Type != command.RelayType {
-		return routing.NewIndex[*destination](routing.Kind(x.Type))
-	}
+func newRelayIndex(arguments amqp.Table) relayIndex {
 	fanout, _ := routing.NewIndex[*destination](routing.Fanout)
-	rule, _ := command.ParseHopRule(x.Arguments)
-	return relayIndex{fanout, rule}, true
+	rule, _ := command.ParseHopRule(arguments)
+	return relayIndex{fanout, rule}
 }
 
 func checkRelay(x command.Exchange, description string) *amqp.Error {
@@ -104,13 +101,4 @@ func (q *queueState) offer(item *queue.Item, effect *command.Effect) {
 	if effect != nil {
 		effect.Headers = effect.Headers.Append(command.MarkHeader, command.Mark{Series: q.Series, Number: item.Number}.Value())
 	}
-}
-
-// failOverdue closes the whole connection of a link that is slow to ack.
-// RabbitMQ's links delete their buffer when only the channel is closed.
-func (m *Machine) failOverdue(ch *channel, q *queueState, err *amqp.Error) {
-	if purpose, _ := q.Arguments.Get("x-internal-purpose"); string(purpose.Data) == "federation" {
-		err = amqp.ConnectionError(amqp.ConnectionForced, "%s", err.Text)
-	}
-	m.fail(ch, 0, err)
 }
