@@ -17,7 +17,8 @@ test:
 # BENCH is a pattern for the benchmarks' names. They need Linux and an idle machine.
 BENCH ?= .
 bench:
-	go test -p 1 -run '^$$' -bench '$(BENCH)' -timeout 1h ./...
+	go test -p 1 -run '^$$' -bench '$(BENCH)' $$(go list ./... | grep -v -e /scale -e /fedtest)
+	go test -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/scale ./internal/fedtest
 
 # Needs chromium on PATH, or its path in CHROMIUM.
 test-ui:
@@ -26,16 +27,15 @@ test-ui:
 # Needs Node.js.
 lint-ui:
 	cd internal/ui && npm ci --no-audit --no-fund && npm run lint
-	golangci-lint run --allow-serial-runners --build-tags browser ./internal/ui/...
 
 # Needs prometheus and promtool.
 test-metrics:
 	promtool test rules deploy/prometheus/alerts_test.yml
 	go test -count=1 -tags prometheus -run Prometheus ./internal/metrics
 
-# lint-ui and lint-interop cover the other two build tags.
+# Needs golangci-lint. lint-ui, lint-interop and lint-chart cover what is not Go.
 lint:
-	golangci-lint run --allow-serial-runners --build-tags helm,kube,prometheus ./...
+	golangci-lint run --allow-serial-runners --build-tags browser,helm,interop,kube,prometheus ./...
 
 generate:
 	go generate ./...
@@ -99,4 +99,3 @@ lint-interop:
 	@$(call need-packages,flake8 mypy $(JAVA_PACKAGES))
 	cd internal/interop/clients && /usr/bin/flake8 && /usr/bin/mypy .
 	javac -Xlint:all,-path -Werror -cp /usr/share/java/amqp-client.jar -d bin/interop internal/interop/clients/*.java
-	golangci-lint run --allow-serial-runners --build-tags interop ./internal/interop/...
