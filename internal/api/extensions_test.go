@@ -87,9 +87,13 @@ func TestChangedArgumentsAndTheOldDeclareSurviveAnExport(t *testing.T) {
 	admin.send("q", "kept")
 	for body, reason := range map[string]string{
 		`{}`: "set or remove", `{"x-max-length":1}`: "unknown key", `{"set":{"x-message-ttl":-1}}`: "x-message-ttl", `{"set":{"x-queue-type":"quorum"}}`: "cannot change",
+		`{"set":{"x-mesage-ttl":1}}`: "unknown argument 'x-mesage-ttl'", `{"remove":["max-length"]}`: "its name is x-max-length",
+		`{"set":{"x-delivery-limit":"five"}}`: "expected an integer", `{"set":{"x-expires":1},"remove":["x-expires"]}`: "both",
 	} {
 		admin.expect("PUT", "queues/%2F/q/arguments", body, 400, reason)
 	}
+	admin.must("PUT", "queues/%2F/odd", `{"arguments":{"team":"billing"}}`)
+	admin.expect("PUT", "queues/%2F/odd/arguments", `{"remove":["team","x-expires"]}`, 204, "")
 	admin.expect("PUT", "queues/%2F/none/arguments", `{"remove":["x-expires"]}`, 404, "")
 	admin.expect("PUT", "queues/%2F/q/arguments", `{"set":{"x-dead-letter-exchange":"failed"}}`, 204, "")
 	admin.expect("PUT", "queues/%2F/q/arguments", `{"set":{"x-delivery-limit":3},"remove":["x-max-length"]}`, 204, "")

@@ -138,7 +138,15 @@ func (r *request) setArguments() error {
 	if len(body.Set)+len(body.Remove) == 0 {
 		return badRequest("set or remove is needed")
 	}
-	return r.applied(r.run(command.SetArguments{Queue: r.path["queue"], Arguments: amqp.Table(body.Set), Remove: body.Remove}))
+	queue, err := r.pathQueue()
+	if err != nil {
+		return err
+	}
+	change := command.SetArguments{Queue: queue.Name, Arguments: amqp.Table(body.Set), Remove: body.Remove}
+	if err := r.Rules.Change(change, queue.Arguments); err != nil {
+		return invalid(err)
+	}
+	return r.applied(r.run(change))
 }
 
 func (r *request) deleteQueue() error {

@@ -25,6 +25,8 @@ type Rules struct {
 	CheckBinding  func(exchangeType string, binding command.Binding) *amqp.Error
 	CheckPolicy   func(command.Policy) *amqp.Error
 	CheckPattern  func(string) *amqp.Error
+	CheckSetting  func(key string, value amqp.Value, operator bool) (known bool, err error)
+	IsArgument    func(name string) bool
 }
 
 // cause drops the reply code, which means nothing outside AMQP.

@@ -19,11 +19,12 @@ import (
 	"github.com/warren-broker/warren/internal/rates"
 	"github.com/warren-broker/warren/internal/ui"
 	"github.com/warren-broker/warren/internal/version"
+	"github.com/warren-broker/warren/queue"
 )
 
 var machineRules = definitions.Rules{
 	CheckQueue: fsm.CheckQueue, CheckExchange: fsm.CheckExchange, CheckBinding: fsm.CheckBinding,
-	CheckPolicy: fsm.CheckPolicy, CheckPattern: fsm.CheckPattern,
+	CheckPolicy: fsm.CheckPolicy, CheckPattern: fsm.CheckPattern, CheckSetting: queue.CheckPolicyKey, IsArgument: queue.IsArgument,
 }
 
 // managementHandler serves the HTTP and HTTPS ports. Its background work ends with the context.
