@@ -133,7 +133,10 @@ func sendList[T any](r *request, fields listing.Fields[T], objects iter.Seq[T]) 
 	r.w.Header().Set("Content-Type", "application/json")
 	err := fields.Write(r.w, r.query, func(yield func(T) bool) {
 		for object := range objects {
-			if r.http.Context().Err() != nil || !yield(object) {
+			if r.http.Context().Err() != nil {
+				panic(http.ErrAbortHandler) // a client that only closed its sending half would take part of the list for all
+			}
+			if !yield(object) {
 				return
 			}
 		}
