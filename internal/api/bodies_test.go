@@ -54,6 +54,14 @@ func TestOversizedBodiesAreRefusedUnread(t *testing.T) {
 	}
 }
 
+func TestASizeMayBeAString(t *testing.T) {
+	admin := startNode(t)
+	admin.expect("PUT", "cluster/size", `{"size":"three"}`, 400, "not a whole number")
+	if quoted, plain := admin.call("PUT", "cluster/size", `{"size":"1"}`), admin.call("PUT", "cluster/size", `{"size":1}`); quoted.body != plain.body {
+		t.Errorf("got %s, want %s", quoted.body, plain.body)
+	}
+}
+
 func TestMalformedBodiesAreRefused(t *testing.T) {
 	admin := startNode(t)
 	furnish(admin)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/jsontable"
 )
 
 // operationTimeout bounds a change of the cluster, which may wait for several elections.
@@ -117,11 +118,11 @@ func (r *request) clusterHashes(ctx context.Context) (any, error) {
 }
 
 func (r *request) resizeCluster(ctx context.Context) (any, error) {
-	var body struct{ Size int }
+	var body struct{ Size jsontable.Int }
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	removed, err := r.Operator.Resize(ctx, body.Size)
+	removed, err := r.Operator.Resize(ctx, int(body.Size))
 	return map[string]any{"size": body.Size, "removed": append([]string{}, removed...)}, err
 }
 
