@@ -35,8 +35,13 @@ func (r *request) explainPublish() error {
 	}
 	if body.Headers != nil {
 		body.Properties.Headers = amqp.Table(body.Headers)
+		body.Properties.Flags |= amqp.HasHeaders
 	}
-	result, err := r.explain(body.RoutingKey, amqp.Properties(body.Properties))
+	properties := amqp.Properties(body.Properties)
+	if err := r.checkProperties(properties.Append(nil)); err != nil {
+		return err
+	}
+	result, err := r.explain(body.RoutingKey, properties)
 	if err != nil {
 		return err
 	}

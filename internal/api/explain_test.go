@@ -25,6 +25,18 @@ func TestExplainSaysWhyABindingMisses(t *testing.T) {
 	admin.shows("queues/%2F/q?columns=messages", `{"messages":0}`)
 }
 
+func TestExplainDoesNotRepeatALargeHeader(t *testing.T) {
+	admin := startNode(t)
+	admin.must("PUT", "queues/%2F/q", "")
+	admin.must("POST", "bindings/%2F/e/amq.match/q/q", `{"arguments":{"n":1}}`)
+	const path = "exchanges/%2F/amq.match/explain"
+	got := admin.expect("POST", path, `{"headers":{"n":"`+strings.Repeat("é", 50_000)+`"}}`, 200, "where the binding has the number 1")
+	if len(got.body) > 3000 || strings.Contains(got.body, `\ufffd`) {
+		t.Errorf("an answer of %d bytes: %.3000s", len(got.body), got.body)
+	}
+	admin.expect("POST", path, `{"headers":{"n":"`+strings.Repeat("é", 70_000)+`"}}`, 400, "frame-max")
+}
+
 func TestExplainNotesWhatTheBindingsDoNotShow(t *testing.T) {
 	admin := startNode(t)
 	admin.must("PUT", "queues/%2F/q", `{"arguments":{"x-max-length":1,"x-overflow":"reject-publish"}}`)

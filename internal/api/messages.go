@@ -78,7 +78,16 @@ func (r *request) decodeMessage() (envelope command.Envelope, err error) {
 	if size := int64(len(envelope.Body)); size > r.MaxMessageBytes {
 		return envelope, badRequest("message size %d is larger than configured max size %d", size, r.MaxMessageBytes)
 	}
-	return envelope, nil
+	return envelope, r.checkProperties(envelope.Properties)
+}
+
+// checkProperties refuses those that no AMQP client could publish. A consumer that was
+// sent them would close its connection, and the message would come back for the next.
+func (r *request) checkProperties(properties []byte) error {
+	if size := int64(len(amqp.AppendContentHeader(nil, 0, 0, properties))); size > r.FrameMaxBytes {
+		return badRequest("the properties and headers need a frame of %d bytes, which is larger than frame-max, %d", size, r.FrameMaxBytes)
+	}
+	return nil
 }
 
 // message is a message as get and browse show it.

@@ -63,6 +63,21 @@ func TestBodiesAndPropertiesAreShownWhole(t *testing.T) {
 	admin.expect("POST", "queues/%2F/q/get", `{"count":2,"ackmode":"ack_requeue_false","encoding":"auto"}`, 200, `"properties":[],"payload_bytes":2097152,"payload":"`+large+`"`)
 }
 
+func TestPublishedHeadersFitAConsumersFrame(t *testing.T) {
+	admin := startNode(t, "--frame-max", "8KiB")
+	admin.must("PUT", "queues/%2F/q", "")
+	publish := func(headerBytes, status int, text string) {
+		body := `{"routing_key":"q","payload":"","payload_encoding":"string","properties":{"headers":{"h":"` + strings.Repeat("x", headerBytes) + `"}}}`
+		admin.expect("POST", "exchanges/%2F/amq.default/publish", body, status, text)
+	}
+	const fits = 8192 - 33 // the frame, the flags, the table and the field take the rest
+	publish(fits+1, 400, "a frame of 8193 bytes")
+	publish(fits, 200, `"routed":true`)
+	if d, _, err := admin.node.Channel().Get("q", true); err != nil || d.Headers["h"] != strings.Repeat("x", fits) {
+		t.Errorf("got %d headers, %v", len(d.Headers), err)
+	}
+}
+
 func TestGetSettlesAsItIsTold(t *testing.T) {
 	admin := startNode(t)
 	for mode, want := range map[string]struct{ left, dead int }{

@@ -44,6 +44,7 @@ type Config struct {
 	Rules           definitions.Rules
 	Limits          command.Limits
 	MaxMessageBytes int64
+	FrameMaxBytes   int64
 
 	// Grants tells whether a permission's pattern covers a name.
 	Grants func(pattern, name string) bool

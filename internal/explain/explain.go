@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
@@ -21,6 +22,9 @@ import (
 // maxListed bounds the matched bindings in a Result, and again the missed ones.
 // The rest are still judged and counted.
 const maxListed = 1000
+
+// maxReasonBytes keeps a large header from being quoted whole for each binding.
+const maxReasonBytes = 2000
 
 // Result is a message's way.
 type Result struct {
@@ -187,6 +191,7 @@ func (w *walk) visitDefault(step *Step) {
 
 func (w *walk) record(step *Step, verdict Verdict) {
 	if w.listed[verdict.Matched]++; w.listed[verdict.Matched] <= maxListed {
+		verdict.Reason = shortened(verdict.Reason)
 		step.Bindings = append(step.Bindings, verdict)
 	}
 	if !verdict.Matched {
@@ -199,6 +204,14 @@ func (w *walk) record(step *Step, verdict Verdict) {
 	} else {
 		w.queues[verdict.Destination] = true
 	}
+}
+
+// shortened cuts the middle, since a reason ends with what the binding wanted.
+func shortened(reason string) string {
+	if len(reason) <= maxReasonBytes {
+		return reason
+	}
+	return strings.ToValidUTF8(reason[:maxReasonBytes/2]+"…"+reason[len(reason)-maxReasonBytes/2:], "")
 }
 
 func (w *walk) fallBack(name string, matched int) *Alternate {

@@ -34,7 +34,8 @@ func (n *node) managementHandler(ctx context.Context) http.Handler {
 	n.tasks.Go(func() { n.shareResources(ctx) })
 	config := api.Config{
 		Operator: n.newOperator(), Broker: n.cluster, Auth: n.auth, Rates: sampler, Logger: n.logger,
-		Rules: machineRules, Grants: fsm.Grants, Limits: n.settings.Limits(), MaxMessageBytes: n.settings.MaxMessageBytes,
+		Rules: machineRules, Grants: fsm.Grants, Limits: n.settings.Limits(),
+		MaxMessageBytes: n.settings.MaxMessageBytes, FrameMaxBytes: n.settings.FrameMaxBytes,
 		NodeName: n.name, Version: version.Current().Number(), Listeners: n.describeListeners(),
 		Members: n.members, Ready: n.probes.ready, Pages: ui.Handler(),
 	}
