@@ -112,6 +112,9 @@ func (m *Machine) stepRedrive(q *queueState) {
 		if _, chosen := slices.BinarySearch(r.Chosen, item.Number); !chosen && len(r.Chosen) > 0 {
 			continue
 		}
+		if item.Expired(m.state.Now) { // it stays until it reaches the front, since a move would revive it
+			continue
+		}
 		m.budget -= workPerDeadLetter
 		target := r.destination(q, item.Message)
 		if target == nil {
