@@ -73,7 +73,7 @@ func (m *Machine) findOffset(s *queue.Stream, start amqp.Value) (uint64, error) 
 	if age, err := queue.ParseAge(start); err == nil {
 		return since(m.state.Now-age, 0)
 	}
-	return 0, fmt.Errorf("%s is not first, last, next, an offset from 0, a timestamp or an age such as 7D", start)
+	return 0, fmt.Errorf("%s of type '%s' is not first, last, next, an integer from 0, a timestamp or an age such as 7D", start, start.Kind)
 }
 
 func (r *reading) readFilters(arguments amqp.Table, q *queueState) *amqp.Error {
