@@ -62,6 +62,12 @@ func TestASizeMayBeAString(t *testing.T) {
 	}
 }
 
+func TestAChangeOfTheClusterRefusesUnknownKeys(t *testing.T) {
+	admin := startNode(t)
+	admin.expect("PUT", "cluster/leader", `{"node":"mq2"}`, 400, "use name")
+	admin.expect("PUT", "cluster/size", `{"nodes":3}`, 400, "use size")
+}
+
 func TestMalformedBodiesAreRefused(t *testing.T) {
 	admin := startNode(t)
 	furnish(admin)

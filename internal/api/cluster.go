@@ -119,7 +119,7 @@ func (r *request) clusterHashes(ctx context.Context) (any, error) {
 
 func (r *request) resizeCluster(ctx context.Context) (any, error) {
 	var body struct{ Size jsontable.Int }
-	if err := r.decode(&body); err != nil {
+	if err := r.decodeOnly(&body, "size"); err != nil {
 		return nil, err
 	}
 	removed, err := r.Operator.Resize(ctx, int(body.Size))
@@ -128,7 +128,7 @@ func (r *request) resizeCluster(ctx context.Context) (any, error) {
 
 func (r *request) moveLeader(ctx context.Context) (any, error) {
 	var body struct{ Name string }
-	if err := r.decode(&body); err != nil {
+	if err := r.decodeOnly(&body, "name"); err != nil {
 		return nil, err
 	}
 	leader, err := r.Operator.TransferLeadership(ctx, body.Name)
