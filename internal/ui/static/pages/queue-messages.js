@@ -13,7 +13,7 @@ import { badge, badges, code, muted } from "../components/values.js";
 import { get, messageOf, path } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
 import { bytes, count, dateTime, plural, shorten } from "../lib/format.js";
-import { literals } from "../lib/json.js";
+import { literals, parse, stringify } from "../lib/json.js";
 import { Live } from "../lib/live.js";
 import { query, setQuery } from "../lib/router.js";
 
@@ -37,6 +37,13 @@ async function download(route, { number, payload_bytes }, offset) {
 const entries = (table, hidden) =>
   literals(table).map(([name, literal]) => !hidden.test(name) && [name, code(literal)]);
 
+/** The history would fill the address. A copy by JSON keeps how numbers are written. @param {Table} headers */
+function withoutHistory(headers) {
+  const rest = parse(stringify(headers));
+  delete rest["x-death"];
+  return rest;
+}
+
 /** @param {string} vhost @param {Message} message @param {() => Promise<void>} save */
 function content(vhost, message, save) {
   const { exchange, routing_key, properties, payload_bytes } = message;
@@ -55,7 +62,7 @@ function content(vhost, message, save) {
       [
         code(routing_key),
         " ",
-        link(explainHref(vhost, exchange, routing_key, deaths.length > 0 ? {} : properties.headers), "See its way"),
+        link(explainHref(vhost, exchange, routing_key, withoutHistory(properties.headers ?? {})), "See its way"),
       ],
     ],
     typeof properties.timestamp === "number" && ["Sent", dateTime(1000 * properties.timestamp)],

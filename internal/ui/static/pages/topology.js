@@ -132,11 +132,11 @@ export function topologyPage(signal) {
   );
   const view = state.view(([topology, answer]) => {
     if (typeof answer === "string") return stack(notice("bad", answer), diagramCard(vhost, topology, undefined));
-    return stack(
-      answer && conclusion(vhost, answer),
-      diagramCard(vhost, topology, answer),
-      answer && verdicts(vhost, answer),
-    );
+    const picture = diagramCard(vhost, topology, answer);
+    if (!answer) return stack(picture);
+    // Of a message that is lost, the reasons matter more than the picture.
+    const reasons = verdicts(vhost, answer);
+    return stack(conclusion(vhost, answer), answer.queues.length > 0 ? [picture, reasons] : [reasons, picture]);
   });
   return [pageHeader("Topology", { actions: choice }), messageForm(vhost, () => state.refresh()), view];
 }

@@ -13,6 +13,7 @@ const boxHeight = 42;
 const bend = 30;
 const margin = 28;
 const characterWidth = 6.8;
+const detailCharacterWidth = 6.2;
 const maxCharacters = 28;
 
 /** A wider diagram scrolls, where a narrower one shrinks to fit. */
@@ -34,7 +35,8 @@ function outcome({ rules }) {
 }
 
 /** @param {string[]} texts */
-const widest = (texts) => Math.ceil(characterWidth * Math.max(0, ...texts.map((text) => text.length)));
+const widest = (texts, perCharacter = characterWidth) =>
+  Math.ceil(perCharacter * Math.max(0, ...texts.map((text) => text.length)));
 
 /** @param {Box} from @param {Box} to @param {number} lane */
 function course(from, to, lane) {
@@ -56,8 +58,9 @@ export function diagram(vhost, graph) {
   const spans = [];
   let x = margin;
   for (let i = 0; i <= Math.max(...column.values()); i++) {
-    const right =
-      x + 24 + widest(vertices.filter((v) => column.get(v) === i).flatMap((v) => [title(v), v.detail.slice(2)]));
+    const boxes = vertices.filter((v) => column.get(v) === i);
+    const details = boxes.map((v) => v.detail);
+    const right = x + 24 + Math.max(widest(boxes.map(title)), widest(details, detailCharacterWidth));
     spans.push({ left: x, right });
     x = right + 2 * bend + widest(edges.filter((edge) => column.get(edge.from) === i).map(label));
   }
