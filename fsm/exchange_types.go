@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"slices"
+
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/queue"
@@ -11,6 +13,9 @@ import (
 var comparedArguments = []string{
 	"alternate-exchange", "x-delayed-type", "hash-header", "hash-property", "x-message-deduplication", "x-cache-size", "x-cache-ttl",
 }
+
+// IsExchangeArgument tells whether some type of exchange has a use for an argument.
+func IsExchangeArgument(name string) bool { return slices.Contains(comparedArguments, name) }
 
 func (x *exchange) kind() routing.Kind { return routing.KindOf(x.Type, x.Arguments) }
 

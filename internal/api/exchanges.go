@@ -71,7 +71,8 @@ func (r *request) getExchange() error {
 	if err != nil {
 		return err
 	}
-	return sendObject(r, r.exchangeFields(), unmeasured(exchange))
+	warnings := warningsField[measured[command.ExchangeInfo]](r.exchangeWarnings(&exchange))
+	return sendObject(r, append(r.exchangeFields(), warnings), unmeasured(exchange))
 }
 
 func (r *request) putExchange() error {

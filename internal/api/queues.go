@@ -103,7 +103,8 @@ func (r *request) getQueue() error {
 		return consumerFields.All(paged.Read(r.Broker, func(v command.View) []consumer { return v.QueueConsumers(r.vhost, queue.Name) }))
 	})
 	owner := field("owner_pid_details", func(*measured[command.QueueInfo]) any { return r.ownerOf(&queue) })
-	return sendObject(r, append(r.queueFields(), consumers, owner), unmeasured(queue))
+	warnings := warningsField[measured[command.QueueInfo]](r.queueWarnings(&queue))
+	return sendObject(r, append(r.queueFields(), consumers, owner, warnings), unmeasured(queue))
 }
 
 func (r *request) ownerOf(queue *command.QueueInfo) any {

@@ -87,7 +87,8 @@ func TestMistakesAreNamed(t *testing.T) {
 	s := newShell(t)
 	for line, want := range map[string]string{
 		"lst":                              "list",
-		"declare":                          "subcommand",
+		"declare":                          "a subcommand is needed: exchange or queue",
+		"user lst":                         `"lst": use add, delete, list,`,
 		"declare queue":                    "QUEUE is missing",
 		"delete queue ''":                  "QUEUE is empty",
 		"purge q --vhost ''":               "--vhost is empty",
@@ -117,4 +118,12 @@ func TestValuesKeepTheirMeaning(t *testing.T) {
 			t.Errorf("%s became %s, want %s", text, got, want)
 		}
 	}
+}
+
+func TestAWrongAddressIsNamed(t *testing.T) {
+	s := newShell(t)
+	s.fails(exitUnavailable, "list queues --url "+s.node.Addrs.AMQP, "AMQP port")
+	s.fails(exitUnavailable, "list queues --url https://"+s.node.Addrs.HTTP, "no TLS")
+	s.fails(exitUnavailable, "delete queue q --url "+s.node.Addrs.Metrics, "not a node's HTTP API")
+	s.fails(exitNotFound, "publish '' q x --vhost nowhere", `no vhost "nowhere"`)
 }

@@ -31,10 +31,11 @@ Applications that declare it the old way keep working. A lower limit may drop me
 		if len(set)+len(*remove) == 0 {
 			return Usage(errors.New("give NAME=VALUE or --remove NAME"))
 		}
-		arguments := c.object("queues", "queue", c.Args[0]).at("/arguments")
-		if err := c.change("changed the arguments of", http.MethodPut, arguments, map[string]any{"set": set, "remove": *remove}); err != nil {
+		queue := c.object("queues", "queue", c.Args[0])
+		if err := c.change("changed the arguments of", http.MethodPut, queue.at("/arguments"), map[string]any{"set": set, "remove": *remove}); err != nil {
 			return err
 		}
+		c.warnOfIdleSettings(queue)
 		c.warnOfMissingExchanges(set, "x-dead-letter-exchange")
 		return nil
 	})

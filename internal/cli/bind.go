@@ -20,7 +20,11 @@ func bindCommand() *cobra.Command {
   warren bind documents reports --arg x-match=all --arg format=pdf
   warren bind events audit '#' --to-exchange`,
 	}, func(c *Call, between object, arguments table) error {
-		return c.change("made the", http.MethodPost, between, map[string]any{"routing_key": c.optional(2), "arguments": arguments})
+		if err := c.change("made the", http.MethodPost, between, map[string]any{"routing_key": c.optional(2), "arguments": arguments}); err != nil {
+			return err
+		}
+		c.warnOfIdleWildcards(c.Args[0], c.optional(2))
+		return nil
 	})
 }
 

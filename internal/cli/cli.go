@@ -15,6 +15,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -68,9 +69,7 @@ func Destructive(cmd *cobra.Command) *cobra.Command {
 
 // Group makes a command that only holds others.
 func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	group := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		return Usage(fmt.Errorf("a subcommand is needed (see '%s --help')", cmd.CommandPath()))
-	}}
+	group := &cobra.Command{Use: name, Short: short, Args: needSubcommand, RunE: needSubcommand}
 	allowEarlyJSON(group)
 	group.AddCommand(commands...)
 	for _, cmd := range commands {
@@ -78,6 +77,19 @@ func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		group.Example = strings.Trim(group.Example+"\n"+example, "\n")
 	}
 	return group
+}
+
+// needSubcommand is reached only when the command line names none that exists.
+func needSubcommand(group *cobra.Command, args []string) error {
+	var names []string
+	for _, cmd := range group.Commands() {
+		names = append(names, cmd.Name())
+	}
+	known := english.WordSeries(names, "or")
+	if len(args) == 0 {
+		return fmt.Errorf("a subcommand is needed: %s", known)
+	}
+	return fmt.Errorf("unknown subcommand %q: use %s", args[0], known)
 }
 
 // allowEarlyJSON keeps cobra from taking the subcommand in "list --json queues" for the flag's value.

@@ -88,6 +88,7 @@ func explainUnroutable(c *Call, list object) error {
 		Timestamp   int64
 		RoutingKey  string `json:"routing_key"`
 		Headers     table
+		Dropped     bool `json:"headers_dropped"`
 		Explanation explanation
 	}
 	if err := c.request(http.MethodGet, list, nil, &samples); err != nil {
@@ -100,7 +101,11 @@ func explainUnroutable(c *Call, list object) error {
 		if i > 0 {
 			fmt.Fprintln(c.Stdout)
 		}
-		fmt.Fprintf(c.Stdout, "== %s, key %q, headers %s; with today's bindings:\n", time.UnixMilli(s.Timestamp).Format(time.RFC3339), s.RoutingKey, cell(s.Headers))
+		headers := cell(s.Headers)
+		if s.Dropped {
+			headers = "too large to keep, so left out below"
+		}
+		fmt.Fprintf(c.Stdout, "== %s, key %q, headers %s; with today's bindings:\n", time.UnixMilli(s.Timestamp).Format(time.RFC3339), s.RoutingKey, headers)
 		if err := s.Explanation.print(c.Stdout); err != nil {
 			return err
 		}

@@ -57,3 +57,23 @@ func TestAnExchangeThatIsNamedButMissingGetsAWarning(t *testing.T) {
 		}
 	}
 }
+
+func TestASettingThatDoesNothingGetsAWarning(t *testing.T) {
+	s := newShell(t)
+	s.fails(0, "declare queue a --arg x-mesage-ttl=5", "'x-mesage-ttl' is unknown")
+	s.fails(0, "declare queue b --arg max-length=5", "Did you mean 'x-max-length'?")
+	s.fails(0, "declare exchange x --arg x-alternate-exchange=amq.fanout", "Did you mean 'alternate-exchange'?")
+	s.fails(0, "set-arguments a --remove x-mesage-ttl x-delayed-retry-min=5", "Retries do not wait")
+	s.fails(0, "bind x a order.*", "Only a topic exchange")
+	s.fails(0, "user add ann --no-password --tags monitoring,admin", `"admin" allows nothing`)
+	s.fails(0, "user set-tags ann manager", `"manager" allows nothing`)
+	for _, line := range []string{
+		"policy set retry ^a$ delayed-retry-type=all", "set-arguments a x-max-length=5",
+		"declare queue c --type quorum --arg x-delayed-retry-type=disabled", "declare exchange y --arg alternate-exchange=x",
+		"bind amq.topic a order.*", "bind x a issue#1", "user set-tags ann monitoring,policymaker",
+	} {
+		if _, stderr := s.exits(0, line); stderr != "" {
+			t.Errorf("warren %s: %s", line, stderr)
+		}
+	}
+}

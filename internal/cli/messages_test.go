@@ -96,3 +96,9 @@ func TestExplainSaysWhy(t *testing.T) {
 	s.shows("explain amq.topic --unroutable", `key "order.br.created"`)
 	s.shows("list queues", "q classic true 0 0 0")
 }
+
+func TestAnUnroutableMessageIsSaidToLackItsLargeHeaders(t *testing.T) {
+	s := newShell(t)
+	s.exits(exitUnroutable, "publish amq.match key body -H", "large="+strings.Repeat("x", 50_000))
+	s.shows("explain amq.match --unroutable", "headers too large to keep")
+}

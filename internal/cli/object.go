@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -27,8 +26,11 @@ func (o object) at(suffix string) object { return object{o.path + suffix, o.name
 // request names the object where the API only says that something is missing.
 func (c *Call) request(method string, o object, in, out any) error {
 	err := c.API.Do(c, method, o.path, in, out)
-	if answer, ok := errors.AsType[*client.Error](err); ok && answer.Unnamed {
+	switch answer, ok := errors.AsType[*client.Error](err); {
+	case ok && answer.Unnamed:
 		answer.Reason = "no " + o.name
+	case ok && answer.Reason == client.NoVHost:
+		answer.Reason = fmt.Sprintf("no vhost %q", c.VHost)
 	}
 	return err
 }
@@ -55,21 +57,6 @@ func (c *Call) remove(o object, along string) error {
 		return err
 	}
 	return c.change("deleted", http.MethodDelete, o, nil)
-}
-
-// warnOfMissingExchanges looks up the exchanges that some settings name. The broker
-// accepts any name, since the exchange may be declared later.
-func (c *Call) warnOfMissingExchanges(settings table, keys ...string) {
-	for _, key := range keys {
-		var name string
-		value, _ := settings[key].(json.RawMessage)
-		if json.Unmarshal(value, &name) != nil || name == "" {
-			continue
-		}
-		if isNotFound(c.request(http.MethodGet, c.object("exchanges", "exchange", name), nil, nil)) {
-			fmt.Fprintf(c.Stderr, "warning: the %s %q does not exist; until it does, messages for it reach no queue\n", key, name)
-		}
-	}
 }
 
 func isNotFound(err error) bool { return err != nil && exitCode(err) == exitNotFound }

@@ -32,9 +32,11 @@ func declareQueueCommand() *cobra.Command {
 				return Usage(err)
 			}
 		}
-		if err := c.put("declared", c.object("queues", "queue", c.Args[0]), declaration); err != nil {
+		queue := c.object("queues", "queue", c.Args[0])
+		if err := c.put("declared", queue, declaration); err != nil {
 			return err
 		}
+		c.warnOfIdleSettings(queue)
 		c.warnOfMissingExchanges(arguments, "x-dead-letter-exchange")
 		return nil
 	})
@@ -55,9 +57,11 @@ func declareExchangeCommand() *cobra.Command {
 	arguments, declaration := declarationFlags(cmd)
 	return Command(InVHost(cmd), func(c *Call) error {
 		declaration["type"], declaration["internal"] = kind, internal
-		if err := c.put("declared", c.object("exchanges", "exchange", c.Args[0]), declaration); err != nil {
+		exchange := c.object("exchanges", "exchange", c.Args[0])
+		if err := c.put("declared", exchange, declaration); err != nil {
 			return err
 		}
+		c.warnOfIdleSettings(exchange)
 		c.warnOfMissingExchanges(arguments, "alternate-exchange")
 		return nil
 	})

@@ -19,6 +19,8 @@ const (
 	tagsHelp     = "The tags management, policymaker, monitoring and administrator open the HTTP API, the web UI and these commands."
 )
 
+var userTags = []string{"management", "policymaker", "monitoring", "administrator", "impersonator"}
+
 func userCommand() *cobra.Command {
 	return plural("users", Group("user", "List, add, change and delete users",
 		userListing.command("user", "list"), addUserCommand(), setPasswordCommand(), setTagsCommand(), deleteUserCommand()))
@@ -54,6 +56,7 @@ func addUserCommand() *cobra.Command {
 		} else if user["password"], err = c.newPassword(); err != nil {
 			return err
 		}
+		c.warnOfUnknownTags(*tags)
 		return c.change("added", http.MethodPut, c.user(), user)
 	})
 }
@@ -86,11 +89,12 @@ func setTagsCommand() *cobra.Command {
 		Long:              "Replace a user's tags.\n" + tagsHelp,
 		Example:           `  warren user set-tags ann monitoring policymaker`,
 		Args:              asInUse,
-		ValidArgsFunction: Positions(Names("users"), choices("management", "policymaker", "monitoring", "administrator")),
+		ValidArgsFunction: Positions(Names("users"), choices(userTags...)),
 	}, func(c *Call) error {
 		if err := c.request(http.MethodGet, c.user(), nil, nil); err != nil { // a PUT would add the user
 			return err
 		}
+		c.warnOfUnknownTags(c.Args[1:])
 		return c.change("changed the tags of", http.MethodPut, c.user(), map[string]any{"tags": strings.Join(c.Args[1:], ",")})
 	})
 }

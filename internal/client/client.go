@@ -20,6 +20,9 @@ import (
 
 const maxErrorBytes = 64 << 10
 
+// NoVHost is the Reason when the vhost of a change does not exist.
+const NoVHost = "no such vhost"
+
 // Client is one login at one node.
 type Client struct {
 	URL            *url.URL // without the login and /api
@@ -48,8 +51,13 @@ func (e *NetworkError) Unwrap() error { return e.Err }
 
 func (e *NetworkError) Error() string {
 	advice := "is a node running there? Choose another with --url or WARREN_URL"
-	if _, ok := errors.AsType[x509.UnknownAuthorityError](e.Err); ok {
+	switch _, untrusted := errors.AsType[x509.UnknownAuthorityError](e.Err); {
+	case untrusted:
 		advice = "name its authority with --ca-file"
+	case errors.Is(e.Err, http.ErrSchemeMismatch):
+		advice = "that port has no TLS: use http://, or the HTTPS port"
+	case strings.Contains(e.Err.Error(), `response "AMQP`): // net/http has no type for it
+		advice = "that is an AMQP port: give the HTTP port, 15672 by default"
 	}
 	return fmt.Sprintf("no answer from %s: %v (%s)", e.URL, e.Err, advice)
 }
@@ -132,6 +140,9 @@ func (c *Client) refusal(response *http.Response, path string) *Error {
 	switch {
 	case json.Unmarshal(text, &answer) != nil || answer.Reason == "":
 		e.Reason = fmt.Sprintf("%s answered %s: %.200s", c.URL, response.Status, cmp.Or(response.Header.Get("Location"), string(bytes.TrimSpace(text))))
+		if e.Status == http.StatusNotFound { // a script must not conclude that its queue is gone
+			e.Status, e.Reason = http.StatusBadGateway, e.Reason+" (that is not a node's HTTP API: check --url or WARREN_URL)"
+		}
 	case answer.Reason == "Not_Authorized":
 		e.Reason = fmt.Sprintf("the login as %q was refused: check --user and WARREN_PASSWORD", c.User)
 	case response.StatusCode == http.StatusUnauthorized:
@@ -140,7 +151,7 @@ func (c *Client) refusal(response *http.Response, path string) *Error {
 		path, _, _ = strings.Cut(path, "?")
 		e.Reason, e.Unnamed = "not found: "+path, true
 	case answer.Reason == "vhost_not_found":
-		e.Reason = "no such vhost"
+		e.Reason = NoVHost
 	case answer.Reason == "vhost_or_user_not_found": // it comes as a 400
 		e.Status, e.Reason = http.StatusNotFound, "no such vhost or user"
 	default:

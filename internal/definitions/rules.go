@@ -26,7 +26,8 @@ type Rules struct {
 	CheckPolicy   func(command.Policy) *amqp.Error
 	CheckPattern  func(string) *amqp.Error
 	CheckSetting  func(key string, value amqp.Value, operator bool) (known bool, err error)
-	IsArgument    func(name string) bool
+
+	IsArgument, IsExchangeArgument func(name string) bool
 }
 
 // cause drops the reply code, which means nothing outside AMQP.

@@ -24,7 +24,8 @@ import (
 
 var machineRules = definitions.Rules{
 	CheckQueue: fsm.CheckQueue, CheckExchange: fsm.CheckExchange, CheckBinding: fsm.CheckBinding,
-	CheckPolicy: fsm.CheckPolicy, CheckPattern: fsm.CheckPattern, CheckSetting: queue.CheckPolicyKey, IsArgument: queue.IsArgument,
+	CheckPolicy: fsm.CheckPolicy, CheckPattern: fsm.CheckPattern, CheckSetting: queue.CheckPolicyKey,
+	IsArgument: queue.IsArgument, IsExchangeArgument: fsm.IsExchangeArgument,
 }
 
 // managementHandler serves the HTTP and HTTPS ports. Its background work ends with the context.

@@ -92,6 +92,7 @@ interface Queue extends Named, Depth, Measured {
   next_offset?: number;
   former_arguments?: Table[];
   redrive?: Redrive;
+  warnings?: string[];
 }
 
 type Deduplication = Record<"size" | "ttl" | "keys" | "dropped", number>;
@@ -115,6 +116,7 @@ interface Exchange extends Named, Measured {
   policy?: string | null;
   alternate_exchange?: string;
   unroutable_samples: number;
+  warnings?: string[];
   routes_as: string;
   messages_delayed?: number;
   message_bytes_delayed?: number;

@@ -2,6 +2,7 @@
 
 import { ApiError, isOutage, messageOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { stack } from "./layout.js";
 
 /** @param {string} title @param {Child} advice */
 export const emptyState = (title, advice) => h("div", { class: "state" }, h("h2", {}, title), h("p", {}, advice));
@@ -24,3 +25,6 @@ export function errorState(error) {
 
 /** @param {Tone} tone @param {...Child} content */
 export const notice = (tone, ...content) => h("p", { class: `notice ${tone}` }, content);
+
+/** What the broker says of settings that do nothing. @param {{warnings?: string[]}} object */
+export const warningNotices = ({ warnings }) => warnings && stack(warnings.map((text) => notice("warn", text)));

@@ -5,6 +5,7 @@ import { button, card, columns, facts, linkButton, padded, pageHeader } from "..
 import { breadcrumb, exchangeLink, exchangeSegment, policyLink } from "../components/links.js";
 import { listCard } from "../components/list.js";
 import { publishDialog } from "../components/publish.js";
+import { warningNotices } from "../components/states.js";
 import { rateChart } from "../components/traffic.js";
 import { unroutableCard } from "../components/unroutable.js";
 import { count, pairs } from "../components/values.js";
@@ -92,10 +93,12 @@ export function exchangePage(signal, vhost, segment) {
       above: breadcrumb("Exchanges", "exchanges", vhost),
       actions: exchange.view(actions, { quiet: true }),
     }),
-    exchange.whenLoaded(() => [
+    exchange.whenLoaded(({ unroutable_samples: strays }) => [
+      exchange.view(warningNotices, { quiet: true }),
+      strays > 0 && unroutableCard(signal, vhost, name),
       columns(rateChart(exchange, series), card("Settings", exchange.view(settings))),
       name !== "" && bindings(signal, vhost, name),
-      unroutableCard(signal, vhost, name),
+      strays === 0 && unroutableCard(signal, vhost, name),
     ]),
   ];
 }

@@ -6,7 +6,7 @@ import { button, card, columns, facts, padded } from "../components/layout.js";
 import { connectionLink, exchangeLink, policyLink } from "../components/links.js";
 import { listCard } from "../components/list.js";
 import { deadLetterExchange } from "../components/queues.js";
-import { emptyState, notice } from "../components/states.js";
+import { emptyState, notice, warningNotices } from "../components/states.js";
 import { table } from "../components/table.js";
 import { depthChart, rateChart } from "../components/traffic.js";
 import { muted, pairs } from "../components/values.js";
@@ -76,6 +76,7 @@ function deadLetterWarning(signal, vhost, name) {
 /** @param {import("./queue.js").QueueContext} context */
 export const queueSummary = ({ signal, vhost, name, queue }) => [
   deadLetterWarning(signal, vhost, name),
+  queue.view(warningNotices, { quiet: true }),
   columns(
     depthChart(queue, (q) => q),
     rateChart(queue),
