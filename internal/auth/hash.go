@@ -29,7 +29,7 @@ const (
 	pbkdf2KeyStart  = pbkdf2SaltStart + 16
 	pbkdf2Bytes     = pbkdf2KeyStart + sha256.Size
 
-	defaultIterations = 600_000
+	defaultIterations = 600_000 / hashSlowdown
 	maxIterations     = 5_000_000 // an imported hash must not hold up other logins for long
 )
 

@@ -1,0 +1,5 @@
+//go:build !race
+
+package auth
+
+const hashSlowdown = 1
