@@ -131,6 +131,8 @@ func TestADamagedFolderIsRefused(t *testing.T) {
 	member, expectRecovery := crashedMember(t)
 	halve := func(content []byte) []byte { return content[:len(content)/2] }
 	erase := func([]byte) []byte { return nil }
+	// The third page is the first that can hold the identity. A longer file may have all of it.
+	cutIdentity := func(content []byte) []byte { return content[:2*os.Getpagesize()+100] }
 	invert := func(content []byte) []byte {
 		for i := range content {
 			content[i] ^= 0xff
@@ -144,7 +146,7 @@ func TestADamagedFolderIsRefused(t *testing.T) {
 	}{
 		{"node.db", invert, "node.db"},
 		{"node.db", erase, "node.db"},
-		{"node.db", func(content []byte) []byte { return content[:9000] }, "node.db"},
+		{"node.db", cutIdentity, "node.db"},
 		{"node.db", nil, "node.db"},
 		{"log", nil, "log"},
 		{"log/manifest", invert, "manifest"},
