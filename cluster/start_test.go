@@ -30,8 +30,19 @@ func TestBadConfigurationsAreRefused(t *testing.T) {
 func TestALockedFolderIsRefused(t *testing.T) {
 	t.Parallel()
 	config := loneConfig(t, "n")
-	awaitReady(t, start(t, config))
+	n := start(t, config)
+	awaitReady(t, n)
+	if second, err := Start(config); err == nil {
+		kill(second)
+		t.Fatal("a second node started in the folder of a running one")
+	}
+
+	// A running node writes to its folder, so only an idle holder shows that the refusal does not.
+	must(t, n.Stop(t.Context()))
+	holder, err := inspectFolder(config.DataDir)
+	must(t, err)
 	wantRefusal(t, config, "is locked")
+	must(t, holder.close())
 }
 
 func TestADamagedFolderIsRefused(t *testing.T) {
