@@ -69,6 +69,7 @@ linters:
             - hash$
             - hash/crc32$
             - hash/fnv$
+            - hash/maphash$ # only to place keys in a table that is never walked
             - io$
             - iter$
             - maps$

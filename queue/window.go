@@ -47,7 +47,7 @@ type WindowLimits struct {
 type Window struct {
 	blocks [][]sighting // oldest first; none is empty, and only the last is appended to
 	length int
-	seenAt map[Key]command.Millis
+	latest *sightings // nil until the first key
 }
 
 type sighting struct {
@@ -62,7 +62,10 @@ func (w *Window) Len() int { return w.length }
 
 // Has tells whether a key is in the window now.
 func (w *Window) Has(key Key, limits WindowLimits, now command.Millis) bool {
-	at, found := w.seenAt[key]
+	if w.latest == nil {
+		return false
+	}
+	at, found := w.latest.find(key)
 	return found && !limits.outlived(at, now)
 }
 
@@ -74,10 +77,7 @@ func (w *Window) Add(key Key, limits WindowLimits, now command.Millis) {
 		if int64(w.length) <= limits.Size && !limits.outlived(oldest.at, now) {
 			return
 		}
-		// A key that has come again since, after its time, has a later sighting.
-		if w.seenAt[oldest.key] == oldest.at {
-			delete(w.seenAt, oldest.key)
-		}
+		w.latest.remove(oldest)
 		w.length--
 		if w.blocks[0] = w.blocks[0][1:]; len(w.blocks[0]) == 0 {
 			w.blocks[0], w.blocks = nil, w.blocks[1:]
@@ -86,15 +86,15 @@ func (w *Window) Add(key Key, limits WindowLimits, now command.Millis) {
 }
 
 func (w *Window) push(s sighting) {
-	if w.seenAt == nil {
-		w.seenAt = map[Key]command.Millis{}
+	if w.latest == nil {
+		w.latest = new(sightings)
 	}
 	last := len(w.blocks) - 1
 	if last < 0 || len(w.blocks[last]) == cap(w.blocks[last]) {
 		w.blocks, last = append(w.blocks, make([]sighting, 0, min(w.length+4, blockKeys))), last+1
 	}
 	w.blocks[last] = append(w.blocks[last], s)
-	w.seenAt[s.key] = s.at
+	w.latest.put(s)
 	w.length++
 }
 
