@@ -53,11 +53,18 @@ type exchangeImage struct {
 
 type queueImage struct {
 	record queueRecord
+	*queueContents
+}
+
+// queueContents is apart so that idle queues can share one, because the log waits while a snapshot is taken.
+type queueContents struct {
 	ready  queue.Ready
 	dead   queue.List
 	turns  turns
 	extras *extras
 }
+
+var noContents queueContents
 
 // turns is the order of a queue's consumers, by their ids.
 type turns struct {
@@ -121,14 +128,17 @@ func (m *Machine) vhostImage(v *vhost) vhostImage {
 }
 
 func (q *queueState) image() queueImage {
-	image := queueImage{record: q.queueRecord, ready: q.ready.Freeze(), dead: q.dead, extras: q.extras.freeze()}
+	if q.ready.Len()+q.dead.Len()+len(q.consumers) == 0 && q.active == nil && q.extras == nil {
+		return queueImage{q.queueRecord, &noContents}
+	}
+	contents := &queueContents{ready: q.ready.Freeze(), dead: q.dead, extras: q.extras.freeze()}
 	if len(q.consumers) > 0 {
-		image.turns.Rotation = seatedIDs(&q.rotation)
+		contents.turns.Rotation = seatedIDs(&q.rotation)
 	}
 	if q.active != nil {
-		image.turns.Active = q.active.ID
+		contents.turns.Active = q.active.ID
 	}
-	return image
+	return queueImage{q.queueRecord, contents}
 }
 
 func seatedIDs(r *queue.Rotation[*consumer]) (ids []uint64) {
