@@ -13,7 +13,7 @@ import (
 const (
 	// Bulk content waits once the open batch has batchBytes. The room up to
 	// maxBatchBytes is kept for acks, credit and quiet publishers.
-	batchBytes    = 512 << 10
+	batchBytes    = 256 << 10
 	maxBatchBytes = 1 << 20
 
 	// A publisher is quiet, and passes those that wait, up to quietBytes a batch.
