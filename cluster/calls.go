@@ -19,6 +19,7 @@ const (
 	promiseCall   peer.Method[plan, struct{}]          = "promise"
 	joinCall      peer.Method[joinRequest, joinAnswer] = "join"
 	readIndexCall peer.Method[struct{}, uint64]        = "read-index"
+	slowestCall   peer.Method[struct{}, uint64]        = "slowest-match"
 )
 
 func (n *Node) methods() peer.Methods {
@@ -27,6 +28,9 @@ func (n *Node) methods() peer.Methods {
 	promiseCall.Answer(set, func(_ context.Context, p plan) (struct{}, error) { return struct{}{}, n.promise(p) })
 	joinCall.Answer(set, onLeader(n, (*leadership).admit))
 	readIndexCall.Answer(set, onLeader(n, (*leadership).readIndex))
+	slowestCall.Answer(set, onLeader(n, func(*leadership, context.Context, struct{}) (uint64, error) {
+		return n.slowestMatch(), nil
+	}))
 	n.answerOperators(set)
 	return set
 }

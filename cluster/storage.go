@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -24,6 +25,8 @@ const (
 type housekeeper struct {
 	node *Node
 	hold uint64
+
+	slowest uint64 // the leader's last word on slowestMatch
 
 	seenIndex, reviewedIndex uint64
 	reviewedAt               time.Time
@@ -88,17 +91,19 @@ func (h *housekeeper) snapshot() {
 	}
 }
 
-// moveHold keeps the trailing log, and on the leader what its live followers still need.
+// moveHold keeps the trailing log, and what live members still need.
+// Followers keep that too, because one of them is the next leader.
 func (h *housekeeper) moveHold() {
 	n := h.node
 	hold := n.store.IndexWithin(n.config.TrailingLogBytes)
 	if n.raft.State() == raft.Leader {
-		for _, id := range n.otherMembers() {
-			if p := n.transport.Progress(raft.ServerID(id)); p.Match < hold && (p.Answering || h.hasOpenEpoch(id)) {
-				limit := n.store.IndexWithin(maxHeldLogBytes + n.store.Usage().LiveBytes)
-				hold = min(hold, max(p.Match, limit))
-			}
-		}
+		h.slowest = n.slowestMatch()
+	} else if h.slowest < hold {
+		h.askForSlowest()
+	}
+	if h.slowest < hold {
+		limit := n.store.IndexWithin(maxHeldLogBytes + n.store.Usage().LiveBytes)
+		hold = min(hold, max(h.slowest, limit))
 	}
 	if hold == h.hold {
 		return
@@ -111,8 +116,33 @@ func (h *housekeeper) moveHold() {
 	}
 }
 
-func (h *housekeeper) hasOpenEpoch(id string) (open bool) {
-	h.node.replica.with(func(m *fsm.Machine) {
+// askForSlowest keeps the last answer while no leader gives one.
+func (h *housekeeper) askForSlowest() {
+	n := h.node
+	leader := n.liveLeader()
+	if leader == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(n.ctx, surveyTimeout)
+	defer cancel()
+	if slowest, err := slowestCall.Call(ctx, n.network, leader, struct{}{}); err == nil {
+		h.slowest = slowest
+	}
+}
+
+// slowestMatch is, on the leader, the last index that every live member has.
+func (n *Node) slowestMatch() uint64 {
+	slowest := n.raft.LastIndex()
+	for _, id := range n.otherMembers() {
+		if p := n.transport.Progress(raft.ServerID(id)); p.Match < slowest && (p.Answering || n.hasOpenEpoch(id)) {
+			slowest = p.Match
+		}
+	}
+	return slowest
+}
+
+func (n *Node) hasOpenEpoch(id string) (open bool) {
+	n.replica.with(func(m *fsm.Machine) {
 		e, _ := m.Epoch(command.NodeID(id))
 		open = e.Open
 	})

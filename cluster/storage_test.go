@@ -1,7 +1,10 @@
 package cluster
 
 import (
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/warren-broker/warren/internal/command"
 )
@@ -39,6 +42,41 @@ func TestANodePastTheTrailingLogCatchesUpBySnapshot(t *testing.T) {
 
 	kill(n)
 	wantMessages(t, c.start(away), "q", client.published.Load())
+}
+
+func TestANewLeaderHasTheLogThatASlowMemberNeeds(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3)
+	var stalled [3]atomic.Bool
+	recovered := make(chan struct{})
+	recoverDisk := sync.OnceFunc(func() { close(recovered) })
+	defer recoverDisk()
+	for i := range c.configs {
+		c.configs[i].TrailingLogBytes, c.configs[i].SnapshotEveryBytes = 64<<10, 256<<10
+		c.configs[i].Timers.Sync = func(time.Duration) {
+			if stalled[i].Load() {
+				<-recovered
+			}
+		}
+	}
+	c.startAll()
+	leader := c.leader()
+	slow, heir := c.nodes[(leader+1)%3], c.nodes[(leader+2)%3]
+	client := connect(t, c.nodes[leader])
+	client.declare("q", nil)
+	stalled[(leader+1)%3].Store(true)
+	eventually(t, "the other follower has had several chances to cut its log", func() bool {
+		client.publish("q", 100, 1000)
+		return heir.counts.snapshots.Load() >= 4
+	})
+
+	kill(c.nodes[leader])
+	recoverDisk()
+	eventually(t, "the slow member has caught up", func() bool { return slow.CatchUp(t.Context()) == nil })
+	wantMessages(t, slow, "q", client.published.Load())
+	if slow.Stats().Installs != 0 {
+		t.Fatal("the slow member was sent a snapshot, which closes its clients")
+	}
 }
 
 func TestAnIdleNodeGivesBackItsDisk(t *testing.T) {
