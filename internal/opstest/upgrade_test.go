@@ -5,10 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"testing"
 
 	"github.com/warren-broker/warren/internal/command"
@@ -35,16 +32,8 @@ func buildNext(t *testing.T) (binary string) {
 	must(t, err)
 	must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o600))
 	binary = filepath.Join(dir, "warren")
-	args := []string{
-		"build", "-buildvcs=false", "-o", binary, "-overlay", filepath.Join(dir, "overlay.json"),
-		"-ldflags", "-s -X " + module + "/internal/version.release=" + nextRelease,
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race") // so that the dependencies come from the cache
-	}
-	if output, err := exec.Command("go", append(args, module+"/cmd/warren")...).CombinedOutput(); err != nil {
-		t.Fatalf("build the next release: %v\n%s", err, output)
-	}
+	must(t, testcluster.Build(binary, "-overlay", filepath.Join(dir, "overlay.json"),
+		"-ldflags", "-s -X "+module+"/internal/version.release="+nextRelease))
 	return binary
 }
 

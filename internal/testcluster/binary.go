@@ -28,30 +28,45 @@ func Main(m *testing.M) {
 	m.Run()
 }
 
-// Binary is the path of warren. It is built once, with the race detector if the tests have it.
+// Binary is the path of warren, which is built once.
 func Binary(t testing.TB) string {
 	t.Helper()
-	path, err := build()
+	path, err := buildOnce()
 	if err != nil {
 		t.Fatal(err)
 	}
 	return path
 }
 
-var build = sync.OnceValues(func() (string, error) {
+var buildOnce = sync.OnceValues(func() (string, error) {
 	if binaryDir == "" {
 		return "", errors.New("TestMain must call testcluster.Main")
 	}
 	path := filepath.Join(binaryDir, "warren")
-	args := []string{"build", "-buildvcs=false", "-o", path}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
-	if output, err := exec.Command("go", append(args, mainPackage)...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build warren: %w\n%s", err, output)
+	if err := Build(path, "-ldflags", "-s"); err != nil {
+		return "", err
 	}
 	return path, readSourceFolders()
 })
+
+// Build writes warren to path. It has the race detector if the tests have it,
+// unless PLAIN_NODES names their package.
+func Build(path string, flags ...string) error {
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", path)
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		testedPackage := strings.TrimSuffix(filepath.Base(info.Path), ".test")
+		if slices.Contains(strings.Fields(os.Getenv("PLAIN_NODES")), testedPackage) {
+			cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // as released
+		} else {
+			cmd.Args = append(cmd.Args, "-race")
+		}
+	}
+	cmd.Args = slices.Concat(cmd.Args, flags, []string{mainPackage})
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build warren: %w\n%s", err, output)
+	}
+	return nil
+}
 
 // readSourceFolders shows go test what the result depends on. It would otherwise
 // repeat a cached pass after a change to the broker.
