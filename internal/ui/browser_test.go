@@ -151,6 +151,12 @@ func (b *browser) click(text string) {
 	b.do(chromedp.MouseClickXY(point[0], point[1]))
 }
 
+func (b *browser) clickInMenu(text string) {
+	b.t.Helper()
+	point := await[[]float64](b, "pointInMenu", text)
+	b.do(chromedp.MouseClickXY(point[0], point[1]))
+}
+
 func (b *browser) fill(label, text string) {
 	b.t.Helper()
 	await[bool](b, "select", label)

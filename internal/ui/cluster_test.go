@@ -13,7 +13,7 @@ func TestThePageLivesThroughTheLeadersDeath(t *testing.T) {
 	cluster := testcluster.Start(t, 3)
 	b := loggedIn(t, cluster.Followers()[0])
 	b.see("main", "All 3 nodes are up")
-	b.click("Nodes")
+	b.clickInMenu("Nodes")
 	leader := cluster.Leader()
 	b.see("main tbody", leader.Name+" leader")
 	if leader == b.node {
@@ -23,7 +23,7 @@ func TestThePageLivesThroughTheLeadersDeath(t *testing.T) {
 
 	leader.Kill()
 	b.see("main", "Not answering: "+leader.Name, cluster.Leader().Name+" leader")
-	b.click("Queues")
+	b.clickInMenu("Queues")
 	b.click("New queue")
 	b.fill("Name", "after")
 	b.submit("Create")

@@ -23,7 +23,7 @@ func TestBuildATopologyThenPublishBrowseAndExplain(t *testing.T) {
 	t.Parallel()
 	b := loggedIn(t, testcluster.Start(t, 1).Nodes[0])
 
-	b.click("Exchanges")
+	b.clickInMenu("Exchanges")
 	b.click("New exchange")
 	b.fill("Name", "orders")
 	b.choose("Type", "topic")

@@ -6,7 +6,11 @@ const scope = () => document.querySelector("dialog[open]") ?? document.body;
 /** @param {Element} element */
 const words = (element) => (element.getAttribute("aria-label") ?? element.textContent ?? "").trim();
 
-/** The last is the newest, and the page's own rather than the menu's. @param {string} selector @param {string} text */
+/** The menu has words that a page, once it has loaded, may have too. */
+const menuLinks = 'nav[aria-label="Pages"] a';
+const clickables = `a:not(${menuLinks}), button, label, summary code, summary input`;
+
+/** The last is the newest. @param {string} selector @param {string} text */
 function find(selector, text) {
   const candidates = [...scope().querySelectorAll(selector)];
   const found = candidates.findLast((element) => element.checkVisibility() && words(element) === text);
@@ -20,17 +24,20 @@ function control(label) {
   return /** @type {HTMLInputElement} */ (found instanceof HTMLLabelElement ? found.control : found);
 }
 
+/** Where to click. @param {Element} target */
+function middle(target) {
+  target.scrollIntoView({ block: "center" });
+  const { x, y, width, height } = /** @type {DOMRect} */ (target.getClientRects()[0]);
+  if (!target.contains(document.elementFromPoint(x + width / 2, y + height / 2)))
+    throw new Error(`“${words(target)}” is covered`);
+  return [x + width / 2, y + height / 2];
+}
+
 Reflect.set(globalThis, "finder", {
-  /** Where to click. @param {string} text */
-  point(text) {
-    const target = find("a, button, label, summary code, summary input", text);
-    target.scrollIntoView({ block: "center" });
-    const { x, y, width, height } = /** @type {DOMRect} */ (target.getClientRects()[0]);
-    const point = [x + width / 2, y + height / 2];
-    if (!target.contains(document.elementFromPoint(x + width / 2, y + height / 2)))
-      throw new Error(`“${text}” is covered`);
-    return point;
-  },
+  /** @param {string} text */
+  point: (text) => middle(find(clickables, text)),
+  /** @param {string} text */
+  pointInMenu: (text) => middle(find(menuLinks, text)),
   /** @param {string} label */
   select(label) {
     control(label).focus();
