@@ -20,7 +20,7 @@ linters:
       - linters: [forbidigo]
         path-except: ^(fsm|queue|routing|internal/command|internal/amqp|internal/wire)/
       - linters: [forbidigo]
-        path: _test\.go$|^internal/amqp/gen/
+        path: _test\.go$|^internal/amqp/(amqpclient|gen|jsontable)/|^internal/command/paged/
 
   settings:
     misspell:
@@ -49,7 +49,10 @@ linters:
             - "${base-path}/internal/command/**"
             - "${base-path}/internal/amqp/**"
             - "${base-path}/internal/wire/**"
+            - "!${base-path}/internal/amqp/amqpclient/**"
             - "!${base-path}/internal/amqp/gen/**"
+            - "!${base-path}/internal/amqp/jsontable/**"
+            - "!${base-path}/internal/command/paged/**"
             - "!$test"
           allow:
             - bufio$
@@ -105,8 +108,6 @@ linters:
             - "${base-path}/internal/wire/**"
             - "!$test"
           deny: *project
-          allow:
-            - github.com/warren-broker/warren/internal/amqp
         command:
           list-mode: lax
           files:
@@ -115,6 +116,7 @@ linters:
           deny: *project
           allow:
             - github.com/warren-broker/warren/internal/amqp
+            - github.com/warren-broker/warren/internal/command
             - github.com/warren-broker/warren/internal/wire
         routing:
           list-mode: lax
@@ -154,8 +156,6 @@ linters:
             - "${base-path}/internal/store/**"
             - "!$test"
           deny: *project
-          allow:
-            - github.com/warren-broker/warren/internal/amqp
         cluster:
           list-mode: lax
           files:
@@ -169,6 +169,35 @@ linters:
             - github.com/warren-broker/warren/internal/command
             - github.com/warren-broker/warren/internal/store
             - github.com/warren-broker/warren/internal/wire
+        session:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/session/**"
+            - "!$test"
+          deny: *project
+          allow:
+            - github.com/warren-broker/warren/internal/amqp
+            - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/wire
+        auth:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/auth/**"
+            - "!$test"
+          deny: *project
+          allow:
+            - github.com/warren-broker/warren/internal/amqp
+            - github.com/warren-broker/warren/internal/auth
+            - github.com/warren-broker/warren/internal/command
+        links:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/links/**"
+            - "!$test"
+          deny: *project
+          allow:
+            - github.com/warren-broker/warren/internal/amqp
+            - github.com/warren-broker/warren/internal/command
         transport:
           list-mode: lax
           files:
@@ -177,8 +206,10 @@ linters:
           deny: *project
           allow:
             - github.com/warren-broker/warren/internal/amqp
+            - github.com/warren-broker/warren/internal/auth
             - github.com/warren-broker/warren/internal/command
-            - github.com/warren-broker/warren/transport/
+            - github.com/warren-broker/warren/internal/session
+            - github.com/warren-broker/warren/transport
         federation:
           list-mode: lax
           files:
@@ -186,63 +217,67 @@ linters:
             - "!$test"
           deny: *project
           allow:
+            - github.com/warren-broker/warren/federation/
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/command
-            - github.com/warren-broker/warren/internal/definitions/links
-            - github.com/warren-broker/warren/internal/local
-            - github.com/warren-broker/warren/internal/paged
+            - github.com/warren-broker/warren/internal/links
+            - github.com/warren-broker/warren/internal/session
             - github.com/warren-broker/warren/internal/wire
-        http:
+        manage:
           list-mode: lax
           files:
-            - "${base-path}/internal/api/**"
-            - "${base-path}/internal/definitions/**"
-            - "${base-path}/internal/explain/**"
-            - "${base-path}/internal/metrics/**"
-            - "${base-path}/internal/rates/**"
-            - "${base-path}/internal/ui/**"
+            - "${base-path}/internal/manage/**"
             - "!$test"
           deny: *project
           allow:
             - github.com/warren-broker/warren/internal/amqp
-            - github.com/warren-broker/warren/internal/api
             - github.com/warren-broker/warren/internal/auth
             - github.com/warren-broker/warren/internal/command
-            - github.com/warren-broker/warren/internal/definitions
-            - github.com/warren-broker/warren/internal/explain
-            - github.com/warren-broker/warren/internal/jsontable
-            - github.com/warren-broker/warren/internal/local
-            - github.com/warren-broker/warren/internal/metrics
-            - github.com/warren-broker/warren/internal/paged
-            - github.com/warren-broker/warren/internal/rates
-            - github.com/warren-broker/warren/internal/ui
+            - github.com/warren-broker/warren/internal/links
+            - github.com/warren-broker/warren/internal/manage/
+            - github.com/warren-broker/warren/internal/session
             - github.com/warren-broker/warren/routing
-        local:
+        node-parts:
           list-mode: lax
           files:
-            - "${base-path}/internal/jsontable/**"
-            - "${base-path}/internal/local/**"
-            - "${base-path}/internal/paged/**"
+            - "${base-path}/internal/node/alarm/**"
+            - "${base-path}/internal/node/config/**"
+            - "${base-path}/internal/node/version/**"
+            - "!$test"
+          deny: *project
+          allow:
+            - github.com/warren-broker/warren/internal/command
+        node:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/node/*.go"
+            - "!$test"
+          deny: *project
+          allow:
+            - github.com/warren-broker/warren/cluster$
+            - github.com/warren-broker/warren/federation$
+            - github.com/warren-broker/warren/fsm$
+            - github.com/warren-broker/warren/internal/amqp
+            - github.com/warren-broker/warren/internal/auth
+            - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/manage/
+            - github.com/warren-broker/warren/internal/node/
+            - github.com/warren-broker/warren/internal/session
+            - github.com/warren-broker/warren/queue$
+            - github.com/warren-broker/warren/transport
+        cli:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/cli/**"
             - "!$test"
           deny: *project
           allow:
             - github.com/warren-broker/warren/internal/amqp
+            - github.com/warren-broker/warren/internal/cli
             - github.com/warren-broker/warren/internal/command
-            - github.com/warren-broker/warren/internal/wire
-        services:
-          list-mode: lax
-          files:
-            - "${base-path}/internal/alarm/**"
-            - "${base-path}/internal/auth/**"
-            - "${base-path}/internal/certs/**"
-            - "${base-path}/internal/config/**"
-            - "${base-path}/internal/dev/**"
-            - "${base-path}/internal/version/**"
-            - "!$test"
-          deny: *project
-          allow:
-            - github.com/warren-broker/warren/internal/amqp
-            - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/links
+            - github.com/warren-broker/warren/internal/node
+            - github.com/warren-broker/warren/internal/store$
         cmd:
           list-mode: lax
           files:
@@ -250,8 +285,18 @@ linters:
             - "!$test"
           deny: *project
           allow:
-            - github.com/warren-broker/warren/internal/
-            - github.com/warren-broker/warren/cluster$
+            - github.com/warren-broker/warren/internal/cli
+        test:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/test/**"
+            - "!$test"
+          deny: *project
+          allow:
+            - github.com/warren-broker/warren/internal/amqp
+            - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/test/
+            - github.com/warren-broker/warren/internal/wire
         outside:
           list-mode: lax
           files:

@@ -1,5 +1,5 @@
 # VERSION=1.2.3 names a release; RACE=1 adds the race detector to the tests.
-LDFLAGS := -s -w $(if $(VERSION),-X github.com/warren-broker/warren/internal/version.release=$(VERSION))
+LDFLAGS := -s -w $(if $(VERSION),-X github.com/warren-broker/warren/internal/node/version.release=$(VERSION))
 BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 
 .PHONY: build run test bench test-metrics lint generate
@@ -18,20 +18,20 @@ test:
 BENCH ?= .
 bench:
 	go test -p 1 -run '^$$' -bench '$(BENCH)' $$(go list ./... | grep -v -e /scale -e /fedtest)
-	go test -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/scale ./internal/fedtest
+	go test -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/test/scale ./internal/test/fedtest
 
 # Needs chromium on PATH, or its path in CHROMIUM.
 test-ui:
-	go test -count=1 -tags browser ./internal/ui/...
+	go test -count=1 -tags browser ./internal/manage/ui/...
 
 # Needs Node.js.
 lint-ui:
-	cd internal/ui && npm ci --no-audit --no-fund && npm run lint
+	cd internal/manage/ui && npm ci --no-audit --no-fund && npm run lint
 
 # Needs prometheus and promtool.
 test-metrics:
 	promtool test rules deploy/prometheus/alerts_test.yml
-	go test -count=1 -tags prometheus -run Prometheus ./internal/metrics
+	go test -count=1 -tags prometheus -run Prometheus ./internal/manage/metrics
 
 # Needs golangci-lint. lint-ui, lint-interop and lint-chart cover what is not Go.
 lint:
@@ -70,7 +70,7 @@ test-kube:
 	go test -c -tags kube -o bin/kubetest ./deploy/kubetest
 	@bin/kubetest -test.v -chart deploy/helm/warren -image $(IMAGE)
 
-# These need root on Linux; docs/fault-suite.md has the packages and the JEPSEN_* settings.
+# These need root on Linux; docs/internals/fault-suite.md has the packages and the JEPSEN_* settings.
 .PHONY: jepsen jepsen-campaign jepsen-plants build-jepsen
 build-jepsen: build
 	CGO_ENABLED=0 go build -trimpath -o bin/jepsen ./jepsen
@@ -93,9 +93,9 @@ JAVA_PACKAGES := default-jdk-headless librabbitmq-client-java libslf4j-java
 # RABBITMQ_SERVER names another RabbitMQ than Debian's.
 interop:
 	@$(call need-packages,amqp-tools jq python3-celery python3-pika $(JAVA_PACKAGES) $(if $(RABBITMQ_SERVER),,rabbitmq-server))
-	go test -count=1 -tags interop ./internal/interop
+	go test -count=1 -tags interop ./internal/test/interop
 
 lint-interop:
 	@$(call need-packages,flake8 mypy $(JAVA_PACKAGES))
-	cd internal/interop/clients && /usr/bin/flake8 && /usr/bin/mypy .
-	javac -Xlint:all,-path -Werror -cp /usr/share/java/amqp-client.jar -d bin/interop internal/interop/clients/*.java
+	cd internal/test/interop/clients && /usr/bin/flake8 && /usr/bin/mypy .
+	javac -Xlint:all,-path -Werror -cp /usr/share/java/amqp-client.jar -d bin/interop internal/test/interop/clients/*.java

@@ -68,4 +68,4 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 )
 
-ignore ./internal/ui/node_modules
+ignore ./internal/manage/ui/node_modules

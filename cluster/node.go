@@ -1,6 +1,6 @@
 // Package cluster runs one node's replica: it finds peers, founds or joins a
 // cluster, carries commands through Raft into the state machine, and hands the
-// effects to sessions. docs/cluster.md describes the protocols.
+// effects to sessions. docs/internals/cluster.md describes the protocols.
 //
 // It may import fsm, internal/command, internal/store and its own sub-packages.
 package cluster

@@ -4,8 +4,8 @@ import (
 	"sync"
 
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/definitions/links"
-	"github.com/warren-broker/warren/internal/paged"
+	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/links"
 )
 
 type linkID struct{ vhost, key string }

@@ -15,7 +15,7 @@ import (
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-broker/warren/internal/amqp"
-	"github.com/warren-broker/warren/internal/definitions/links"
+	"github.com/warren-broker/warren/internal/links"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 	"net/netip"
 
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/definitions/links"
+	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/links"
 	"github.com/warren-broker/warren/internal/local"
-	"github.com/warren-broker/warren/internal/paged"
 )
 
 // localDoor leads to a vhost of this cluster.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/warren-broker/warren/internal/definitions/links"
+	"github.com/warren-broker/warren/internal/links"
 	"github.com/warren-broker/warren/internal/wire"
 )
 

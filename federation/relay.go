@@ -9,7 +9,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/paged"
+	"github.com/warren-broker/warren/internal/command/paged"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/paged"
+	"github.com/warren-broker/warren/internal/command/paged"
 )
 
 // steadyAfter is how long an attempt must last for the next to start without backoff.

@@ -5,7 +5,7 @@
 // link runs on one node and moves when that node's epoch ends.
 //
 // It may import amqp091-go, internal/amqp, internal/command,
-// internal/definitions/links, internal/local, internal/paged and internal/wire.
+// internal/links, internal/local, internal/command/paged and internal/wire.
 package federation
 
 import (
@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/paged"
+	"github.com/warren-broker/warren/internal/command/paged"
 )
 
 // claimInterval is how soon a link that has lost its owner is noticed.

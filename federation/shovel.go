@@ -6,9 +6,9 @@ import (
 	"fmt"
 
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/definitions/links"
+	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/links"
 	"github.com/warren-broker/warren/internal/local"
-	"github.com/warren-broker/warren/internal/paged"
 )
 
 // shovel runs one until it fails, or has done its job and deleted itself.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/definitions/links"
-	"github.com/warren-broker/warren/internal/paged"
+	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/links"
 )
 
 func (r *runner) shovelRewriter(s *links.Shovel, from, dest links.URI) func(*message, *amqp.Properties) bool {

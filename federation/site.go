@@ -7,7 +7,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/definitions/links"
+	"github.com/warren-broker/warren/internal/links"
 )
 
 // site is one end of a link: a vhost of this cluster or of another broker.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/definitions/links"
+	"github.com/warren-broker/warren/internal/links"
 )
 
 const (

@@ -1,4 +1,4 @@
-// Command jepsen runs the fault suite, which docs/fault-suite.md describes.
+// Command jepsen runs the fault suite, which docs/internals/fault-suite.md describes.
 // Start it from the module's root, through make.
 package main
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warren-broker/warren/internal/client"
+	"github.com/warren-broker/warren/internal/cli/client"
 )
 
 func expectExit(t *testing.T, code int, text string, args ...string) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warren-broker/warren/internal/dev"
+	"github.com/warren-broker/warren/internal/cli/dev"
 )
 
 func newDevCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warren-broker/warren/internal/config"
+	"github.com/warren-broker/warren/internal/node/config"
 )
 
 const (

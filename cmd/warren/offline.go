@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/warren-broker/warren/cluster"
+	"github.com/warren-broker/warren/internal/cli/output"
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/config"
 	"github.com/warren-broker/warren/internal/node"
-	"github.com/warren-broker/warren/internal/output"
+	"github.com/warren-broker/warren/internal/node/config"
 )
 
 const nextSteps = "Start this node as usual. Start the others with empty data folders, and they join it."

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warren-broker/warren/internal/cli"
-	"github.com/warren-broker/warren/internal/client"
+	"github.com/warren-broker/warren/internal/cli/client"
 )
 
 // resizePatience outlasts an election, and the exit of a node that removes itself.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warren-broker/warren/internal/config"
 	"github.com/warren-broker/warren/internal/node"
+	"github.com/warren-broker/warren/internal/node/config"
 )
 
 func newServeCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warren-broker/warren/cluster"
-	"github.com/warren-broker/warren/internal/version"
+	"github.com/warren-broker/warren/internal/node/version"
 )
 
 func newVersionCommand() *cobra.Command {

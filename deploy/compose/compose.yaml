@@ -1,4 +1,4 @@
-# Three nodes on one host, for trying Warren out. docs/deployment.md says how to start them.
+# Three nodes on one host, for trying Warren out. docs/how-to/deployment.md says how to start them.
 name: warren
 
 x-node: &node

@@ -19,7 +19,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/warren-broker/warren/internal/config"
+	"github.com/warren-broker/warren/internal/node/config"
 )
 
 func must[T any](value T, err error) T {
@@ -205,10 +205,10 @@ func TestTheSchemaKnowsEverySetting(t *testing.T) {
 	for name := range allowed {
 		t.Errorf("values.schema.json allows %s, which is no setting", name)
 	}
-	manual := string(must(os.ReadFile("../../docs/deployment.md")))
+	manual := string(must(os.ReadFile("../../docs/how-to/deployment.md")))
 	for name := range schema.Properties {
 		if name != "global" && name != "enabled" && !strings.Contains(manual, "`"+name) {
-			t.Errorf("docs/deployment.md does not describe %s", name)
+			t.Errorf("docs/how-to/deployment.md does not describe %s", name)
 		}
 	}
 }

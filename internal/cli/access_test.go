@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warren-broker/warren/internal/testcluster"
+	"github.com/warren-broker/warren/internal/test/testcluster"
 )
 
 func TestAUserGetsAndLosesAccess(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/warren-broker/warren/internal/amqpclient"
+	"github.com/warren-broker/warren/internal/amqp/amqpclient"
 )
 
 // amqpTarget is the broker that --amqp-url or WARREN_AMQP_URL names, or else the

@@ -14,10 +14,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/warren-broker/warren/internal/amqpclient"
-	"github.com/warren-broker/warren/internal/bench"
-	"github.com/warren-broker/warren/internal/client"
-	"github.com/warren-broker/warren/internal/output"
+	"github.com/warren-broker/warren/internal/amqp/amqpclient"
+	"github.com/warren-broker/warren/internal/cli/bench"
+	"github.com/warren-broker/warren/internal/cli/client"
+	"github.com/warren-broker/warren/internal/cli/output"
 )
 
 const defaultAMQPURL = "amqp://127.0.0.1:5672"

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/warren-broker/warren/internal/amqp"
-	"github.com/warren-broker/warren/internal/bench"
-	"github.com/warren-broker/warren/internal/testcluster"
+	"github.com/warren-broker/warren/internal/cli/bench"
+	"github.com/warren-broker/warren/internal/test/testcluster"
 )
 
 func (s shell) bench(code int, flags string, urls ...string) bench.Result {

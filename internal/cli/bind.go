@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warren-broker/warren/internal/client"
+	"github.com/warren-broker/warren/internal/cli/client"
 )
 
 func bindCommand() *cobra.Command {

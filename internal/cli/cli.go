@@ -1,8 +1,8 @@
 // Package cli holds the subcommands that talk to a running broker, and what they
 // share: flags, questions, printing and exit codes.
 //
-// It may import internal/amqp, internal/amqpclient, internal/bench,
-// internal/client, internal/jsontable and internal/output.
+// It may import internal/amqp, internal/amqp/amqpclient, internal/cli/bench,
+// internal/cli/client, internal/amqp/jsontable and internal/cli/output.
 package cli
 
 import (
@@ -19,8 +19,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/warren-broker/warren/internal/client"
-	"github.com/warren-broker/warren/internal/output"
+	"github.com/warren-broker/warren/internal/cli/client"
+	"github.com/warren-broker/warren/internal/cli/output"
 )
 
 // Call is one run of a command that uses the HTTP API.

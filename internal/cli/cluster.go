@@ -11,8 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/warren-broker/warren/internal/client"
-	"github.com/warren-broker/warren/internal/output"
+	"github.com/warren-broker/warren/internal/cli/client"
+	"github.com/warren-broker/warren/internal/cli/output"
 )
 
 func clusterCommand() *cobra.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warren-broker/warren/internal/client"
-	"github.com/warren-broker/warren/internal/output"
+	"github.com/warren-broker/warren/internal/cli/client"
+	"github.com/warren-broker/warren/internal/cli/output"
 )
 
 // A shell waits for completions, so a silent node must not hold it up.

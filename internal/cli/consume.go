@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warren-broker/warren/internal/amqp"
-	"github.com/warren-broker/warren/internal/amqpclient"
-	"github.com/warren-broker/warren/internal/jsontable"
-	"github.com/warren-broker/warren/internal/output"
+	"github.com/warren-broker/warren/internal/amqp/amqpclient"
+	"github.com/warren-broker/warren/internal/amqp/jsontable"
+	"github.com/warren-broker/warren/internal/cli/output"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-const manual = "../../docs/commands.md"
+const manual = "../../docs/reference/commands.md"
 
 var update = flag.Bool("update", false, "rewrite the reference in the manual")
 

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/warren-broker/warren/internal/amqp"
-	"github.com/warren-broker/warren/internal/amqpclient"
-	"github.com/warren-broker/warren/internal/client"
-	"github.com/warren-broker/warren/internal/output"
+	"github.com/warren-broker/warren/internal/amqp/amqpclient"
+	"github.com/warren-broker/warren/internal/cli/client"
+	"github.com/warren-broker/warren/internal/cli/output"
 )
 
 // The exit codes.

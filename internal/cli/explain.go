@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warren-broker/warren/internal/output"
+	"github.com/warren-broker/warren/internal/cli/output"
 )
 
 // explanation is a message's way.

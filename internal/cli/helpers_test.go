@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warren-broker/warren/internal/testcluster"
+	"github.com/warren-broker/warren/internal/test/testcluster"
 )
 
 func TestMain(m *testing.M) { testcluster.Main(m) }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warren-broker/warren/internal/client"
-	"github.com/warren-broker/warren/internal/definitions/links"
+	"github.com/warren-broker/warren/internal/cli/client"
+	"github.com/warren-broker/warren/internal/links"
 )
 
 var linkListing = listing{"federation-links", "federation-links/%s", "vhost exchange upstream status node rate backlog last_error"}

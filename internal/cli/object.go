@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/warren-broker/warren/internal/client"
+	"github.com/warren-broker/warren/internal/cli/client"
 )
 
 // object is something in the broker: its path in the API, and its name in a sentence.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/warren-broker/warren/internal/testcluster"
+	"github.com/warren-broker/warren/internal/test/testcluster"
 )
 
 // atTerminal starts a command on a pseudo-terminal, and gives the person's end of it.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/warren-broker/warren/internal/testcluster"
+	"github.com/warren-broker/warren/internal/test/testcluster"
 )
 
 func TestATopologyIsBuiltListedAndRemoved(t *testing.T) {

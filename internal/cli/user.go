@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/warren-broker/warren/internal/client"
+	"github.com/warren-broker/warren/internal/cli/client"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warren-broker/warren/internal/output"
+	"github.com/warren-broker/warren/internal/cli/output"
 )
 
 // warn tells of a change that is allowed, but is likely a mistake.

@@ -6,9 +6,9 @@ import (
 	"net/netip"
 
 	"github.com/warren-broker/warren/cluster"
-	"github.com/warren-broker/warren/internal/api"
 	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/manage/api"
 )
 
 // operator gives the HTTP API the cluster's operations in the API's own terms.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
-	"github.com/warren-broker/warren/internal/definitions"
+	"github.com/warren-broker/warren/internal/manage/definitions"
 )
 
 const importRetryPause = 100 * time.Millisecond

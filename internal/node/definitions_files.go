@@ -12,8 +12,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/warren-broker/warren/internal/config"
-	"github.com/warren-broker/warren/internal/definitions"
+	"github.com/warren-broker/warren/internal/manage/definitions"
+	"github.com/warren-broker/warren/internal/node/config"
 )
 
 // fileReference cannot match inside a JSON string, where its quotes would be escaped.

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/warren-broker/warren/internal/config"
+	"github.com/warren-broker/warren/internal/node/config"
 	"github.com/warren-broker/warren/transport"
 )
 

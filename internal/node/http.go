@@ -13,12 +13,12 @@ import (
 
 	"github.com/warren-broker/warren/cluster"
 	"github.com/warren-broker/warren/fsm"
-	"github.com/warren-broker/warren/internal/api"
-	"github.com/warren-broker/warren/internal/certs"
-	"github.com/warren-broker/warren/internal/definitions"
-	"github.com/warren-broker/warren/internal/rates"
-	"github.com/warren-broker/warren/internal/ui"
-	"github.com/warren-broker/warren/internal/version"
+	"github.com/warren-broker/warren/internal/auth/certs"
+	"github.com/warren-broker/warren/internal/manage/api"
+	"github.com/warren-broker/warren/internal/manage/definitions"
+	"github.com/warren-broker/warren/internal/manage/rates"
+	"github.com/warren-broker/warren/internal/manage/ui"
+	"github.com/warren-broker/warren/internal/node/version"
 	"github.com/warren-broker/warren/queue"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/net/netutil"
 
-	"github.com/warren-broker/warren/internal/certs"
-	"github.com/warren-broker/warren/internal/config"
+	"github.com/warren-broker/warren/internal/auth/certs"
+	"github.com/warren-broker/warren/internal/node/config"
 )
 
 // listeners are the bound ports for clients. One that is off is nil.

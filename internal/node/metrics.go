@@ -5,9 +5,9 @@ import (
 	"net/http"
 
 	"github.com/warren-broker/warren/cluster"
-	"github.com/warren-broker/warren/internal/definitions"
-	"github.com/warren-broker/warren/internal/metrics"
-	"github.com/warren-broker/warren/internal/version"
+	"github.com/warren-broker/warren/internal/manage/definitions"
+	"github.com/warren-broker/warren/internal/manage/metrics"
+	"github.com/warren-broker/warren/internal/node/version"
 	"github.com/warren-broker/warren/transport"
 )
 

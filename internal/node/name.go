@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/warren-broker/warren/internal/config"
+	"github.com/warren-broker/warren/internal/node/config"
 )
 
 // nameFile keeps the name in the data folder, because a container's host name

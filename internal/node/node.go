@@ -15,11 +15,11 @@ import (
 
 	"github.com/warren-broker/warren/cluster"
 	"github.com/warren-broker/warren/federation"
-	"github.com/warren-broker/warren/internal/alarm"
 	"github.com/warren-broker/warren/internal/auth"
-	"github.com/warren-broker/warren/internal/config"
-	"github.com/warren-broker/warren/internal/metrics"
-	"github.com/warren-broker/warren/internal/version"
+	"github.com/warren-broker/warren/internal/manage/metrics"
+	"github.com/warren-broker/warren/internal/node/alarm"
+	"github.com/warren-broker/warren/internal/node/config"
+	"github.com/warren-broker/warren/internal/node/version"
 	"github.com/warren-broker/warren/transport"
 )
 

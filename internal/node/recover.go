@@ -4,8 +4,8 @@ import (
 	"log/slog"
 
 	"github.com/warren-broker/warren/cluster"
-	"github.com/warren-broker/warren/internal/config"
-	"github.com/warren-broker/warren/internal/metrics"
+	"github.com/warren-broker/warren/internal/manage/metrics"
+	"github.com/warren-broker/warren/internal/node/config"
 )
 
 // Recover is cluster.Recover for the node that these settings would run.

@@ -5,11 +5,11 @@ import (
 	"fmt"
 
 	"github.com/warren-broker/warren/cluster"
-	"github.com/warren-broker/warren/internal/alarm"
 	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/config"
-	"github.com/warren-broker/warren/internal/version"
+	"github.com/warren-broker/warren/internal/node/alarm"
+	"github.com/warren-broker/warren/internal/node/config"
+	"github.com/warren-broker/warren/internal/node/version"
 	"github.com/warren-broker/warren/transport"
 )
 

@@ -1,7 +1,7 @@
 // Package store keeps the Raft log, message bodies and snapshots on disk.
 //
 // A body stays in the segment that the log wrote it to. Snapshots say which bytes are still
-// live, and compaction deletes or repacks the files around them. docs/storage.md has the formats.
+// live, and compaction deletes or repacks the files around them. docs/internals/storage.md has the formats.
 //
 // It may import hashicorp/raft for its interfaces, and nothing of Warren's.
 package store

@@ -1,4 +1,4 @@
-# docs/deployment.md describes each value.
+# docs/how-to/deployment.md describes each value.
 
 # 1, 3 or 5. Change it with 'helm upgrade', which also changes the cluster's members.
 replicaCount: 3
@@ -59,7 +59,7 @@ federation:
   #     existingSecret: east-upstream # with the key "uri"
   #     options: {max-hops: 1}
 
-# Keys of docs/configuration.md, such as max-message-size: 64MiB
+# Keys of docs/reference/configuration.md, such as max-message-size: 64MiB
 settings: {}
 
 ingress:

@@ -1,0 +1,143 @@
+// Package links reads the parameters and policies that configure federation
+// links and shovels, and says which of them should run.
+//
+// It may import internal/amqp, internal/command, internal/amqp/jsontable and internal/command/paged.
+package links
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/command/paged"
+)
+
+// The components of the parameters.
+const (
+	UpstreamComponent = "federation-upstream"
+	SetComponent      = "federation-upstream-set"
+	ShovelComponent   = "shovel"
+)
+
+// Link is a federation link or a shovel: one of the two pointers is set.
+type Link struct {
+	VHost, Key string
+	Federation *Federation
+	Shovel     *Shovel
+}
+
+// Federation joins one exchange to one exchange of an upstream.
+type Federation struct {
+	Upstream
+	Name       string // of the upstream
+	Downstream command.Exchange
+	Cluster    string // this one's name
+	Policy     string `json:"-"` // its name makes no difference to the link
+}
+
+// ID is what the HTTP API calls the link.
+func (l Link) ID() string {
+	sum := sha256.Sum256([]byte(l.Key))
+	return hex.EncodeToString(sum[:4])
+}
+
+// Fingerprint changes when the link must start again with other settings.
+func (l Link) Fingerprint() string {
+	settings, _ := json.Marshal(l) // it is plain data
+	sum := sha256.Sum256(settings)
+	return hex.EncodeToString(sum[:16])
+}
+
+// Pace gives the settings that both kinds have.
+func (l Link) Pace() Pace {
+	if l.Shovel != nil {
+		return l.Shovel.Pace
+	}
+	return l.Federation.Pace
+}
+
+// Wanted lists what should run in a vhost: its shovels, and then its federation links.
+func Wanted(q command.Querier, vhost string) (wanted []Link) {
+	known := upstreams{byName: map[string]Upstream{}, sets: map[string][]Member{}}
+	// The values were checked when they were set.
+	for _, p := range paged.Read(q, func(v command.View) []command.Parameter { return v.Parameters(vhost) }) {
+		switch p.Component {
+		case UpstreamComponent:
+			if u, err := ParseUpstream(p.Value, vhost); err == nil {
+				known.byName[p.Name] = u
+			}
+		case SetComponent:
+			known.sets[p.Name], _ = ParseSet(p.Value)
+		case ShovelComponent:
+			if s, err := ParseShovel(p.Value); err == nil {
+				s.Name = p.Name
+				wanted = append(wanted, Link{VHost: vhost, Key: fmt.Sprintf("shovel %q", p.Name), Shovel: &s})
+			}
+		}
+	}
+	if len(known.byName) == 0 {
+		return wanted
+	}
+	cluster, chosen := paged.Read(q, command.View.Cluster).Name, map[string][]Member{}
+	for x := range paged.Exchanges(q, vhost) {
+		if x.Policy == nil || x.Internal || x.Name == "" {
+			continue
+		}
+		if _, done := chosen[x.Policy.Name]; !done {
+			chosen[x.Policy.Name] = known.chosenBy(q, x.Policy)
+		}
+		wanted = append(wanted, known.link(x, cluster, chosen[x.Policy.Name])...)
+	}
+	return wanted
+}
+
+// upstreams are those of one vhost.
+type upstreams struct {
+	byName map[string]Upstream
+	sets   map[string][]Member
+}
+
+func (u upstreams) chosenBy(q command.Querier, policy *command.Policy) (members []Member) {
+	var names []string
+	for key, value := range policy.Definition.All() {
+		switch text, _ := value.Text(); string(key) {
+		case UpstreamComponent:
+			names = []string{text}
+		case SetComponent:
+			if text != "all" {
+				return u.sets[text]
+			}
+			names = slices.Sorted(maps.Keys(u.byName))
+		case "federation-upstream-pattern":
+			names = paged.Read(q, func(v command.View) []string { return v.Matching(text, slices.Sorted(maps.Keys(u.byName))) })
+		}
+	}
+	for _, name := range names {
+		members = append(members, Member{Upstream: name})
+	}
+	return members
+}
+
+func (u upstreams) link(x command.ExchangeInfo, cluster string, members []Member) (links []Link) {
+	seen := map[string]bool{}
+	for _, member := range members {
+		upstream, exists := u.byName[member.Upstream]
+		if !exists || member.override(&upstream) != nil {
+			continue
+		}
+		upstream.Exchange = cmp.Or(upstream.Exchange, x.Name)
+		key := fmt.Sprintf("exchange %q from %q %q", x.Name, member.Upstream, upstream.Exchange)
+		if !seen[key] {
+			seen[key] = true
+			links = append(links, Link{VHost: x.VHost, Key: key, Federation: &Federation{
+				Upstream: upstream, Name: member.Upstream, Downstream: x.Exchange, Cluster: cluster, Policy: x.Policy.Name,
+			}})
+		}
+	}
+	return links
+}

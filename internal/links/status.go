@@ -1,0 +1,44 @@
+package links
+
+import (
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/command/paged"
+)
+
+// The states of a link.
+const (
+	Starting = "starting"
+	Running  = "running"
+	Failing  = "error"
+)
+
+// Report is a link and how it fares.
+type Report struct {
+	Link
+	command.LinkStatus
+	Owner    command.ConnectionRef
+	NodeName string // empty while no node runs it
+}
+
+// Reports describes each link that should run in a vhost. What was said by an
+// owner that has gone, or under other settings, does not count as its state.
+func Reports(q command.Querier, vhost string) (reports []Report) {
+	for _, l := range Wanted(q, vhost) {
+		info, _ := paged.Find(q, func(v command.View) (command.LinkInfo, bool) { return v.Link(vhost, l.Key) })
+		r := Report{Link: l, LinkStatus: info.Status, Owner: info.Owner, NodeName: info.NodeName}
+		if r.NodeName == "" || r.State == "" || r.Settings != l.Fingerprint() {
+			r.State, r.Rate = Starting, 0
+			r.URI, r.DestURI = l.FirstURIs()
+		}
+		reports = append(reports, r)
+	}
+	return reports
+}
+
+// FirstURIs gives what to show of a link that has yet to try any.
+func (l Link) FirstURIs() (source, dest string) {
+	if s := l.Shovel; s != nil {
+		return s.Source.URIs[0].Shown, s.Dest.URIs[0].Shown
+	}
+	return l.Federation.URIs[0].Shown, ""
+}

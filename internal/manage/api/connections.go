@@ -1,0 +1,129 @@
+package api
+
+import (
+	"cmp"
+	"iter"
+	"net/http"
+	"slices"
+
+	"github.com/warren-broker/warren/internal/amqp/jsontable"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/local"
+	"github.com/warren-broker/warren/internal/manage/api/listing"
+)
+
+var connectionRoutes = []route{
+	{"GET", "connections", management, (*request).listConnections},
+	{"GET", "vhosts/{vhost}/connections", management, (*request).listConnections},
+	{"GET", "connections/{connection}", management, (*request).getConnection},
+	{"DELETE", "connections/{connection}", management, (*request).closeConnection},
+	{"GET", "connections/username/{user}", management, (*request).listConnectionsOfUser},
+	{"DELETE", "connections/username/{user}", management, (*request).closeConnectionsOfUser},
+}
+
+func (r *request) connectionFields() listing.Fields[command.ConnectionInfo] {
+	type C = command.ConnectionInfo
+	state := "running"
+	if len(paged.Read(r.Broker, command.View.Alarms)) > 0 {
+		state = "blocking"
+	}
+	return listing.Fields[C]{
+		field("name", func(c *C) any { return c.Name }),
+		field("node", func(c *C) any { return c.NodeName }),
+		field("user", func(c *C) any { return c.User }),
+		field("vhost", func(c *C) any { return c.VHost }),
+		fixed[C]("state", state),
+		fixed[C]("type", "network"),
+		fixed[C]("protocol", "AMQP 0-9-1"),
+		field("auth_mechanism", func(c *C) any { return c.Mechanism }),
+		field("host", func(c *C) any { return c.Host }),
+		field("port", func(c *C) any { return int(c.Port) }),
+		field("peer_host", func(c *C) any { return c.PeerHost }),
+		field("peer_port", func(c *C) any { return int(c.PeerPort) }),
+		field("ssl", func(c *C) any { return c.TLS }),
+		field("channels", func(c *C) any { return c.Channels }),
+		field("channel_max", func(c *C) any { return int(c.ChannelMax) }),
+		field("frame_max", func(c *C) any { return int64(c.FrameMax) }),
+		field("timeout", func(c *C) any { return int(c.HeartbeatSeconds) }),
+		field("connected_at", func(c *C) any { return int64(c.ConnectedAt) }),
+		field("client_properties", func(c *C) any { return c.ClientProperties }),
+		field("user_provided_name", func(c *C) any {
+			if name, given := c.ClientProperties.Get("connection_name"); given {
+				return name
+			}
+			return listing.Absent
+		}),
+	}
+}
+
+// connections lists those that the path selects and the caller may see.
+func (r *request) connections() iter.Seq[command.ConnectionInfo] {
+	seesAll := r.has(monitoring)
+	return filtered(paged.Connections(r.Broker), func(c command.ConnectionInfo) bool {
+		return (seesAll || c.User == r.user.Name) && r.selects("vhost", c.VHost) && r.selects("user", c.User)
+	})
+}
+
+// findConnection refuses another user's connection to a caller without the access.
+func (r *request) findConnection(name string, others access) (command.ConnectionInfo, error) {
+	for c := range paged.Connections(r.Broker) {
+		if c.Name == name {
+			return c, r.mayActFor(c.User, others)
+		}
+	}
+	return command.ConnectionInfo{}, errNotFound
+}
+
+func (r *request) listConnections() error { return sendList(r, r.connectionFields(), r.connections()) }
+
+func (r *request) listConnectionsOfUser() error {
+	if err := r.mayActFor(r.path["user"], monitoring); err != nil {
+		return err
+	}
+	return r.listConnections()
+}
+
+func (r *request) getConnection() error {
+	c, err := r.findConnection(r.path["connection"], monitoring)
+	if err != nil {
+		return err
+	}
+	return sendObject(r, r.connectionFields(), c)
+}
+
+func (r *request) closeConnection() error {
+	c, err := r.findConnection(r.path["connection"], administrator)
+	if err != nil {
+		return err
+	}
+	return r.kick(slices.Values([]command.ConnectionInfo{c}))
+}
+
+func (r *request) closeConnectionsOfUser() error {
+	if err := r.mayActFor(r.path["user"], administrator); err != nil {
+		return err
+	}
+	return r.kick(r.connections())
+}
+
+func (r *request) kick(connections iter.Seq[command.ConnectionInfo]) error {
+	reason := cmp.Or(r.http.Header.Get("X-Reason"), "Closed via management plugin")
+	if err := jsontable.CheckShort("X-Reason", reason); err != nil {
+		return invalid(err)
+	}
+	client, err := local.Attach(r.Broker)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := r.bounded()
+	defer cancel()
+	kicks := mapped(connections, func(c command.ConnectionInfo) command.Command {
+		return command.KickConnection{Connection: c.Ref, Reason: reason}
+	})
+	if _, err := client.DoAll(ctx, slices.Collect(kicks)); err != nil && !isMissing(err) {
+		return err
+	}
+	return r.done(http.StatusNoContent)
+}

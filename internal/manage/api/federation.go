@@ -1,0 +1,114 @@
+package api
+
+import (
+	"encoding/json"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/links"
+	"github.com/warren-broker/warren/internal/manage/api/listing"
+	"github.com/warren-broker/warren/internal/manage/definitions"
+)
+
+var federationRoutes = slices.Concat(shovelRoutes, []route{
+	{"GET", "federation-links", monitoring, (*request).listLinks},
+	{"GET", "federation-links/{vhost}", monitoring, (*request).listLinks},
+	{"GET", "federation-links/state/down", monitoring, (*request).listFailingLinks},
+	{"GET", "federation-links/{vhost}/state/down", monitoring, (*request).listFailingLinks},
+	{"DELETE", "federation-links/vhost/{vhost}/{id}/{node}/restart", monitoring, (*request).restartLink},
+	{"PUT", "parameters/federation-upstream/{vhost}/{name}", policymaker, (*request).putUpstream},
+})
+
+// progressFields are those that links and shovels share.
+var progressFields = listing.Fields[links.Report]{
+	field("vhost", func(l *links.Report) any { return l.VHost }),
+	field("node", func(l *links.Report) any { return l.NodeName }),
+	field("timestamp", func(l *links.Report) any { return linkTime(l.Since) }),
+	field("forwarded", func(l *links.Report) any { return l.Forwarded }),
+	field("rate", func(l *links.Report) any { return l.Rate }),
+	field("backlog", func(l *links.Report) any { return l.Backlog }),
+	field("last_error", func(l *links.Report) any { return l.Error }),
+	field("last_error_at", func(l *links.Report) any { return linkTime(l.ErrorAt) }),
+}
+
+var linkFields = slices.Concat(progressFields, listing.Fields[links.Report]{
+	fixed[links.Report]("type", "exchange"),
+	field("id", func(l *links.Report) any { return l.ID() }),
+	field("exchange", func(l *links.Report) any { return l.Federation.Downstream.Name }),
+	field("upstream", func(l *links.Report) any { return l.Federation.Name }),
+	field("upstream_exchange", func(l *links.Report) any { return l.Federation.Exchange }),
+	field("uri", func(l *links.Report) any { return l.URI }),
+	field("status", func(l *links.Report) any { return l.State }),
+	field("error", presentError),
+})
+
+func presentError(l *links.Report) any {
+	if l.State != links.Failing {
+		return listing.Absent
+	}
+	return l.Error
+}
+
+// linkTime has RabbitMQ's layout, in UTC.
+func linkTime(at command.Millis) string {
+	if at == 0 {
+		return ""
+	}
+	return time.UnixMilli(int64(at)).UTC().Format(time.DateTime)
+}
+
+func (r *request) reports(keep func(links.Report) bool) iter.Seq[links.Report] {
+	return filtered(paged.Across(r.vhosts(), func(vhost string) iter.Seq[links.Report] {
+		return slices.Values(links.Reports(r.Broker, vhost))
+	}), keep)
+}
+
+func (r *request) federationLinks() iter.Seq[links.Report] {
+	return r.reports(func(l links.Report) bool { return l.Federation != nil && r.selects("id", l.ID()) })
+}
+
+func (r *request) listLinks() error { return sendList(r, linkFields, r.federationLinks()) }
+
+func (r *request) listFailingLinks() error {
+	return sendList(r, linkFields, filtered(r.federationLinks(), func(l links.Report) bool { return l.State == links.Failing }))
+}
+
+func (r *request) restartLink() error { return r.restartFirst(r.federationLinks()) }
+
+// restartFirst ends the owner's hold on a link, and so makes the nodes claim it anew.
+func (r *request) restartFirst(reports iter.Seq[links.Report]) error {
+	for l := range reports {
+		return r.applied(r.administer(command.KickConnection{Connection: l.Owner, Reason: "restarted by " + r.user.Name}))
+	}
+	return errNotFound
+}
+
+func (r *request) putUpstream() error {
+	return r.putLinkParameter(links.UpstreamComponent, func(value json.RawMessage) []links.URI {
+		upstream, _ := links.ParseUpstream(value, r.vhost)
+		return upstream.URIs
+	})
+}
+
+// putLinkParameter also checks that the caller may enter the vhosts of this
+// cluster that the link would use without a login.
+func (r *request) putLinkParameter(component string, uris func(json.RawMessage) []links.URI) error {
+	var body struct{ Value json.RawMessage }
+	if err := r.decode(&body); err != nil {
+		return err
+	}
+	put, err := r.Rules.Parameter(definitions.Parameter{VHost: r.vhost, Component: component, Name: r.path["name"], Value: body.Value})
+	if err != nil {
+		return failedValidation(err)
+	}
+	for _, uri := range uris(body.Value) {
+		_, permitted := paged.Find(r.Broker, func(v command.View) (command.Permission, bool) { return v.Permission(uri.VHost, r.user.Name) })
+		if uri.Local() && uri.User == "" && !permitted && !r.has(administrator) {
+			return refused("User not authorised to access virtual host " + uri.VHost)
+		}
+	}
+	return r.stored(r.administer(put))
+}

@@ -1,0 +1,168 @@
+package api
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/amqp/jsontable"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/manage/api/listing"
+	"github.com/warren-broker/warren/internal/manage/definitions"
+)
+
+var queueRoutes = []route{
+	{"GET", "queues", management, (*request).listQueues},
+	{"GET", "queues/detailed", management, (*request).listQueues},
+	{"GET", "queues/{vhost}", management, (*request).listQueues},
+	{"GET", "queues/{vhost}/{queue}", management, (*request).getQueue},
+	{"PUT", "queues/{vhost}/{queue}", management, (*request).putQueue},
+	{"DELETE", "queues/{vhost}/{queue}", management, (*request).deleteQueue},
+	{"DELETE", "queues/{vhost}/{queue}/contents", management, (*request).purgeQueue},
+	{"PUT", "queues/{vhost}/{queue}/arguments", management, (*request).setArguments},
+}
+
+// What enters a queue is, to RabbitMQ, published to it.
+var queueStatistics = slices.Concat(depthStatistics, []statistic{counted("publish", command.Routed), counted("dead_letter", command.DeadLettered)}, deliveryStatistics)
+
+func (r *request) queueFields() listing.Fields[measured[command.QueueInfo]] {
+	type Q = command.QueueInfo
+	replicas := r.replicasOnce()
+	ifReplicated := func(path string, get func(replicaSet) any) listing.Field[Q] {
+		return field(path, func(q *Q) any {
+			if q.Type == command.Classic {
+				return listing.Absent
+			}
+			return get(replicas())
+		})
+	}
+	fields := listing.Fields[Q]{
+		field("name", func(q *Q) any { return q.Name }),
+		field("vhost", func(q *Q) any { return q.VHost }),
+		field("type", func(q *Q) any { return q.Type.String() }),
+		field("durable", func(q *Q) any { return q.Durable }),
+		field("auto_delete", func(q *Q) any { return q.AutoDelete }),
+		field("exclusive", func(q *Q) any { return q.Exclusive }),
+		field("arguments", func(q *Q) any { return q.Arguments }),
+		fixed[Q]("state", "running"),
+		field("node", func(*Q) any { return replicas().leader }),
+		ifReplicated("leader", func(s replicaSet) any { return s.leader }),
+		ifReplicated("members", func(s replicaSet) any { return s.members }),
+		ifReplicated("online", func(s replicaSet) any { return s.online }),
+		field("consumers", func(q *Q) any { return q.Consumers }),
+		field("policy", func(q *Q) any { return policyName(q.Policy) }),
+		field("operator_policy", func(q *Q) any { return policyName(q.OperatorPolicy) }),
+		field("effective_policy_definition", func(q *Q) any { return effectivePolicy(q.Policy, q.OperatorPolicy) }),
+		fixed[Q]("memory", 0),
+		field("message_bytes", func(q *Q) any { return q.Bytes() }),
+		field("message_bytes_ready", func(q *Q) any { return q.ReadyBytes }),
+		field("message_bytes_unacknowledged", func(q *Q) any { return q.UnackedBytes }),
+	}
+	return slices.Concat(plain(fields), plain(queueExtensionFields), statisticFields(r, r.Rates.Queue, queueStatistics))
+}
+
+// effectivePolicy lets the operator's value win, unless both are numbers and the other is lower.
+func effectivePolicy(policy, operator *command.Policy) (merged amqp.Table) {
+	if policy != nil {
+		merged = policy.Definition
+	}
+	if operator == nil {
+		return merged
+	}
+	for key, imposed := range operator.Definition.All() {
+		own, _ := merged.Get(string(key))
+		limit, isLimit := imposed.Int()
+		if n, isNumber := own.Int(); !isLimit || !isNumber || n < 0 || limit >= 0 && limit < n {
+			merged = merged.Without(string(key)).Append(string(key), imposed)
+		}
+	}
+	return merged
+}
+
+func (r *request) listQueues() error {
+	queues := paged.Across(r.vhosts(), func(vhost string) iter.Seq[command.QueueInfo] { return paged.Queues(r.Broker, vhost) })
+	return sendList(r, r.queueFields(), mapped(queues, unmeasured))
+}
+
+func (r *request) pathQueue() (command.QueueInfo, error) {
+	queue, found := paged.Find(r.Broker, func(v command.View) (command.QueueInfo, bool) { return v.Queue(r.vhost, r.path["queue"]) })
+	if !found {
+		return queue, errNotFound
+	}
+	return queue, nil
+}
+
+func (r *request) getQueue() error {
+	queue, err := r.pathQueue()
+	if err != nil {
+		return err
+	}
+	consumers := field("consumer_details", func(*measured[command.QueueInfo]) any {
+		return consumerFields.All(paged.Read(r.Broker, func(v command.View) []consumer { return v.QueueConsumers(r.vhost, queue.Name) }))
+	})
+	owner := field("owner_pid_details", func(*measured[command.QueueInfo]) any { return r.ownerOf(&queue) })
+	warnings := warningsField[measured[command.QueueInfo]](r.queueWarnings(&queue))
+	return sendObject(r, append(r.queueFields(), consumers, owner, warnings), unmeasured(queue))
+}
+
+func (r *request) ownerOf(queue *command.QueueInfo) any {
+	return paged.Read(r.Broker, func(v command.View) any {
+		for c := range v.Connections(queue.Owner) {
+			return only(queue.Exclusive && c.Ref == queue.Owner, map[string]any{"name": c.Name, "peer_host": c.PeerHost, "peer_port": c.PeerPort})
+		}
+		return listing.Absent
+	})
+}
+
+func (r *request) putQueue() error {
+	var entry definitions.Queue
+	if err := r.decode(&entry); err != nil {
+		return err
+	}
+	entry.Name = r.path["queue"]
+	return r.stored(r.run(command.DeclareQueue{Queue: entry.Declared()}))
+}
+
+func (r *request) setArguments() error {
+	if err := r.mayConfigure("queue", r.path["queue"]); err != nil {
+		return err
+	}
+	var body struct {
+		Set    jsontable.Table
+		Remove []string
+	}
+	if err := r.decodeOnly(&body, "set", "remove"); err != nil {
+		return err
+	}
+	if len(body.Set)+len(body.Remove) == 0 {
+		return badRequest("set or remove is needed")
+	}
+	queue, err := r.pathQueue()
+	if err != nil {
+		return err
+	}
+	change := command.SetArguments{Queue: queue.Name, Arguments: amqp.Table(body.Set), Remove: body.Remove}
+	if err := r.Rules.Change(change, queue.Arguments); err != nil {
+		return invalid(err)
+	}
+	return r.applied(r.run(change))
+}
+
+func (r *request) deleteQueue() error {
+	ifUnused, unusedErr := r.flag("if-unused")
+	ifEmpty, emptyErr := r.flag("if-empty")
+	if err := cmp.Or(unusedErr, emptyErr); err != nil {
+		return err
+	}
+	return r.deleted(r.run(command.DeleteQueue{Name: r.path["queue"], IfUnused: ifUnused, IfEmpty: ifEmpty}))
+}
+
+func (r *request) purgeQueue() error {
+	reply, err := r.run(command.PurgeQueue{Name: r.path["queue"]})
+	if isMissing(err) {
+		return errNotFound
+	}
+	return r.applied(reply, err)
+}

@@ -1,0 +1,99 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/warren-broker/warren/internal/amqp/jsontable"
+)
+
+// route is one verb on one path under /api. A segment in braces is a
+// parameter. {vhost} is checked for the handler: see authorize.
+type route struct {
+	method, path string
+	access       access
+	handle       func(*request) error
+}
+
+// routeTables has the table of each route file. A file may append its own in init.
+var routeTables = [][]route{
+	sessionRoutes, overviewRoutes, nodeRoutes, healthRoutes, clusterRoutes,
+	vhostRoutes, userRoutes, permissionRoutes, limitRoutes, policyRoutes, parameterRoutes, federationRoutes,
+	connectionRoutes, channelRoutes, consumerRoutes,
+	queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, redriveRoutes, definitionRoutes,
+}
+
+func allRoutes() []route { return slices.Concat(routeTables...) }
+
+func rawPath(u *url.URL) string { return cmp.Or(u.RawPath, u.EscapedPath()) }
+
+// find picks a request's route and sets its parameters. Of two paths that
+// fit, the one with the earlier fixed segment wins.
+func (s *Server) find(r *request, path string) (*route, error) {
+	segments := strings.Split(strings.TrimSuffix(path, "/"), "/")
+	for i := range segments {
+		var err error
+		if segments[i], err = url.PathUnescape(segments[i]); err != nil {
+			return nil, badRequest("the path is not percent-encoded properly")
+		}
+	}
+	method := r.http.Method
+	if method == http.MethodHead {
+		method = http.MethodGet
+	}
+	var best *route
+	var allowed []string
+	for i := range s.routes {
+		switch candidate := &s.routes[i]; {
+		case !candidate.fits(segments):
+		case candidate.method != method:
+			allowed = append(allowed, candidate.method)
+		case best == nil || candidate.path < best.path: // "{" sorts after every letter
+			best = candidate
+		}
+	}
+	switch {
+	case best != nil:
+		return best, r.setParameters(best.path, segments)
+	case allowed == nil:
+		return nil, errNotFound
+	default:
+		r.w.Header().Set("Allow", strings.Join(allowed, ", "))
+		return nil, &failure{http.StatusMethodNotAllowed, "method_not_allowed", "use " + strings.Join(allowed, " or ")}
+	}
+}
+
+func (rt *route) fits(segments []string) bool {
+	i := 0
+	for want := range strings.SplitSeq(rt.path, "/") {
+		if i == len(segments) || segments[i] == "" || want[0] != '{' && want != segments[i] {
+			return false
+		}
+		i++
+	}
+	return i == len(segments)
+}
+
+func (r *request) setParameters(path string, segments []string) error {
+	r.path = map[string]string{}
+	for i, segment := range strings.Split(path, "/") {
+		name, isParameter := strings.CutPrefix(strings.TrimSuffix(segment, "}"), "{")
+		if !isParameter {
+			continue
+		}
+		r.path[name] = segments[i]
+		if !utf8.ValidString(segments[i]) {
+			return badRequest("the name %.255q is not UTF-8", segments[i])
+		}
+		// A properties key is an encoded routing key, and so can be longer than one.
+		if err := jsontable.CheckShort("a name", segments[i]); err != nil && name != "properties_key" {
+			return invalid(err)
+		}
+	}
+	r.vhost = r.path["vhost"]
+	return nil
+}

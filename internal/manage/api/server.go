@@ -1,0 +1,113 @@
+// Package api serves the management HTTP API: RabbitMQ's routes, and Warren's
+// own for browsing, explaining, importing and sessions.
+//
+// It reaches the cluster only through internal/command. It may import that, routing,
+// internal/amqp, internal/auth, internal/manage/definitions, internal/manage/api/explain,
+// internal/amqp/jsontable, internal/local, internal/command/paged and internal/manage/rates.
+package api
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/manage/definitions"
+	"github.com/warren-broker/warren/internal/manage/rates"
+)
+
+const (
+	// clusterTimeout bounds each wait for the cluster.
+	clusterTimeout = 15 * time.Second
+
+	// importTimeout bounds a whole import.
+	importTimeout = 30 * time.Minute
+)
+
+// Authenticator checks and hashes passwords. Login catches up with the leader
+// first, so whatever a request reads after it is current.
+type Authenticator interface {
+	Login(ctx context.Context, user, password string, peer netip.Addr) (command.User, error)
+	Hash(ctx context.Context, password string) (hash []byte, algorithm string, err error)
+}
+
+// Config is what a Server needs from its node.
+type Config struct {
+	Broker command.Broker
+	Auth   Authenticator
+	Rates  *rates.Sampler
+	Logger *slog.Logger
+
+	Rules           definitions.Rules
+	Limits          command.Limits
+	MaxMessageBytes int64
+	FrameMaxBytes   int64
+
+	// Grants tells whether a permission's pattern covers a name.
+	Grants func(pattern, name string) bool
+
+	NodeName, Version string
+	Listeners         []Listener
+	Members           func(context.Context) ([]Member, error)
+	Ready             func() error
+	Operator          Operator
+
+	// CertificateExpiry is nil on a node without TLS.
+	CertificateExpiry func() (time.Time, error)
+
+	// Pages, if set, serves every path outside /api.
+	Pages http.Handler
+}
+
+// Server is the handler of the HTTP port.
+type Server struct {
+	config    Config
+	routes    []route
+	crossSite http.CrossOriginProtection
+}
+
+// New returns a Server. The caller runs the sampler.
+func New(config Config) *Server { return &Server{config: config, routes: allRoutes()} }
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// A vhost's "/" travels as %2F, so the path is split before it is decoded.
+	path, isAPI := strings.CutPrefix(rawPath(r.URL), "/api/")
+	if !isAPI && s.config.Pages != nil {
+		s.config.Pages.ServeHTTP(w, r)
+		return
+	}
+	header := w.Header()
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
+	call := &request{Config: &s.config, w: w, http: r, query: r.URL.Query()}
+	var err error = errNotFound
+	if isAPI {
+		err = s.dispatch(call, path)
+	}
+	if err != nil {
+		call.fail(err)
+	}
+}
+
+func (s *Server) dispatch(r *request, path string) error {
+	route, err := s.find(r, path)
+	if err != nil {
+		return err
+	}
+	if s.crossSite.Check(r.http) != nil {
+		return &failure{http.StatusForbidden, "forbidden", "a page of another site may not change anything here"}
+	}
+	if route.access != anyone {
+		if err := r.authenticate(); err != nil && !r.knownToReplica(route, err) {
+			return err
+		}
+		if err := r.authorize(route.access); err != nil {
+			return err
+		}
+	}
+	return route.handle(r)
+}

@@ -1,0 +1,87 @@
+package api
+
+import (
+	"slices"
+
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/manage/api/listing"
+	"github.com/warren-broker/warren/internal/manage/definitions"
+)
+
+var userRoutes = []route{
+	{"GET", "users", administrator, (*request).listUsers},
+	{"GET", "users/without-permissions", administrator, (*request).listUsersWithoutPermissions},
+	{"GET", "users/{user}", administrator, (*request).getUser},
+	{"PUT", "users/{user}", administrator, (*request).putUser},
+	{"DELETE", "users/{user}", administrator, (*request).deleteUser},
+}
+
+var userFields = listing.Fields[definitions.User]{
+	field("name", func(u *definitions.User) any { return u.Name }),
+	field("password_hash", func(u *definitions.User) any { return u.PasswordHash }),
+	field("hashing_algorithm", func(u *definitions.User) any { return u.HashingAlgorithm }),
+	field("tags", func(u *definitions.User) any { return u.Tags }),
+	field("limits", func(u *definitions.User) any { return u.Limits }),
+}
+
+func (r *request) listUsers() error {
+	return sendList(r, userFields, mapped(slices.Values(paged.Read(r.Broker, command.View.Users)), definitions.UserOf))
+}
+
+func (r *request) listUsersWithoutPermissions() error {
+	permitted := map[string]bool{}
+	for p := range inVHosts(r, command.View.Permissions) {
+		permitted[p.User] = true
+	}
+	users := filtered(slices.Values(paged.Read(r.Broker, command.View.Users)), func(u command.UserInfo) bool { return !permitted[u.Name] })
+	return sendList(r, userFields, mapped(users, definitions.UserOf))
+}
+
+// pathUser is the user that the path names.
+func (r *request) pathUser() (command.UserInfo, bool) {
+	return paged.Find(r.Broker, func(v command.View) (command.UserInfo, bool) { return v.User(r.path["user"]) })
+}
+
+// checkPathUser passes a route without {user} too.
+func (r *request) checkPathUser() error {
+	if _, found := r.pathUser(); !found && r.path["user"] != "" {
+		return errNotFound
+	}
+	return nil
+}
+
+func (r *request) getUser() error {
+	user, found := r.pathUser()
+	if !found {
+		return errNotFound
+	}
+	return sendObject(r, userFields, definitions.UserOf(user))
+}
+
+func (r *request) putUser() error {
+	var entry definitions.User
+	if err := r.decode(&entry); err != nil {
+		return err
+	}
+	if entry.Tags == nil {
+		return badRequest("tags_not_present")
+	}
+	entry.Name = r.path["user"]
+	put, password, err := r.Rules.User(entry)
+	if err != nil {
+		return invalid(err)
+	}
+	if password != "" {
+		ctx, cancel := r.bounded()
+		defer cancel()
+		if put.PasswordHash, put.HashingAlgorithm, err = r.Auth.Hash(ctx, password); err != nil {
+			return err
+		}
+	}
+	return r.stored(r.administer(put))
+}
+
+func (r *request) deleteUser() error {
+	return r.deleted(r.administer(command.DeleteUser{Name: r.path["user"]}))
+}

@@ -1,0 +1,73 @@
+package api
+
+import (
+	"slices"
+
+	"github.com/warren-broker/warren/internal/amqp/jsontable"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/manage/api/listing"
+	"github.com/warren-broker/warren/internal/manage/definitions"
+)
+
+// PUT has {name}, because its vhost need not exist.
+var vhostRoutes = []route{
+	{"GET", "vhosts", management, (*request).listVHosts},
+	{"GET", "vhosts/{vhost}", administrator, (*request).getVHost},
+	{"PUT", "vhosts/{name}", administrator, (*request).putVHost},
+	{"DELETE", "vhosts/{vhost}", administrator, (*request).deleteVHost},
+}
+
+func (r *request) vhostFields() listing.Fields[measured[command.VHostInfo]] {
+	type V = command.VHostInfo
+	settings := listing.Fields[V]{
+		field("description", func(v *V) any { return v.Description }),
+		field("tags", func(v *V) any { return jsontable.Tags(v.Tags) }),
+		field("default_queue_type", func(v *V) any { return definitions.VHostOf(v.VHost).DefaultQueueType }),
+	}
+	states := map[string]string{}
+	for _, epoch := range paged.Read(r.Broker, command.View.Epochs) {
+		if epoch.Open {
+			states[epoch.NodeName] = "running"
+		}
+	}
+	fields := slices.Concat(
+		listing.Fields[V]{field("name", func(v *V) any { return v.Name }), fixed[V]("tracing", false), fixed[V]("cluster_state", states)},
+		settings, settings.Under("metadata"),
+	)
+	return append(plain(fields), statisticFields(r, r.Rates.VHost, slices.Concat(depthStatistics, publishStatistics, deliveryStatistics))...)
+}
+
+func (r *request) listVHosts() error {
+	return sendList(r, r.vhostFields(), mapped(r.vhostsUnless(monitoring), unmeasured))
+}
+
+func (r *request) findVHost(name string) (command.VHostInfo, bool) {
+	return paged.Find(r.Broker, func(v command.View) (command.VHostInfo, bool) { return v.VHost(name) })
+}
+
+func (r *request) getVHost() error {
+	vhost, found := r.findVHost(r.vhost)
+	if !found {
+		return errNotFound
+	}
+	return sendObject(r, r.vhostFields(), unmeasured(vhost))
+}
+
+func (r *request) putVHost() error {
+	var entry definitions.VHost
+	if err := r.decode(&entry); err != nil {
+		return err
+	}
+	entry.Name = r.path["name"]
+	current, _ := r.findVHost(entry.Name)
+	vhost, err := r.Rules.VHost(entry, current.VHost)
+	if err != nil {
+		return invalid(err)
+	}
+	return r.stored(r.administer(command.PutVHost{VHost: vhost, Creator: r.user.Name}))
+}
+
+func (r *request) deleteVHost() error {
+	return r.deleted(r.administer(command.DeleteVHost{Name: r.vhost}))
+}

@@ -1,0 +1,22 @@
+package definitions
+
+import (
+	"encoding/json"
+
+	"github.com/warren-broker/warren/internal/links"
+)
+
+func checkUpstream(value json.RawMessage) error {
+	_, err := links.ParseUpstream(value, "")
+	return err
+}
+
+func checkUpstreamSet(value json.RawMessage) error {
+	_, err := links.ParseSet(value)
+	return err
+}
+
+func checkShovel(value json.RawMessage) error {
+	_, err := links.ParseShovel(value)
+	return err
+}

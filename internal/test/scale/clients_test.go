@@ -1,0 +1,95 @@
+//go:build linux
+
+package scale
+
+import (
+	"context"
+	"time"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/amqp/amqpclient"
+	"github.com/warren-broker/warren/internal/cli/bench"
+)
+
+const persistent = 2
+
+func (n *node) target() amqpclient.Target { return must(amqpclient.ParseURL(n.URL(), nil)) }
+
+func (n *node) dial() *amqpclient.Conn {
+	conn, err := amqpclient.Dial(n.b.Context(), n.target(), "benchmark")
+	check(n.b, err)
+	n.b.Cleanup(conn.Abort)
+	return conn
+}
+
+// workload is one queue at full speed, published to on the first node and consumed on the second.
+func workload(nodes []*node, length time.Duration) bench.Config {
+	config := bench.Config{
+		Publishers: 1, Consumers: 1, Declarers: 1, Queues: 1, ExchangeType: "direct", QueueType: "quorum",
+		SizeBytes: 1024, ConfirmWindow: 1000, Prefetch: 1000, Duration: length, Patience: time.Minute,
+	}
+	for _, n := range nodes {
+		config.Targets = append(config.Targets, n.target())
+	}
+	return config
+}
+
+// run fails unless every message is accounted for.
+func run(ctx context.Context, config bench.Config) (*bench.Result, error) {
+	result, err := bench.Run(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return result, result.Fault()
+}
+
+// declare makes durable queues, a hundred requests at a time.
+func (n *node) declare(count int, name func(int) string) {
+	conn := n.dial()
+	for first := 0; first < count; first += 100 {
+		var frames []byte
+		last := min(first+100, count)
+		for i := first; i < last; i++ {
+			frames = (&amqp.QueueDeclare{Queue: name(i), Durable: true}).AppendFrame(frames, amqpclient.Channel)
+		}
+		check(n.b, conn.Write(frames))
+		for range last - first {
+			check(n.b, conn.Expect(new(amqp.QueueDeclareOK)))
+		}
+	}
+	check(n.b, conn.Close())
+}
+
+func appendMessage(frames []byte, conn *amqpclient.Conn, queue string, body []byte, expiration string) []byte {
+	properties := amqp.Properties{Flags: amqp.HasDeliveryMode, DeliveryMode: persistent}
+	if expiration != "" {
+		properties.Flags, properties.Expiration = properties.Flags|amqp.HasExpiration, []byte(expiration)
+	}
+	frames = (&amqp.BasicPublish{RoutingKey: []byte(queue)}).AppendFrame(frames, amqpclient.Channel)
+	frames = amqp.AppendContentHeader(frames, amqpclient.Channel, uint64(len(body)), properties.Append(nil))
+	return amqp.AppendBody(frames, amqpclient.Channel, body, conn.FrameMax())
+}
+
+// fill leaves that many more messages of 64 bytes in a queue, a thousand at a time.
+func (n *node) fill(queue string, thousands int, expiration func() string) {
+	conn := n.dial()
+	for range thousands {
+		message := appendMessage(nil, conn, queue, make([]byte, 64), expiration())
+		frames := make([]byte, 0, 1000*len(message))
+		for range 1000 {
+			frames = append(frames, message...)
+		}
+		check(n.b, conn.Write(frames))
+	}
+	check(n.b, conn.Close())
+}
+
+func never() string { return "" }
+
+func depth(n *node, conn *amqpclient.Conn, queue string) int {
+	var reply amqp.QueueDeclareOK
+	check(n.b, conn.Call(&amqp.QueueDeclare{Queue: queue, Passive: true}, &reply))
+	return int(reply.MessageCount)
+}
+
+func named(name string) func(int) string { return func(int) string { return name } }
