@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/warren-broker/warren/cluster"
-	"github.com/warren-broker/warren/internal/manage/definitions"
+	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/manage/metrics"
 	"github.com/warren-broker/warren/internal/node/version"
 	"github.com/warren-broker/warren/transport"
@@ -20,7 +20,7 @@ func (n *node) timers() cluster.Timers {
 func (n *node) metricsHandler() http.Handler {
 	return metrics.Handler(metrics.Config{
 		State: n.cluster, Latencies: n.latencies, NodeName: n.name,
-		Version: version.Current().Version, RabbitMQVersion: definitions.RabbitMQVersion,
+		Version: version.Current().Version, RabbitMQVersion: amqp.RabbitMQVersion,
 		Status: n.metricsStatus,
 		Leads:  func() bool { return n.cluster.Stats().Role == cluster.RoleLeader },
 	})

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
 	"github.com/warren-broker/warren/internal/manage/api/listing"
-	"github.com/warren-broker/warren/internal/manage/definitions"
 	"github.com/warren-broker/warren/internal/manage/rates"
 )
 
@@ -78,7 +78,7 @@ func (r *request) overview() error {
 	set := fixed[overview]
 	return sendObject(r, slices.Concat(listing.Fields[overview]{
 		set("product_name", "Warren"), set("product_version", r.Version),
-		set("rabbitmq_version", definitions.RabbitMQVersion), set("management_version", definitions.RabbitMQVersion),
+		set("rabbitmq_version", amqp.RabbitMQVersion), set("management_version", amqp.RabbitMQVersion),
 		set("erlang_version", "0"), set("erlang_full_version", "none"), set("statistics_db_event_queue", 0), set("rates_mode", "basic"),
 		set("cluster_name", o.cluster.Name), set("node", r.NodeName), set("listeners", listeners), set("contexts", none),
 		set("exchange_types", exchangeTypes), set("alarms", alarmsOf(paged.Read(r.Broker, command.View.Alarms))),

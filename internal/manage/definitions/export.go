@@ -12,10 +12,6 @@ import (
 	"github.com/warren-broker/warren/internal/command/paged"
 )
 
-// RabbitMQVersion is the release whose formats and behaviour Warren follows.
-// Tools choose features by it.
-const RabbitMQVersion = "4.2.0"
-
 // The components under which a document carries what is not a parameter here.
 const (
 	operatorPolicyComponent = "operator_policy"
@@ -48,7 +44,7 @@ func Export(w io.Writer, state command.Querier, vhost, productVersion string) er
 	if e.single {
 		e.vhosts = slices.DeleteFunc(slices.Clone(e.vhosts), func(v command.VHostInfo) bool { return v.Name != vhost })
 	}
-	e.text(`{"rabbit_version":"` + RabbitMQVersion + `","rabbitmq_version":"` + RabbitMQVersion + `","product_name":"Warren","product_version":`)
+	e.text(`{"rabbit_version":"` + amqp.RabbitMQVersion + `","rabbitmq_version":"` + amqp.RabbitMQVersion + `","product_name":"Warren","product_version":`)
 	e.text(string(jsontable.AppendString(nil, productVersion)))
 	if !e.single {
 		e.access(users)
