@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -41,7 +40,11 @@ It holds messages, password hashes and upstreams' logins, unencrypted.`,
 		} else if err == nil && !overwrite {
 			return Usage(fmt.Errorf("%s exists: name another file, or add --overwrite", path))
 		}
-		sizeBytes, err := c.saveBackup(path)
+		var sizeBytes int64
+		err := writePrivateFile(path, func(file io.Writer) (err error) {
+			sizeBytes, err = c.downloadBackup(file)
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -49,27 +52,6 @@ It holds messages, password hashes and upstreams' logins, unencrypted.`,
 	})
 	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace the file if it exists")
 	return cmd
-}
-
-func (c *Call) saveBackup(path string) (sizeBytes int64, err error) {
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return 0, err
-	}
-	defer dir.Close()
-	partial, err := os.CreateTemp(dir.Name(), ".warren-backup-*")
-	if err != nil {
-		return 0, err
-	}
-	defer os.Remove(partial.Name())
-	sizeBytes, err = c.downloadBackup(partial)
-	if err := cmp.Or(err, partial.Sync(), partial.Close()); err != nil {
-		return 0, err
-	}
-	if err := os.Rename(partial.Name(), path); err != nil {
-		return 0, err
-	}
-	return sizeBytes, dir.Sync()
 }
 
 func (c *Call) downloadBackup(to io.Writer) (sizeBytes int64, err error) {

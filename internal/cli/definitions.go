@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -52,17 +54,36 @@ func exportCommand() *cobra.Command {
 		if file == "-" {
 			return c.printAnswer(definitions(c))
 		}
-		// The file is not touched until the whole answer is here.
 		var answer json.RawMessage
-		var document bytes.Buffer
-		if err := cmp.Or(c.request(http.MethodGet, definitions(c), nil, &answer), output.JSON(&document, answer)); err != nil {
+		if err := c.request(http.MethodGet, definitions(c), nil, &answer); err != nil {
 			return err
 		}
-		if err := os.WriteFile(file, document.Bytes(), 0o600); err != nil {
+		if err := saveExport(file, answer); err != nil {
 			return err
 		}
 		return c.Report("exported to %s", file)
 	})
+}
+
+// saveExport follows a link, and writes straight to a pipe or a device such as /dev/stdout.
+func saveExport(path string, document json.RawMessage) error {
+	write := func(w io.Writer) error { return output.JSON(w, document) }
+	old, err := os.Stat(path)
+	if err != nil {
+		return writePrivateFile(path, write)
+	}
+	if !old.Mode().IsRegular() {
+		stream, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(write(stream), stream.Close())
+	}
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	return writePrivateFile(target, write)
 }
 
 func importCommand() *cobra.Command {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -102,4 +103,27 @@ func TestDefinitionsMoveBetweenNodes(t *testing.T) {
 	to.with("WARREN_USER=ann", "WARREN_PASSWORD=secret").shows("list queues -V shop", "orders")
 	to.fed(from.ok("export -V shop")).ok("import -V /")
 	to.shows("list queues", "orders")
+}
+
+func TestSecretsReplaceAFileThatOthersMayRead(t *testing.T) {
+	s, dir := newShell(t), t.TempDir()
+	file, link := filepath.Join(dir, "file"), filepath.Join(dir, "link")
+	check(t, os.Symlink(file, link))
+	for _, line := range []string{"export " + file, "export " + link, "backup --overwrite " + file} {
+		check(t, os.WriteFile(file, []byte("old"), 0o600))
+		check(t, os.Chmod(file, 0o666))
+		openedBefore, err := os.Open(file)
+		check(t, err)
+		defer openedBefore.Close()
+		s.ok(line)
+		info, err := os.Stat(file)
+		check(t, err)
+		if info.Mode().Perm() != 0o600 || info.Size() < 100 {
+			t.Errorf("warren %s left %d bytes with the mode %v", line, info.Size(), info.Mode())
+		}
+		if seen, _ := io.ReadAll(openedBefore); string(seen) != "old" {
+			t.Errorf("after warren %s, an earlier reader sees %.40q", line, seen)
+		}
+	}
+	s.shows("export /dev/stdout", `"password_hash"`)
 }
