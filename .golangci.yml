@@ -78,6 +78,7 @@ linters:
             - maps$
             - math$
             - math/bits$
+            - reflect$
             - regexp$
             - regexp/syntax$
             - slices$

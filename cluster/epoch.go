@@ -73,14 +73,14 @@ func newEpoch(id command.EpochID) *epoch {
 	return &epoch{id: id, ended: make(chan struct{}), work: newBell(), sessions: map[command.ConnectionID]*session{}}
 }
 
-func (e *epoch) attach(sink command.Sink) (command.Session, error) {
+func (e *epoch) attach(sink command.Sink, version *atomic.Uint32) (command.Session, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.cause != nil {
 		return nil, command.ErrUnavailable
 	}
 	e.lastConnection++
-	s := &session{epoch: e, connection: e.lastConnection, sink: sink}
+	s := &session{epoch: e, connection: e.lastConnection, sink: sink, version: version}
 	e.sessions[s.connection] = s
 	return s, nil
 }

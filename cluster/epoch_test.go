@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/warren-broker/warren/internal/command"
@@ -20,7 +21,7 @@ func TestBulkWaitsInLineWhileAcksAndQuietPublishersPass(t *testing.T) {
 	t.Parallel()
 	e := newEpoch(1)
 	submit := func(ctx context.Context, bodyBytes int) error {
-		s, err := e.attach(nil)
+		s, err := e.attach(nil, new(atomic.Uint32))
 		if err != nil {
 			return err
 		}

@@ -25,6 +25,7 @@ type replica struct {
 	node *Node
 
 	applied       atomic.Uint64 // the last command's index, or that of a restored snapshot
+	version       atomic.Uint32 // of the machine, in force
 	progress      broadcast     // of applied
 	revised       broadcast     // of the machine's revision
 	deadlineMoved bell
@@ -101,6 +102,7 @@ func (r *replica) Apply(entry *raft.Log) any {
 
 func (r *replica) advance(index uint64) {
 	r.appliedAt = time.Now()
+	r.version.Store(r.machine.Version())
 	r.applied.Store(index)
 	r.progress.notify()
 	if revision := r.machine.Revision(); revision != r.revision {

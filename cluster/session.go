@@ -14,6 +14,7 @@ type session struct {
 	connection command.ConnectionID
 	sink       command.Sink
 	detached   atomic.Bool
+	version    *atomic.Uint32
 
 	// The session has added roundBytes since the sender last took a batch. epoch.mu guards both.
 	round      uint64
@@ -28,16 +29,20 @@ func (n *Node) Attach(sink command.Sink) (command.Session, error) {
 	if e == nil || n.Ready() != nil {
 		return nil, command.ErrUnavailable
 	}
-	return e.attach(sink)
+	return e.attach(sink, &n.replica.version)
 }
 
 func (s *session) Epoch() command.EpochID           { return s.epoch.id }
 func (s *session) Connection() command.ConnectionID { return s.connection }
+func (s *session) MachineVersion() uint32           { return s.version.Load() }
 
 func (s *session) Submit(ctx context.Context, commands *command.Buffer) error {
 	data := commands.Bytes()
 	if len(data) > command.MaxSubmitBytes {
 		return fmt.Errorf("%d bytes of commands are over the limit of %d", len(data), command.MaxSubmitBytes)
+	}
+	if needs := commands.Needs(); needs > s.MachineVersion() {
+		return command.NotInForce(needs, s.MachineVersion()) // an older node would stop at it
 	}
 	if len(data) == 0 {
 		return nil

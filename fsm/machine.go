@@ -228,6 +228,9 @@ func (m *Machine) Epoch(node command.NodeID) (command.EpochInfo, bool) {
 // Founded tells whether a Found has been applied.
 func (m *Machine) Founded() bool { return m.state.MachineVersion != 0 }
 
+// Version is the machine version in force, or 0 before a Found.
+func (m *Machine) Version() uint32 { return m.state.MachineVersion }
+
 // Index is that of the last entry applied.
 func (m *Machine) Index() uint64 { return m.state.Index }
 

@@ -230,6 +230,7 @@ type memorySession struct {
 
 func (s *memorySession) Epoch() command.EpochID           { return s.broker.epoch }
 func (s *memorySession) Connection() command.ConnectionID { return s.id }
+func (s *memorySession) MachineVersion() uint32           { return command.MachineVersion }
 func (s *memorySession) Detach()                          { s.broker.change(func() { delete(s.broker.sinks, s.id) }) }
 
 func (s *memorySession) Submit(_ context.Context, commands *command.Buffer) error {

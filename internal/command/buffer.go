@@ -23,6 +23,7 @@ const (
 type Buffer struct {
 	data       []byte
 	hasContent bool
+	needs      uint32
 
 	// The last settlement stays open, so that the next tag can extend it.
 	open        Settle
@@ -44,15 +45,21 @@ func (b *Buffer) Full() bool { return len(b.data) >= fullBytes }
 // HasContent tells whether the buffer holds a Publish or a Stage.
 func (b *Buffer) HasContent() bool { return b.hasContent }
 
+// Needs is the machine version that the commands need, or 0 for traffic alone.
+func (b *Buffer) Needs() uint32 { return b.needs }
+
 // Reset empties the buffer and keeps its memory.
 func (b *Buffer) Reset() { *b = Buffer{data: b.data[:0]} }
 
 // Add appends a command that the machine answers with a Reply.
-func (b *Buffer) Add(channel ChannelID, c Command) { b.add(byte(c.Op()), channel, wire.Marshal(c)) }
+func (b *Buffer) Add(channel ChannelID, c Command) { b.addCommand(0, channel, c) }
 
 // AddNoWait appends a command that is answered only if it fails.
-func (b *Buffer) AddNoWait(channel ChannelID, c Command) {
-	b.add(byte(c.Op())|noWaitBit, channel, wire.Marshal(c))
+func (b *Buffer) AddNoWait(channel ChannelID, c Command) { b.addCommand(noWaitBit, channel, c) }
+
+func (b *Buffer) addCommand(flags byte, channel ChannelID, c Command) {
+	b.needs = max(b.needs, Since(c))
+	b.add(byte(c.Op())|flags, channel, wire.Marshal(c))
 }
 
 // Stage appends a leading part of the body that the channel publishes next.

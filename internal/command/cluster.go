@@ -1,8 +1,5 @@
 package command
 
-// MachineVersion is the newest behaviour of the state machine that this build has.
-const MachineVersion = 1
-
 // Found gives a new cluster its name, the vhost "/" and its first user, who
 // may do everything there. A second Found is ignored.
 type Found struct {

@@ -31,7 +31,7 @@ func TestNeighbouringAcksBecomeOneRange(t *testing.T) {
 }
 
 func TestEachCommandDecodesAsItsOwnOp(t *testing.T) {
-	for op := range decoders {
+	for op := range opTable {
 		if c, err := Decode(op, wire.Marshal(struct{}{})); err != nil || c.Op() != op {
 			t.Errorf("op %d: %T, %v", op, c, err)
 		}

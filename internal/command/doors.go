@@ -29,9 +29,14 @@ type Session interface {
 	Epoch() EpochID
 	Connection() ConnectionID
 
+	// MachineVersion is the one in force. It never falls, so a command that
+	// passes CheckInForce with it may be submitted at any later time.
+	MachineVersion() uint32
+
 	// Submit copies the buffer's commands and resets it. It waits while too
 	// much is pending, but a buffer without content waits only for this
-	// session's own backlog. The buffer must not exceed MaxSubmitBytes.
+	// session's own backlog. The buffer must not exceed MaxSubmitBytes,
+	// or hold a command that is not in force.
 	Submit(ctx context.Context, commands *Buffer) error
 
 	// Post is Submit without the wait, for the few small commands that must

@@ -1,11 +1,5 @@
 package command
 
-import (
-	"fmt"
-
-	"github.com/warren-broker/warren/internal/wire"
-)
-
 // Op identifies a kind of command in the log. A number keeps its meaning for good.
 type Op uint8
 
@@ -132,76 +126,3 @@ func (PutParameter) Op() Op          { return OpPutParameter }
 func (DeleteParameter) Op() Op       { return OpDeleteParameter }
 func (SetLimit) Op() Op              { return OpSetLimit }
 func (KickConnection) Op() Op        { return OpKickConnection }
-
-var decoders = map[Op]func([]byte) (Command, error){
-	OpFound:                 decode[Found],
-	OpOpenEpoch:             decode[OpenEpoch],
-	OpEndEpoch:              decode[EndEpoch],
-	OpColdStart:             decode[ColdStart],
-	OpSetAlarm:              decode[SetAlarm],
-	OpRefound:               decode[Refound],
-	OpRaiseVersion:          decode[RaiseVersion],
-	OpResize:                decode[Resize],
-	OpOpenConnection:        decode[OpenConnection],
-	OpCloseConnection:       decode[CloseConnection],
-	OpOpenChannel:           decode[OpenChannel],
-	OpCloseChannel:          decode[CloseChannel],
-	OpFlow:                  decode[Flow],
-	OpQos:                   decode[Qos],
-	OpConsume:               decode[Consume],
-	OpCancel:                decode[Cancel],
-	OpGet:                   decode[Get],
-	OpRecover:               decode[Recover],
-	OpSelectConfirms:        decode[SelectConfirms],
-	OpSelectTx:              decode[SelectTx],
-	OpCommit:                decode[Commit],
-	OpRollback:              decode[Rollback],
-	OpDeclareExchange:       decode[DeclareExchange],
-	OpDeleteExchange:        decode[DeleteExchange],
-	OpDeclareQueue:          decode[DeclareQueue],
-	OpDeleteQueue:           decode[DeleteQueue],
-	OpPurgeQueue:            decode[PurgeQueue],
-	OpBindQueue:             decode[BindQueue],
-	OpUnbindQueue:           decode[UnbindQueue],
-	OpBindExchange:          decode[BindExchange],
-	OpUnbindExchange:        decode[UnbindExchange],
-	OpPutVHost:              decode[PutVHost],
-	OpDeleteVHost:           decode[DeleteVHost],
-	OpPutUser:               decode[PutUser],
-	OpDeleteUser:            decode[DeleteUser],
-	OpPutPermission:         decode[PutPermission],
-	OpDeletePermission:      decode[DeletePermission],
-	OpPutTopicPermission:    decode[PutTopicPermission],
-	OpDeleteTopicPermission: decode[DeleteTopicPermission],
-	OpPutPolicy:             decode[PutPolicy],
-	OpDeletePolicy:          decode[DeletePolicy],
-	OpPutParameter:          decode[PutParameter],
-	OpDeleteParameter:       decode[DeleteParameter],
-	OpSetLimit:              decode[SetLimit],
-	OpKickConnection:        decode[KickConnection],
-	OpSetArguments:          decode[SetArguments],
-	OpRedrive:               decode[Redrive],
-	OpCancelRedrive:         decode[CancelRedrive],
-	OpClaimLink:             decode[ClaimLink],
-	OpReportLink:            decode[ReportLink],
-	OpForgetLink:            decode[ForgetLink],
-	OpForwardLink:           decode[ForwardLink],
-	OpNumberNext:            decode[NumberNext],
-}
-
-// Decode reads the payload of a command that Buffer.Add wrote.
-func Decode(op Op, payload []byte) (Command, error) {
-	decoder, ok := decoders[op]
-	if !ok {
-		return nil, fmt.Errorf("command %d is unknown to this build", op)
-	}
-	return decoder(payload)
-}
-
-func decode[C Command](payload []byte) (Command, error) {
-	var c C
-	if err := wire.Unmarshal(payload, &c); err != nil {
-		return nil, fmt.Errorf("decode %T: %w", c, err)
-	}
-	return c, nil
-}

@@ -110,6 +110,9 @@ func (c *Client) DoAll(ctx context.Context, cmds []command.Command) ([]command.R
 		if err := CheckSize(cmd); err != nil {
 			return nil, err
 		}
+		if err := command.CheckInForce(cmd, c.session.MachineVersion()); err != nil {
+			return nil, err
+		}
 	}
 	c.openChannel()
 	for _, cmd := range cmds {

@@ -21,7 +21,7 @@ const (
 func buildNext(t *testing.T) (binary string) {
 	t.Helper()
 	dir := t.TempDir()
-	original, err := filepath.Abs("../../command/cluster.go")
+	original, err := filepath.Abs("../../command/version.go")
 	must(t, err)
 	source, err := os.ReadFile(original)
 	must(t, err)
