@@ -20,31 +20,25 @@ func (n *node) afterImport(ctx context.Context, files []definitionsFile, open fu
 		return
 	}
 	n.tasks.Go(func() {
-		for _, file := range files {
-			if err := n.importDefinitions(ctx, file); err != nil {
-				select {
-				case n.failed <- fmt.Errorf("definitions-file: %s: %w", file.name, err):
-				default:
-				}
-				return
+		if err := n.importWhenReady(ctx, files); err != nil {
+			select {
+			case n.failed <- fmt.Errorf("definitions-file: %w", err):
+			default:
 			}
+			return
 		}
 		open()
 	})
 }
 
-// importDefinitions tries for as long as the cluster is forming or away.
-func (n *node) importDefinitions(ctx context.Context, file definitionsFile) error {
-	importer := definitions.Importer{Broker: n.cluster, Rules: machineRules, Limits: n.settings.Limits(), Hash: n.auth.Hash}
+// importWhenReady tries for as long as the cluster is forming or away.
+func (n *node) importWhenReady(ctx context.Context, files []definitionsFile) error {
 	for {
 		if n.cluster.Ready() == nil && n.cluster.CatchUp(ctx) == nil {
-			report, err := importer.Import(ctx, file.document, definitions.Options{})
-			if err == nil {
-				report.Log(n.logger.With("file", file.name))
-				return nil
-			}
+			err := n.importFiles(ctx, files)
 			_, invalid := errors.AsType[*definitions.InvalidError](err)
-			if _, refused := errors.AsType[*amqp.Error](err); invalid || refused {
+			_, refused := errors.AsType[*amqp.Error](err)
+			if err == nil || invalid || refused {
 				return err
 			}
 		}
@@ -54,4 +48,24 @@ func (n *node) importDefinitions(ctx context.Context, file definitionsFile) erro
 		case <-time.After(importRetryPause):
 		}
 	}
+}
+
+// importFiles starts no link before the queues of all files exist.
+func (n *node) importFiles(ctx context.Context, files []definitionsFile) error {
+	importer := definitions.Importer{Broker: n.cluster, Rules: machineRules, Limits: n.settings.Limits(), Hash: n.auth.Hash}
+	links := make([]definitions.Links, len(files))
+	for i, file := range files {
+		report, waiting, err := importer.ImportTopology(ctx, file.document, definitions.Options{})
+		if err != nil {
+			return fmt.Errorf("%s: %w", file.name, err)
+		}
+		report.Log(n.logger.With("file", file.name))
+		links[i] = waiting
+	}
+	for i, file := range files {
+		if err := importer.StartLinks(ctx, links[i]); err != nil {
+			return fmt.Errorf("%s: %w", file.name, err)
+		}
+	}
+	return nil
 }

@@ -26,16 +26,16 @@ func (t Table) MarshalJSON() ([]byte, error) {
 	return AppendValue(nil, amqp.Nested(amqp.Table(t))), nil
 }
 
-// UnmarshalJSON sorts the fields by name. It takes [] for the empty table,
-// which is how RabbitMQ writes one in places.
+// UnmarshalJSON sorts the fields by name. It takes a list of pairs too,
+// which is how RabbitMQ writes a table in places.
 func (t *Table) UnmarshalJSON(data []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder := json.NewDecoder(bytes.NewReader(PairsAsObject(data)))
 	decoder.UseNumber()
 	var tree any
 	if err := decoder.Decode(&tree); err != nil {
 		return err
 	}
-	if list, isList := tree.([]any); tree == nil || isList && len(list) == 0 {
+	if tree == nil {
 		*t = nil
 		return nil
 	}

@@ -94,7 +94,7 @@ func TestADryRunTellsWhatDiffers(t *testing.T) {
 		`{"users":[{"name":"guest","tags":"administrator","limits":{"max-channels":1}}]}`:        updated,
 		`{"users":[{"name":"guest","tags":"administrator"}]}`:                                    `"unchanged":1`,
 		`{"vhosts":[{"name":"/","description":"other"}]}`:                                        updated,
-		`{"queues":[{"vhost":"/","name":"q","durable":true}]}`:                                   "other settings (durable)",
+		`{"queues":[{"vhost":"/","name":"q","durable":false}]}`:                                  "other settings (durable)",
 		`{"queues":[{"vhost":"/","name":"q","arguments":{"x-max-length":1}}]}`:                   "other settings (x-max-length)",
 	} {
 		admin.expect("POST", "definitions?dry_run=true", document, 200, want)
@@ -161,7 +161,7 @@ func TestAnImportReportsWhatItLeavesOut(t *testing.T) {
 			t.Errorf("the report lacks %s: %s", word, got)
 		}
 	}
-	admin.shows("queues?columns=name,durable", `[{"name":"held","durable":false},{"name":"new","durable":false}]`)
+	admin.shows("queues?columns=name,durable", `[{"name":"held","durable":false},{"name":"new","durable":true}]`)
 }
 
 func TestDefinitionsLoadAtStart(t *testing.T) {

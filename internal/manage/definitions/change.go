@@ -16,7 +16,8 @@ func (r Rules) Change(change command.SetArguments, current amqp.Table) error {
 		held[string(name)] = true
 	}
 	for _, name := range change.Remove {
-		if removed[name] = true; !held[name] && !r.IsArgument(name) {
+		removed[name] = true
+		if !held[name] && !r.IsArgument(name) {
 			return r.unknownArgument(name)
 		}
 	}

@@ -1,9 +1,6 @@
 // Package definitions has the JSON form of everything that can be declared,
 // the rules that it must meet, and the export and import of whole documents in
 // RabbitMQ's format.
-//
-// It may import routing, internal/amqp, internal/auth, internal/command,
-// internal/amqp/jsontable, internal/local and internal/command/paged.
 package definitions
 
 import (
@@ -36,11 +33,10 @@ func (l Limits) MarshalJSON() ([]byte, error) {
 	return json.Marshal(map[command.Quota]int64(l))
 }
 
-// UnmarshalJSON takes [] for none, as RabbitMQ writes it.
+// UnmarshalJSON takes a list of pairs too, as rabbitmqctl writes them.
 func (l *Limits) UnmarshalJSON(data []byte) error {
 	var values map[command.Quota]jsontable.Int
-	var list []struct{}
-	if json.Unmarshal(data, &values) != nil && (json.Unmarshal(data, &list) != nil || len(list) > 0) {
+	if json.Unmarshal(jsontable.PairsAsObject(data), &values) != nil {
 		return fmt.Errorf("limits must be an object of whole numbers, not %.40s", data)
 	}
 	*l = Limits{}

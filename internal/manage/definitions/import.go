@@ -25,6 +25,10 @@ const batchSize = 500
 type Document struct {
 	lists   map[string][]json.RawMessage
 	unknown []string
+
+	// byRabbitmqctl marks an export that has bindings of exclusive queues, but not
+	// the queues, and that writes a global parameter's object as a list of pairs.
+	byRabbitmqctl bool
 }
 
 // headings describe the export itself.
@@ -39,7 +43,7 @@ func Parse(data []byte) (*Document, error) {
 	if err := jsontable.Decode(data, &parts); err != nil {
 		return nil, &InvalidError{Note{"the document", err.Error()}}
 	}
-	d := &Document{lists: map[string][]json.RawMessage{}}
+	d := &Document{lists: map[string][]json.RawMessage{}, byRabbitmqctl: parts["rabbit_version"] != nil && parts["product_name"] == nil}
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		if !slices.ContainsFunc(sections, func(s section) bool { return s.name == name }) {
 			if !slices.Contains(headings, name) {
@@ -73,41 +77,78 @@ type Options struct {
 // Import checks the whole document against the local replica, and then applies
 // it. It adds and replaces, and never deletes, so it is safe to repeat.
 func (im Importer) Import(ctx context.Context, d *Document, options Options) (*Report, error) {
-	p := newPlan(im, options)
-	if err := p.check(ctx, d); err != nil {
-		return nil, err
-	}
-	if options.DryRun {
-		return p.report, nil
-	}
-	for i, password := range p.passwords {
-		put := p.administration[i].command.(command.PutUser)
-		var err error
-		if put.PasswordHash, put.HashingAlgorithm, err = im.Hash(ctx, password); err != nil {
-			return nil, fmt.Errorf("%s: %w", p.administration[i].entry, err)
-		}
-		p.administration[i].command = put
-	}
-	client, err := local.Attach(im.Broker)
+	report, links, err := im.ImportTopology(ctx, d, options)
 	if err != nil {
 		return nil, err
 	}
-	if err := apply(ctx, client, p.administration); err != nil {
-		return nil, err
+	return report, im.StartLinks(ctx, links)
+}
+
+// Links are the shovels and upstreams of a document, checked but not yet applied.
+// They come last: a link declares the queues that it misses, without their arguments.
+type Links struct{ steps []step }
+
+// StartLinks completes an import.
+func (im Importer) StartLinks(ctx context.Context, links Links) error {
+	return im.administer(ctx, links.steps)
+}
+
+// ImportTopology is Import without its last step, for a caller whose next document may have the queues of these links.
+func (im Importer) ImportTopology(ctx context.Context, d *Document, options Options) (*Report, Links, error) {
+	p := newPlan(im, d, options)
+	if err := p.check(ctx); err != nil {
+		return nil, Links{}, err
+	}
+	if options.DryRun {
+		return p.report, Links{}, nil
+	}
+	if err := p.hashPasswords(ctx); err != nil {
+		return nil, Links{}, err
+	}
+	if err := im.administer(ctx, p.administration); err != nil {
+		return nil, Links{}, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.vhosts)) {
-		steps := p.vhosts[name].steps
-		if len(steps) == 0 {
-			continue
-		}
-		if client, err = local.Connect(ctx, im.Broker, name, ""); err != nil {
-			return nil, stopped(steps[0].entry, err)
-		}
-		if err := apply(ctx, client, steps); err != nil {
-			return nil, err
+		if err := im.declare(ctx, name, p.vhosts[name].steps); err != nil {
+			return nil, Links{}, err
 		}
 	}
-	return p.report, nil
+	return p.report, Links{p.links}, nil
+}
+
+func (p *plan) hashPasswords(ctx context.Context) error {
+	for i, password := range p.passwords {
+		hash, algorithm, err := p.Hash(ctx, password)
+		if err != nil {
+			return fmt.Errorf("%s: %w", p.administration[i].entry, err)
+		}
+		put := p.administration[i].command.(command.PutUser)
+		put.PasswordHash, put.HashingAlgorithm = hash, algorithm
+		p.administration[i].command = put
+	}
+	return nil
+}
+
+func (im Importer) administer(ctx context.Context, steps []step) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	client, err := local.Attach(im.Broker)
+	if err != nil {
+		return stopped(steps[0].entry, err)
+	}
+	return apply(ctx, client, steps)
+}
+
+func (im Importer) declare(ctx context.Context, vhost string, steps []step) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	client, err := local.Connect(ctx, im.Broker, vhost, "")
+	if err != nil {
+		return stopped(steps[0].entry, err)
+	}
+	return apply(ctx, client, steps)
 }
 
 // apply closes the client.

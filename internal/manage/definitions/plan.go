@@ -60,8 +60,9 @@ type step struct {
 // plan is the cluster as the entries checked so far would leave it, and the commands to get there.
 type plan struct {
 	Importer
-	options Options
-	report  *Report
+	options  Options
+	document *Document
+	report   *Report
 
 	at    entry
 	tally *Tally
@@ -72,6 +73,7 @@ type plan struct {
 	globals []Parameter
 
 	administration []step
+	links          []step         // shovels and upstreams
 	passwords      map[int]string // by index in administration
 	noted          map[string]bool
 }
@@ -83,9 +85,9 @@ type vhostPlan struct {
 	steps     []step
 }
 
-func newPlan(im Importer, options Options) *plan {
+func newPlan(im Importer, d *Document, options Options) *plan {
 	p := &plan{
-		Importer: im, options: options,
+		Importer: im, document: d, options: options,
 		report: &Report{DryRun: options.DryRun, Counts: map[string]*Tally{}, Skipped: []Note{}, Ignored: []Note{}},
 		users:  map[string]bool{}, vhosts: map[string]*vhostPlan{}, passwords: map[int]string{}, noted: map[string]bool{},
 	}
@@ -106,12 +108,12 @@ func (v *vhostPlan) limit(limits Limits) {
 	}
 }
 
-func (p *plan) check(ctx context.Context, d *Document) error {
-	for _, name := range d.unknown {
+func (p *plan) check(ctx context.Context) error {
+	for _, name := range p.document.unknown {
 		addNote(&p.report.Ignored, name, "not one of the lists that are imported")
 	}
 	for _, s := range sections {
-		entries := d.lists[s.name]
+		entries := p.document.lists[s.name]
 		if len(entries) == 0 {
 			continue
 		}
@@ -134,10 +136,22 @@ func (p *plan) check(ctx context.Context, d *Document) error {
 	return nil
 }
 
+// withDefaults is an entry of a document before its fields are read.
+func withDefaults[E any]() (e E) {
+	// Whoever lists an object in a file means it to last, with its messages.
+	switch entry := any(&e).(type) {
+	case *Queue:
+		entry.Durable = true
+	case *Exchange:
+		entry.Durable = true
+	}
+	return e
+}
+
 // decoded reads an entry for its check. Unknown fields are reported once a list.
 func decoded[E any](check func(*plan, E) error) func(*plan, json.RawMessage) error {
 	return func(p *plan, raw json.RawMessage) error {
-		var e E
+		e := withDefaults[E]()
 		strict := json.NewDecoder(bytes.NewReader(raw))
 		strict.DisallowUnknownFields()
 		unknown := strict.Decode(&e)
@@ -194,11 +208,5 @@ func (p *plan) add(steps *[]step, count *int, commands ...command.Command) error
 // replace plans an entry that takes the place of any of its name. One that is the same
 // is applied too, for an earlier entry may have that name.
 func (p *plan) replace(exists, same bool, commands ...command.Command) error {
-	count := &p.tally.Created
-	if exists && same {
-		count = &p.tally.Unchanged
-	} else if exists {
-		count = &p.tally.Updated
-	}
-	return p.add(&p.administration, count, commands...)
+	return p.add(&p.administration, p.tally.countOf(exists, same), commands...)
 }

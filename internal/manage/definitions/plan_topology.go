@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
@@ -68,7 +69,8 @@ func keyOf(b command.Binding, toExchange bool) bindingKey {
 type topology struct {
 	exchanges, queues map[string]settings
 	bindings          map[bindingKey]bool
-	fanOut            map[string]int // bindings, by their source
+	fanOut            map[string]int  // bindings, by their source
+	foreign           map[string]bool // exchanges that were skipped for their type
 }
 
 // predeclared has the type of each exchange that a new vhost starts with.
@@ -77,11 +79,17 @@ var predeclared = map[string]string{
 	"amq.headers": "headers", "amq.match": "headers", "amq.rabbitmq.trace": "topic",
 }
 
+// foreignTypes are the exchange types that come with RabbitMQ and that Warren lacks. Any other unknown type is a mistake.
+var foreignTypes = []string{"x-jms-topic", "x-local-random", "x-modulus-hash", "x-random", "x-recent-history"}
+
 func (p *plan) topologyOf(v *vhostPlan) *topology {
 	if v.topology != nil {
 		return v.topology
 	}
-	t := &topology{exchanges: map[string]settings{}, queues: map[string]settings{}, bindings: map[bindingKey]bool{}, fanOut: map[string]int{}}
+	t := &topology{
+		exchanges: map[string]settings{}, queues: map[string]settings{},
+		bindings: map[bindingKey]bool{}, fanOut: map[string]int{}, foreign: map[string]bool{},
+	}
 	for x := range paged.Exchanges(p.Broker, v.Name) {
 		t.exchanges[x.Name] = exchangeSettings(x.Exchange)
 	}
@@ -111,7 +119,8 @@ func (p *plan) keep(current, wanted settings) error {
 }
 
 func grow(count *int, limit int, what string) error {
-	if *count++; *count > limit {
+	*count++
+	if *count > limit {
 		return fmt.Errorf("the cluster would have more than its limit of %d %s", limit, what)
 	}
 	return nil
@@ -126,6 +135,10 @@ func (p *plan) exchange(e Exchange) error {
 		return p.skip("the name is reserved for the broker's own exchanges")
 	}
 	exchange, t := e.Declared(), p.topologyOf(v)
+	if slices.Contains(foreignTypes, e.Type) {
+		t.foreign[e.Name] = true
+		return p.skip(fmt.Sprintf("Warren has no exchanges of the type %s", e.Type))
+	}
 	if err := cmp.Or(checkName("the name", e.Name), cause(p.Rules.CheckExchange(exchange))); err != nil {
 		return err
 	}
@@ -204,6 +217,10 @@ func (p *plan) binding(e Binding) error {
 		return errors.New("source is missing")
 	case !hasSource && reserved(e.Source), !hasDestination && reserved(e.Destination):
 		return p.skip("one of its ends has a reserved name and does not exist here")
+	case !hasSource && t.foreign[e.Source], !hasDestination && toExchange && t.foreign[e.Destination]:
+		return p.skip("one of its exchanges was skipped")
+	case !hasDestination && !toExchange && p.document.byRabbitmqctl:
+		return p.skip("its queue is not in the export, as happens with one that is exclusive to a connection")
 	case !hasSource:
 		return fmt.Errorf("exchange '%s' is neither in the document nor in the cluster", e.Source)
 	case !hasDestination:
@@ -217,7 +234,8 @@ func (p *plan) binding(e Binding) error {
 	if err := cmp.Or(cause(p.Rules.CheckBinding(string(source.routesAs), binding)), grow(&p.cluster.Bindings, p.Limits.Bindings, "bindings")); err != nil {
 		return err
 	}
-	if t.fanOut[e.Source]++; source.routesAs == routing.ConsistentHash && t.fanOut[e.Source] > routing.MaxHashBindings {
+	t.fanOut[e.Source]++
+	if source.routesAs == routing.ConsistentHash && t.fanOut[e.Source] > routing.MaxHashBindings {
 		return fmt.Errorf("a consistent-hash exchange would have more than its limit of %d bindings", routing.MaxHashBindings)
 	}
 	t.bindings[keyOf(binding, toExchange)] = true

@@ -26,6 +26,17 @@ type Tally struct {
 	Skipped   int `json:"skipped"`
 }
 
+func (t *Tally) countOf(exists, same bool) *int {
+	switch {
+	case !exists:
+		return &t.Created
+	case same:
+		return &t.Unchanged
+	default:
+		return &t.Updated
+	}
+}
+
 // Note is a remark on one entry.
 type Note struct {
 	Entry  string `json:"entry"`

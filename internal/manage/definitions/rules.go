@@ -67,7 +67,8 @@ func (Rules) User(e User) (put command.PutUser, password string, err error) {
 	case password != "":
 		return put, "", errors.New("give password or password_hash, not both")
 	}
-	if put.PasswordHash, err = base64.StdEncoding.DecodeString(*e.PasswordHash); err != nil {
+	put.PasswordHash, err = base64.StdEncoding.DecodeString(*e.PasswordHash)
+	if err != nil {
 		return put, "", errors.New("password_hash is not base64")
 	}
 	put.HashingAlgorithm = algorithmOr(e.HashingAlgorithm)
