@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/store"
 )
 
 // The roles of a member.
@@ -19,7 +17,7 @@ const (
 	RoleFollower    = "follower"
 	RoleCandidate   = "candidate"
 	RoleNonvoter    = "nonvoter"
-	RoleJoining     = "joining"     // not yet in a cluster
+	RoleJoining     = "joining"     // not yet in a cluster, or not yet trusted with its vote
 	RoleUnreachable = "unreachable" // did not answer
 )
 
@@ -30,15 +28,16 @@ type Member struct {
 	Self    bool
 	Voter   bool
 	Running bool
+	Alarms  []command.Resource
 	Role    string
 
-	Drained                 bool
-	Version                 string
-	MachineVersion          uint32
-	StartedAt               time.Time
-	LastIndex, AppliedIndex uint64
-	DiskBytes               int64
-	Resources               Resources
+	CaughtUp, Drained        bool
+	Version                  string
+	MachineVersion           uint32 // the newest that its build supports
+	StartedAt                time.Time
+	AppliedIndex, LagEntries uint64
+	DiskBytes                int64
+	Resources                Resources
 }
 
 // Resources are what a member's process uses, and may use.
@@ -54,81 +53,46 @@ func (n *Node) SetResources(used Resources) { n.resources.Store(&used) }
 
 // Members lists the cluster by name. It asks each member, for up to a second, and needs no quorum.
 func (n *Node) Members(ctx context.Context) ([]Member, error) {
+	return n.members(ctx, surveyTimeout), ctx.Err()
+}
+
+func (n *Node) members(ctx context.Context, timeout time.Duration) []Member {
 	var servers []raft.Server
-	answers := map[string]status{}
+	answers := map[string]condition{}
 	if n.admitted.Load() {
-		servers, answers = n.servers(), n.survey(ctx, n.otherMembers(), surveyTimeout)
+		servers, answers = n.servers(), n.conditions(ctx, timeout)
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	answers[n.id] = n.status()
 	if !slices.ContainsFunc(servers, func(s raft.Server) bool { return string(s.ID) == n.id }) {
-		servers = append(slices.Clip(servers), raft.Server{ID: raft.ServerID(n.id), Suffrage: raft.Nonvoter})
+		self := raft.Server{ID: raft.ServerID(n.id), Address: raft.ServerAddress(n.config.NodeName), Suffrage: raft.Nonvoter}
+		servers = append(slices.Clip(servers), self)
+		answers[n.id] = condition{status: n.status()}
 	}
-	members := make([]Member, len(servers))
-	for i, server := range servers {
-		s, running := answers[string(server.ID)]
-		members[i] = n.describe(server, s, running)
+	var alarms []command.Alarm
+	n.Query(func(v command.View) { alarms = v.Alarms() })
+	var newest uint64
+	for _, c := range answers {
+		newest = max(newest, c.AppliedIndex)
 	}
-	slices.SortFunc(members, func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
-	return members, nil
-}
 
-func (n *Node) describe(server raft.Server, s status, running bool) Member {
-	m := Member{
-		ID: command.NodeID(server.ID), Name: string(server.Address), Self: string(server.ID) == n.id,
-		Voter: server.Suffrage == raft.Voter, Role: RoleUnreachable,
-	}
-	if running {
-		m.Name, m.Running, m.Role, m.Drained = s.Name, true, cmp.Or(s.Role, RoleJoining), s.Drained
-		m.Version, m.MachineVersion, m.StartedAt = s.Version, s.MachineVersion, time.Unix(0, s.Started)
-		m.LastIndex, m.AppliedIndex, m.DiskBytes, m.Resources = s.LastIndex, s.AppliedIndex, s.DiskBytes, s.Resources
-	}
-	return m
-}
-
-// Stats has this node's numbers. Counts start with the process.
-type Stats struct {
-	ID              command.NodeID
-	Role            string
-	HasLeader       bool
-	Members, Voters int
-	Term            uint64
-
-	FirstIndex, LastIndex, CommitIndex, AppliedIndex, SnapshotIndex uint64
-
-	Elections uint64 // leaders seen
-	Snapshots uint64 // taken here
-	Installs  uint64 // snapshots received from a leader
-	Batches   uint64 // sent to a leader, repeats included
-
-	Store store.Usage
-}
-
-type counts struct {
-	elections, snapshots, installs, batches atomic.Uint64
-}
-
-// Stats touches neither the disk, the network nor the state machine.
-func (n *Node) Stats() Stats {
-	c := &n.counts
-	s := Stats{
-		ID: command.NodeID(n.id), Role: n.role(), AppliedIndex: n.replica.applied.Load(), SnapshotIndex: n.snapshotIndex(),
-		Elections: c.elections.Load(), Snapshots: c.snapshots.Load(), Installs: c.installs.Load(), Batches: c.batches.Load(),
-		Store: n.store.Usage(),
-	}
-	s.FirstIndex, _ = n.store.FirstIndex()
-	if !n.admitted.Load() {
-		return s
-	}
-	s.HasLeader, s.Term = n.liveLeader() != "", n.raft.CurrentTerm()
-	s.LastIndex, s.CommitIndex = n.raft.LastIndex(), n.raft.CommitIndex()
-	for _, server := range n.servers() {
-		s.Members++
-		if server.Suffrage == raft.Voter {
-			s.Voters++
+	var members []Member
+	for _, s := range byName(servers) {
+		m := Member{
+			ID: command.NodeID(s.ID), Name: string(s.Address), Self: string(s.ID) == n.id,
+			Voter: s.Suffrage == raft.Voter, Role: RoleUnreachable,
 		}
+		if c, running := answers[string(s.ID)]; running {
+			m.Name, m.Running, m.Role = c.Name, true, cmp.Or(c.Role, RoleJoining)
+			m.CaughtUp, m.Drained = c.CaughtUp, c.Drained
+			m.Version, m.MachineVersion, m.StartedAt = c.Version, c.MachineVersion, time.Unix(0, c.Started)
+			m.AppliedIndex, m.LagEntries = c.AppliedIndex, newest-c.AppliedIndex
+			m.DiskBytes, m.Resources = c.DiskBytes, c.Resources
+		}
+		for _, alarm := range alarms {
+			if alarm.NodeName == m.Name {
+				m.Alarms = append(m.Alarms, alarm.Resource)
+			}
+		}
+		members = append(members, m)
 	}
-	return s
+	return members
 }

@@ -49,30 +49,36 @@ func TestAnEarlyNodeWaitsForTheOthers(t *testing.T) {
 	wantOneCluster(t, c.nodes...)
 }
 
+// interruptFounding leaves the folders as a crash would, once all have promised to a plan.
+func (c *testCluster) interruptFounding(decided bool) *plan {
+	p := &plan{Cluster: "INTERRUPTED"}
+	for i := range c.nodes {
+		n := c.start(i)
+		p.Founders = append(p.Founders, planMember{n.id, n.config.NodeName})
+		kill(n)
+	}
+	for i, config := range c.configs {
+		f, err := inspectFolder(config.DataDir)
+		must(c.t, err)
+		must(c.t, f.open())
+		must(c.t, f.update(func(self *identity) {
+			if i > 0 || decided {
+				self.Plan = p
+			}
+			if i == 0 && decided {
+				self.Cluster = p.Cluster
+			}
+		}))
+		must(c.t, f.close())
+	}
+	return p
+}
+
 func TestFoundingResumesAfterACrash(t *testing.T) {
 	t.Parallel()
 	for _, decided := range []bool{false, true} {
 		c := newCluster(t, 3)
-		p := &plan{Cluster: "INTERRUPTED"}
-		for i := range c.nodes {
-			n := c.start(i)
-			p.Founders = append(p.Founders, planMember{n.id, n.config.NodeName})
-			kill(n)
-		}
-		for i, config := range c.configs {
-			f, err := inspectFolder(config.DataDir)
-			must(t, err)
-			must(t, f.open())
-			must(t, f.update(func(self *identity) {
-				if i > 0 || decided {
-					self.Plan = p
-				}
-				if i == 0 && decided {
-					self.Cluster = p.Cluster
-				}
-			}))
-			must(t, f.close())
-		}
+		p := c.interruptFounding(decided)
 		c.startAll()
 		wantOneCluster(t, c.nodes...)
 		if id := clusterID(c.nodes[0]); (id == p.Cluster) != decided {

@@ -23,6 +23,42 @@ func Versions() iter.Seq2[string, int] {
 	}
 }
 
+// Upgrade says how far a change of build has come.
+type Upgrade struct {
+	UnderWay         bool
+	InForce, Offered uint32   // machine versions; Offered is the newest that a running member supports
+	HeldBackBy       []string // the members that are down, or lack the offered version
+	CanGoBack        bool
+}
+
+// describeUpgrade promises a way back only while the version cannot be rising unseen.
+func describeUpgrade(inForce uint32, members []Member, quorum bool) Upgrade {
+	u := Upgrade{InForce: inForce, Offered: inForce}
+	builds := map[string]bool{}
+	for _, m := range members {
+		if m.Running {
+			u.Offered = max(u.Offered, m.MachineVersion)
+			builds[m.Version] = true
+		}
+	}
+	switch {
+	case inForce == 0: // not founded yet
+	case u.Offered == inForce:
+		u.UnderWay = len(builds) > 1
+		u.CanGoBack = u.UnderWay
+	default:
+		u.UnderWay = true
+		for _, m := range members {
+			if m.MachineVersion < u.Offered {
+				u.HeldBackBy = append(u.HeldBackBy, m.Name)
+				// Without a quorum, a member that seems down may be with a majority that has moved on.
+				u.CanGoBack = u.CanGoBack || m.Running || quorum
+			}
+		}
+	}
+	return u
+}
+
 // keepOrder does the leader's chores that may wait for other members, and so must not hold up watchMembers.
 func (l *leadership) keepOrder() {
 	for {

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/warren-broker/warren/internal/cli/client"
@@ -28,12 +30,22 @@ type clusterStatus struct {
 	Quorum            bool
 	FailuresTolerated int `json:"failures_tolerated"`
 	Members           []memberStatus
+	Upgrade           upgradeStatus
+}
+
+type upgradeStatus struct {
+	UnderWay   bool     `json:"under_way"`
+	InForce    int      `json:"machine_version_in_force"`
+	Offered    int      `json:"machine_version_offered"`
+	HeldBackBy []string `json:"held_back_by"`
+	CanGoBack  bool     `json:"can_go_back"`
 }
 
 type memberStatus struct {
 	Name, Role, Version     string
 	Running, Voter, Drained bool
 	CaughtUp                bool   `json:"caught_up"`
+	MachineVersion          int    `json:"machine_version"`
 	LagEntries              uint64 `json:"lag_entries"`
 	DiskUsedBytes           uint64 `json:"disk_used_bytes"`
 	DiskFreeBytes           uint64 `json:"disk_free_bytes"`
@@ -55,16 +67,67 @@ func clusterStatusCommand() *cobra.Command {
 		if err := json.Unmarshal(answer, &status); err != nil {
 			return err
 		}
-		var rows [][]string
-		for _, m := range status.Members {
-			rows = append(rows, m.row(status.Quorum))
+		header, rows := status.table()
+		if err := c.Print(answer, header, rows); err != nil || c.JSON {
+			return err
 		}
-		err := c.Print(answer, []string{"NAME", "ROLE", "VERSION", "LAG", "DISK USED", "DISK FREE", "ALARMS"}, rows)
-		if err == nil && !c.JSON {
-			_, err = fmt.Fprint(c.Stdout, "\n", output.Line(status.summary()), "\n", status.verdict(), "\n")
+		for _, line := range append([]string{"", status.summary(), status.verdict()}, status.describeUpgrade()...) {
+			if _, err := fmt.Fprintln(c.Stdout, output.Line(line)); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
+}
+
+// table has a column for the newest machine version of each build only during an upgrade.
+func (s *clusterStatus) table() (header []string, rows [][]string) {
+	const afterVersion = 3
+	header = []string{"NAME", "ROLE", "VERSION", "LAG", "DISK USED", "DISK FREE", "ALARMS"}
+	if s.Upgrade.UnderWay {
+		header = slices.Insert(header, afterVersion, "MACHINE")
+	}
+	for _, m := range s.Members {
+		row := m.row(s.Quorum)
+		switch {
+		case s.Upgrade.UnderWay && m.Running:
+			row = slices.Insert(row, afterVersion, strconv.Itoa(m.MachineVersion))
+		case s.Upgrade.UnderWay:
+			row = slices.Insert(row, afterVersion, "-")
+		}
+		rows = append(rows, row)
+	}
+	return header, rows
+}
+
+func (s *clusterStatus) describeUpgrade() []string {
+	u := s.Upgrade
+	if !u.UnderWay {
+		return nil
+	}
+	var holders []string
+	for _, m := range s.Members {
+		switch {
+		case !slices.Contains(u.HeldBackBy, m.Name):
+		case m.Running:
+			holders = append(holders, m.Name+" (older build)")
+		default:
+			holders = append(holders, m.Name+" (down)")
+		}
+	}
+	progress := fmt.Sprintf("An upgrade is under way: machine version %d is in force", u.InForce)
+	switch {
+	case u.Offered == u.InForce:
+		progress += ", and no build has a newer one."
+	case len(holders) == 0:
+		progress += fmt.Sprintf(", and all members support %d.", u.Offered)
+	default:
+		progress += fmt.Sprintf(", and %d is held back by %s.", u.Offered, english.WordSeries(holders, "and"))
+	}
+	if u.CanGoBack {
+		return []string{progress, "Any node can still go back to the older build."}
+	}
+	return []string{progress, "The version may rise at any moment, so do not go back to the older build."}
 }
 
 func (m *memberStatus) row(quorum bool) []string {

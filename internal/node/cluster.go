@@ -35,19 +35,28 @@ func (o operator) Status(ctx context.Context) (api.ClusterStatus, error) {
 	status := api.ClusterStatus{
 		ID: h.ID, Name: h.Name, MachineVersion: h.MachineVersion, Size: h.Size, Leader: h.Leader,
 		Quorum: h.Leader != "", FailuresTolerated: max(h.SpareVoters, 0),
+		Members: apiMembers(h.Members), Upgrade: api.Upgrade(h.Upgrade),
 	}
-	for _, m := range h.Members {
-		alarms := []string{}
-		for _, resource := range m.Alarms {
-			alarms = append(alarms, string(resource))
-		}
-		status.Members = append(status.Members, api.MemberStatus{
-			Name: m.Name, ID: string(m.ID), Role: m.Role, Voter: m.Voter, Running: m.Running, CaughtUp: m.CaughtUp, Drained: m.Drained,
-			Version: m.Version, MachineVersion: m.MachineVersion, AppliedIndex: m.AppliedIndex, LagEntries: m.LagEntries,
-			DiskUsedBytes: m.DiskBytes, DiskFreeBytes: m.DiskFreeBytes, Alarms: alarms,
+	status.Upgrade.HeldBackBy = append([]string{}, h.Upgrade.HeldBackBy...) // a list in JSON, never null
+	return status, err
+}
+
+func (o operator) Members(ctx context.Context) ([]api.Member, error) {
+	members, err := o.Node.Members(ctx)
+	return apiMembers(members), err
+}
+
+func apiMembers(members []cluster.Member) (described []api.Member) {
+	for _, m := range members {
+		described = append(described, api.Member{
+			Name: m.Name, ID: string(m.ID), Role: m.Role, Leader: m.Role == cluster.RoleLeader,
+			Voter: m.Voter, Running: m.Running, CaughtUp: m.CaughtUp, Drained: m.Drained,
+			Version: m.Version, MachineVersion: m.MachineVersion, StartedAt: m.StartedAt,
+			AppliedIndex: m.AppliedIndex, LagEntries: m.LagEntries, DiskBytes: m.DiskBytes,
+			Alarms: append([]command.Resource{}, m.Alarms...), Resources: api.Resources(m.Resources),
 		})
 	}
-	return status, err
+	return described
 }
 
 func (o operator) Remove(ctx context.Context, name string) error {

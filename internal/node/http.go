@@ -38,7 +38,7 @@ func (n *node) managementHandler(ctx context.Context) http.Handler {
 		Rules: machineRules, Grants: fsm.Grants, Limits: n.settings.Limits(),
 		MaxMessageBytes: n.settings.MaxMessageBytes, FrameMaxBytes: n.settings.FrameMaxBytes,
 		NodeName: n.name, Version: version.Current().Number(), Listeners: n.describeListeners(),
-		Members: n.members, Ready: n.probes.ready, Pages: ui.Handler(),
+		Ready: n.probes.ready, Pages: ui.Handler(),
 	}
 	if n.settings.TLSCertFile != "" {
 		config.CertificateExpiry = n.certificateExpiry
@@ -53,18 +53,6 @@ func (n *node) describeListeners() (listeners []api.Listener) {
 		listeners = append(listeners, api.Listener{Node: n.name, Protocol: cmp.Or(protocols[l.name], l.name), IPAddress: address.IP.String(), Port: address.Port})
 	}
 	return listeners
-}
-
-func (n *node) members(ctx context.Context) (described []api.Member, err error) {
-	members, err := n.cluster.Members(ctx)
-	for _, m := range members {
-		described = append(described, api.Member{
-			ID: string(m.ID), Name: m.Name, Role: m.Role, Version: m.Version, Running: m.Running, Voter: m.Voter,
-			Leader: m.Role == cluster.RoleLeader, StartedAt: m.StartedAt, AppliedIndex: m.AppliedIndex, DiskBytes: m.DiskBytes,
-			Resources: api.Resources(m.Resources),
-		})
-	}
-	return described, err
 }
 
 // shareResources lets every node report on this one.

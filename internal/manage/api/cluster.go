@@ -24,6 +24,7 @@ var (
 // Operator inspects and changes the cluster. Members are named by their node names.
 type Operator interface {
 	Status(ctx context.Context) (ClusterStatus, error)
+	Members(ctx context.Context) ([]Member, error)
 	Hashes(ctx context.Context) (index uint64, hashes map[string]string, err error)
 	Remove(ctx context.Context, name string) error
 	Resize(ctx context.Context, size int) (removed []string, err error)
@@ -37,32 +38,24 @@ type Operator interface {
 
 // ClusterStatus is the cluster as the answering node sees it.
 type ClusterStatus struct {
-	ID                string         `json:"id"`
-	Name              string         `json:"name"`
-	MachineVersion    uint32         `json:"machine_version"`
-	Size              int            `json:"size,omitempty"`
-	Leader            string         `json:"leader"`
-	Quorum            bool           `json:"quorum"`
-	FailuresTolerated int            `json:"failures_tolerated"`
-	Members           []MemberStatus `json:"members"`
+	ID                string   `json:"id"`
+	Name              string   `json:"name"`
+	MachineVersion    uint32   `json:"machine_version"`
+	Size              int      `json:"size,omitempty"`
+	Leader            string   `json:"leader"`
+	Quorum            bool     `json:"quorum"`
+	FailuresTolerated int      `json:"failures_tolerated"`
+	Members           []Member `json:"members"`
+	Upgrade           Upgrade  `json:"upgrade"`
 }
 
-// MemberStatus has only a name, an id, a role and a vote for a member that is not running.
-type MemberStatus struct {
-	Name           string   `json:"name"`
-	ID             string   `json:"id"`
-	Role           string   `json:"role"`
-	Voter          bool     `json:"voter"`
-	Running        bool     `json:"running"`
-	CaughtUp       bool     `json:"caught_up"`
-	Drained        bool     `json:"drained"`
-	Version        string   `json:"version"`
-	MachineVersion uint32   `json:"machine_version"`
-	AppliedIndex   uint64   `json:"applied_index"`
-	LagEntries     uint64   `json:"lag_entries"`
-	DiskUsedBytes  int64    `json:"disk_used_bytes"`
-	DiskFreeBytes  int64    `json:"disk_free_bytes"`
-	Alarms         []string `json:"alarms"`
+// Upgrade says how far a change of build has come.
+type Upgrade struct {
+	UnderWay   bool     `json:"under_way"`
+	InForce    uint32   `json:"machine_version_in_force"`
+	Offered    uint32   `json:"machine_version_offered"`
+	HeldBackBy []string `json:"held_back_by"`
+	CanGoBack  bool     `json:"can_go_back"`
 }
 
 var clusterRoutes = []route{

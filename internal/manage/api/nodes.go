@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/command/paged"
 	"github.com/warren-broker/warren/internal/manage/api/listing"
 )
 
@@ -16,28 +15,40 @@ var nodeRoutes = []route{
 	{"GET", "nodes/{node}", monitoring, (*request).getNode},
 }
 
-// Member is one node of the cluster.
+// Member is one node of the cluster. The tags give its form in a ClusterStatus.
+// One that is not running has only a name, an id, a role, a vote and alarms.
 type Member struct {
-	ID, Name, Role, Version string
-	Running, Leader, Voter  bool
-	StartedAt               time.Time
-	AppliedIndex            uint64
-	DiskBytes               int64
+	Name           string             `json:"name"`
+	ID             string             `json:"id"`
+	Role           string             `json:"role"`
+	Leader         bool               `json:"-"`
+	Voter          bool               `json:"voter"`
+	Running        bool               `json:"running"`
+	CaughtUp       bool               `json:"caught_up"`
+	Drained        bool               `json:"drained"`
+	Version        string             `json:"version"`
+	MachineVersion uint32             `json:"machine_version"`
+	StartedAt      time.Time          `json:"-"`
+	AppliedIndex   uint64             `json:"applied_index"`
+	LagEntries     uint64             `json:"lag_entries"`
+	DiskBytes      int64              `json:"disk_used_bytes"`
+	Alarms         []command.Resource `json:"alarms"`
 	Resources
 }
 
 // Resources are what a node uses, and may use.
 type Resources struct {
-	MemoryUsedBytes, MemoryLimitBytes int64
-	DiskFreeBytes, DiskFreeLimitBytes int64
-	OpenFiles, OpenFilesLimit         int64
-	Processors, ProcessID             int
+	MemoryUsedBytes, MemoryLimitBytes int64 `json:"-"`
+	DiskFreeBytes                     int64 `json:"disk_free_bytes"`
+	DiskFreeLimitBytes                int64 `json:"-"`
+	OpenFiles, OpenFilesLimit         int64 `json:"-"`
+	Processors, ProcessID             int   `json:"-"`
 }
 
 func (r *request) members() ([]Member, error) {
 	ctx, cancel := r.bounded()
 	defer cancel()
-	members, err := r.Members(ctx)
+	members, err := r.Operator.Members(ctx)
 	return members, notCaughtUp(err)
 }
 
@@ -65,16 +76,9 @@ func (r *request) replicasOnce() func() replicaSet {
 	})
 }
 
-func (r *request) nodeFields(members []Member) listing.Fields[Member] {
-	alarms := paged.Read(r.Broker, command.View.Alarms)
+func nodeFields() listing.Fields[Member] {
 	alarm := func(path string, resource command.Resource) listing.Field[Member] {
-		return field(path, func(m *Member) any {
-			return slices.Contains(alarms, command.Alarm{NodeName: m.Name, Resource: resource})
-		})
-	}
-	var newest uint64
-	for _, m := range members {
-		newest = max(newest, m.AppliedIndex)
+		return field(path, func(m *Member) any { return slices.Contains(m.Alarms, resource) })
 	}
 	return listing.Fields[Member]{
 		field("name", func(m *Member) any { return m.Name }),
@@ -83,7 +87,7 @@ func (r *request) nodeFields(members []Member) listing.Fields[Member] {
 		field("raft_role", func(m *Member) any { return m.Role }),
 		field("version", func(m *Member) any { return m.Version }),
 		whileRunning("applied_index", func(m *Member) int64 { return int64(m.AppliedIndex) }),
-		whileRunning("lag_entries", func(m *Member) int64 { return int64(newest - m.AppliedIndex) }),
+		whileRunning("lag_entries", func(m *Member) int64 { return int64(m.LagEntries) }),
 		whileRunning("disk_used", func(m *Member) int64 { return m.DiskBytes }),
 		field("uptime", func(m *Member) any {
 			if !m.Running {
@@ -100,7 +104,8 @@ func (r *request) nodeFields(members []Member) listing.Fields[Member] {
 		field("fd_used", func(m *Member) any { return m.OpenFiles }),
 		field("fd_total", func(m *Member) any { return m.OpenFilesLimit }),
 		field("processors", func(m *Member) any { return m.Processors }),
-		fixed[Member]("type", "disc"), fixed[Member]("rates_mode", "basic"), fixed[Member]("being_drained", false),
+		field("being_drained", func(m *Member) any { return m.Drained }),
+		fixed[Member]("type", "disc"), fixed[Member]("rates_mode", "basic"),
 		fixed[Member]("run_queue", 0), fixed[Member]("proc_used", 0), fixed[Member]("proc_total", 0),
 		fixed[Member]("partitions", none), fixed[Member]("enabled_plugins", none), fixed[Member]("applications", none),
 	}
@@ -120,7 +125,7 @@ func (r *request) listNodes() error {
 	if err != nil {
 		return err
 	}
-	return sendList(r, r.nodeFields(members), slices.Values(members))
+	return sendList(r, nodeFields(), slices.Values(members))
 }
 
 func (r *request) getNode() error {
@@ -128,5 +133,5 @@ func (r *request) getNode() error {
 	if err != nil {
 		return err
 	}
-	return sendFirst(r, r.nodeFields(members), filtered(slices.Values(members), func(m Member) bool { return m.Name == r.path["node"] }))
+	return sendFirst(r, nodeFields(), filtered(slices.Values(members), func(m Member) bool { return m.Name == r.path["node"] }))
 }

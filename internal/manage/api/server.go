@@ -51,7 +51,6 @@ type Config struct {
 
 	NodeName, Version string
 	Listeners         []Listener
-	Members           func(context.Context) ([]Member, error)
 	Ready             func() error
 	Operator          Operator
 
