@@ -19,6 +19,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/test/memorybroker"
 )
 
 const patience = 30 * time.Second
@@ -64,7 +65,7 @@ func (l *logBook) take() string {
 type node struct {
 	*Server
 	t       testing.TB
-	broker  *memoryBroker
+	broker  *memorybroker.Broker
 	log     *logBook
 	address string
 }
@@ -77,7 +78,7 @@ func startNode(t testing.TB, config Config, adjust ...func(*bounds)) *node {
 
 // newNode is startNode without a listener.
 func newNode(t testing.TB, config Config, adjust ...func(*bounds)) *node {
-	n := &node{t: t, broker: newMemoryBroker(t), log: &logBook{}}
+	n := &node{t: t, broker: memorybroker.New(t), log: &logBook{}}
 	config.Broker, config.Auth, config.Version = n.broker, guestOnly{}, "1.2.3"
 	config.Logger = slog.New(slog.NewTextHandler(n.log, nil))
 	n.Server = NewServer(config)
@@ -85,7 +86,7 @@ func newNode(t testing.TB, config Config, adjust ...func(*bounds)) *node {
 		change(&n.bounds)
 	}
 	t.Cleanup(func() {
-		n.broker.resume()
+		n.broker.Resume()
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
 		must(t, n.Shutdown(ctx))
@@ -121,13 +122,7 @@ func (n *node) library() (*amqp091.Connection, *amqp091.Channel) {
 	return connection, channel
 }
 
-func (n *node) depth(queue string) (depth command.Depth) {
-	n.broker.Query(func(view command.View) {
-		info, _ := view.Queue("/", queue)
-		depth = info.Depth
-	})
-	return depth
-}
+func (n *node) depth(queue string) command.Depth { return n.broker.Depth(queue) }
 
 func (n *node) awaitDepth(queue string, ready, unacked int64) {
 	n.t.Helper()

@@ -52,12 +52,12 @@ func TestNumberIsReusableAfterAnyClose(t *testing.T) {
 func TestCloseOKWaitsForTheLog(t *testing.T) {
 	n := startNode(t, Config{})
 	c := n.connect()
-	n.broker.pause()
+	n.broker.Pause()
 	c.write(message(1, "q", "m"), frames(1, &amqp.ChannelClose{}))
 	c.open(2) // answered at once, so a close-ok that did not wait would come first
 	c.send(0, &amqp.ConnectionClose{})
-	eventually(t, "the close to be proposed", func() bool { return n.broker.proposed(command.OpCloseConnection) })
-	n.broker.endEpoch()
+	eventually(t, "the close to be proposed", func() bool { return n.broker.Proposed(command.OpCloseConnection) })
+	n.broker.EndEpoch()
 	equal(t, "code", expect[*amqp.ConnectionClose](c, 0).ReplyCode, amqp.ConnectionForced)
 	equal(t, "bytes after the close", len(c.expectHangUp()), 0)
 }
@@ -80,7 +80,7 @@ func TestClientMayWriteOnAfterItsClose(t *testing.T) {
 func TestConnectionClosesCross(t *testing.T) {
 	n := startNode(t, Config{})
 	c := n.connect()
-	n.broker.administer(command.DeleteUser{Name: "guest"})
+	n.broker.Administer(command.DeleteUser{Name: "guest"})
 	equal(t, "code", expect[*amqp.ConnectionClose](c, 0).ReplyCode, amqp.ConnectionForced)
 	c.send(0, &amqp.ConnectionClose{})
 	expect[*amqp.ConnectionCloseOK](c, 0)
@@ -92,7 +92,7 @@ func TestPublishesBeforeAHangUpAreKept(t *testing.T) {
 	c := n.connect()
 	c.write(bytes.Repeat(message(1, "q", "m"), 5000), messageStart(1, "q", 200_000, nil), bodyFrames(1, make([]byte, 150_000)))
 	must(t, c.Close())
-	eventually(t, "the connection to be released", func() bool { return n.broker.connections() == 0 })
+	eventually(t, "the connection to be released", func() bool { return n.broker.Connections() == 0 })
 	equal(t, "ready", n.depth("q").Ready, 5000)
 }
 
@@ -107,7 +107,7 @@ func TestShutdownReleasesClientsThroughTheLog(t *testing.T) {
 	must(t, receive(t, done))
 	equal(t, "bytes for a client that never spoke", len(unspoken.expectHangUp()), 0)
 	equal(t, "ready", n.depth("q").Ready, 1)
-	equal(t, "connections", n.broker.connections(), 0)
+	equal(t, "connections", n.broker.Connections(), 0)
 	if socket, err := net.Dial("tcp", n.address); err == nil {
 		_ = socket.Close()
 		t.Error("the listener is still open")
@@ -117,7 +117,7 @@ func TestShutdownReleasesClientsThroughTheLog(t *testing.T) {
 func TestShutdownGivesUpWithItsContext(t *testing.T) {
 	n := startNode(t, Config{})
 	c := n.connect()
-	n.broker.pause()
+	n.broker.Pause()
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Millisecond)
 	defer cancel()
 	equal(t, "timed out", errors.Is(n.Shutdown(ctx), context.DeadlineExceeded), true)
@@ -159,7 +159,7 @@ func TestUnreadableMessageClosesTheConnection(t *testing.T) {
 	getter, publisher := n.connect(), n.connect()
 	getter.write(message(1, "q", "m"))
 	getter.sync(1)
-	n.broker.failReads.Store(true)
+	n.broker.FailReads.Store(true)
 	getter.send(1, &amqp.BasicGet{Queue: "q"})
 	getter.expectClose(amqp.InternalError, "cannot read a message")
 	equal(t, "ready", n.depth("q").Ready, 1)
@@ -172,7 +172,7 @@ func TestUnreadableMessageClosesTheConnection(t *testing.T) {
 func TestNoCloseOKAfterAFailedSubmit(t *testing.T) {
 	n := startNode(t, Config{})
 	c := n.connect()
-	n.broker.failSubmits.Store(true)
+	n.broker.FailSubmits.Store(true)
 	c.write(message(1, "q", "lost"), frames(1, &amqp.ChannelClose{}), frames(0, &amqp.ConnectionClose{}))
 	equal(t, "code", expect[*amqp.ConnectionClose](c, 0).ReplyCode, amqp.ConnectionForced)
 }

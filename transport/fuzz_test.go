@@ -50,6 +50,6 @@ func FuzzConnection(f *testing.F) {
 		n := newNode(t, Config{})
 		socket, _ := net.Pipe()
 		n.start(&scriptedSocket{Conn: socket, script: data, readBytes: int(readBytes) + 1})
-		eventually(t, "the connection to end", func() bool { return n.Stats().Sockets == 0 && n.broker.connections() == 0 })
+		eventually(t, "the connection to end", func() bool { return n.Stats().Sockets == 0 && n.broker.Connections() == 0 })
 	})
 }

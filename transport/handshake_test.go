@@ -106,7 +106,7 @@ func TestConnectionLimit(t *testing.T) {
 
 func TestMissingVHostIsRefused(t *testing.T) {
 	n := startNode(t, Config{})
-	n.broker.administer(command.DeleteVHost{Name: "/"})
+	n.broker.Administer(command.DeleteVHost{Name: "/"})
 	refusedAtOpen(n, amqp.NotAllowed, "/")
 }
 
@@ -122,9 +122,9 @@ func TestLoginMustFinishInTime(t *testing.T) {
 func TestLoginWaitsBrieflyForAnEpoch(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, Config{LoginTimeout: 5 * time.Second})
-	n.broker.refuseAttaches.Store(2)
+	n.broker.RefuseAttaches.Store(2)
 	n.connect()
-	n.broker.refuseAttaches.Store(1 << 20)
+	n.broker.RefuseAttaches.Store(1 << 20)
 	refusedAtOpen(n, amqp.ConnectionForced, "not in touch with a majority")
 }
 
@@ -188,12 +188,12 @@ func TestReaderPausedByTheClusterIsNoSilentClient(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, Config{})
 	c := n.connectTuned(amqp.ConnectionTuneOK{Heartbeat: 1})
-	n.broker.submitGate.Lock()
+	n.broker.SubmitGate.Lock()
 	c.write(message(1, "q", "m"))
 	for range 2 * maxSilentTicks {
 		equal(t, "frame type", c.anyFrame().Type, amqp.FrameHeartbeat)
 	}
-	n.broker.submitGate.Unlock()
+	n.broker.SubmitGate.Unlock()
 	_, body := c.get(1)
 	equal(t, "body", body, "m")
 }

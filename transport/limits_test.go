@@ -110,7 +110,7 @@ func TestMessageSizeLimit(t *testing.T) {
 
 func TestChannelQuotaMakesOpenWaitForTheMachine(t *testing.T) {
 	n := startNode(t, Config{})
-	n.broker.administer(command.SetLimit{OfUser: true, Name: "guest", Quota: command.MaxChannels, Value: 2})
+	n.broker.Administer(command.SetLimit{OfUser: true, Name: "guest", Quota: command.MaxChannels, Value: 2})
 	c := n.connect()
 	c.open(2)
 	c.send(3, &amqp.ChannelOpen{})

@@ -29,7 +29,7 @@ func (n *node) narrow(clients ...*client) {
 }
 
 func (n *node) setAlarm(raised bool) {
-	n.broker.setAlarm(raised)
+	n.broker.SetAlarm(raised)
 	eventually(n.t, "the server to see the alarm", func() bool { return (n.alarm.Load() != nil) == raised })
 }
 
@@ -142,10 +142,10 @@ func TestAStalledDeliveryLetsGoOfTheStore(t *testing.T) {
 	n.narrow(c)
 	c.write(message(1, "q", strings.Repeat("x", size)), frames(1, &amqp.BasicGet{Queue: "q"}))
 	expect[*amqp.BasicGetOK](c, 1)
-	eventually(t, "the pin to lapse", func() bool { return n.broker.pins.Load() == 0 })
+	eventually(t, "the pin to lapse", func() bool { return n.broker.Pins.Load() == 0 })
 	equal(t, "body bytes", len(c.body()), size)
 	c.sync(1)
-	equal(t, "pins", n.broker.pins.Load(), 0)
+	equal(t, "pins", n.broker.Pins.Load(), 0)
 }
 
 func TestAlarmBlocksPublishesAndLetsAcksPass(t *testing.T) {

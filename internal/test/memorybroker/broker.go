@@ -1,4 +1,6 @@
-package transport
+// Package memorybroker is a cluster of one for the tests of front ends. It has
+// the real state machine, a log in memory, and ways to hold up or fail each step.
+package memorybroker
 
 import (
 	"context"
@@ -12,17 +14,17 @@ import (
 	"github.com/warren-broker/warren/internal/command"
 )
 
-// maxPendingSections of a memoryBroker make Submit wait.
+// maxPendingSections of a Broker make Submit wait.
 const maxPendingSections = 4
 
-// memoryBroker is a cluster of one, with the real state machine and a log in memory.
-type memoryBroker struct {
+// Broker implements command.Broker. Its only user is guest.
+type Broker struct {
 	t                      testing.TB
 	epoch                  command.EpochID
-	refuseAttaches         atomic.Int32 // this many fail before one succeeds
-	pins                   atomic.Int32
-	failReads, failSubmits atomic.Bool
-	submitGate             sync.RWMutex // locked by a test, it holds up every Submit
+	RefuseAttaches         atomic.Int32 // this many fail before one succeeds
+	Pins                   atomic.Int32
+	FailReads, FailSubmits atomic.Bool
+	SubmitGate             sync.RWMutex // locked by a test, it holds up every Submit
 
 	logMu sync.Mutex
 	log   [][]byte
@@ -45,13 +47,14 @@ type section struct {
 	commands   []byte
 }
 
-func newMemoryBroker(t testing.TB) *memoryBroker {
-	b := &memoryBroker{t: t, changed: make(chan struct{}), sinks: map[command.ConnectionID]command.Sink{}}
+// New starts a broker that stops with the test.
+func New(t testing.TB) *Broker {
+	b := &Broker{t: t, changed: make(chan struct{}), sinks: map[command.ConnectionID]command.Sink{}}
 	b.moved = sync.NewCond(&b.mu)
 	b.machine = fsm.New(b)
 	b.machine.Observe("n", 1)
-	b.applyToCluster(command.Found{ClusterID: "id", ClusterName: "burrow", MachineVersion: command.MachineVersion, User: command.User{Name: "guest"}})
-	b.applyToCluster(command.OpenEpoch{Node: "n", NodeName: "n", Token: 1, Limits: command.DefaultLimits()})
+	b.ApplyToCluster(command.Found{ClusterID: "id", ClusterName: "burrow", MachineVersion: command.MachineVersion, User: command.User{Name: "guest"}})
+	b.ApplyToCluster(command.OpenEpoch{Node: "n", NodeName: "n", Token: 1, Limits: command.DefaultLimits()})
 	epoch, _ := b.machine.Epoch("n")
 	b.epoch = epoch.ID
 	var applier sync.WaitGroup
@@ -63,14 +66,14 @@ func newMemoryBroker(t testing.TB) *memoryBroker {
 	return b
 }
 
-func (b *memoryBroker) change(edit func()) {
+func (b *Broker) change(edit func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	edit()
 	b.moved.Broadcast()
 }
 
-func (b *memoryBroker) run() {
+func (b *Broker) run() {
 	for closed := false; !closed; {
 		var batch []section
 		b.change(func() {
@@ -83,7 +86,7 @@ func (b *memoryBroker) run() {
 	}
 }
 
-func (b *memoryBroker) applyBatch(batch ...section) {
+func (b *Broker) applyBatch(batch ...section) {
 	b.applyMu.Lock()
 	defer b.applyMu.Unlock()
 	b.sequence++
@@ -94,13 +97,13 @@ func (b *memoryBroker) applyBatch(batch ...section) {
 	b.apply(entry)
 }
 
-func (b *memoryBroker) applyToCluster(c command.Command) {
+func (b *Broker) ApplyToCluster(c command.Command) {
 	b.applyMu.Lock()
 	defer b.applyMu.Unlock()
 	b.apply(command.ClusterEntry(c))
 }
 
-func (b *memoryBroker) apply(entry []byte) {
+func (b *Broker) apply(entry []byte) {
 	b.logMu.Lock()
 	b.log = append(b.log, entry)
 	index := uint64(len(b.log))
@@ -116,7 +119,8 @@ func (b *memoryBroker) apply(entry []byte) {
 			n++
 		}
 		var sink command.Sink
-		if b.change(func() { sink = b.sinks[effects[0].Connection] }); sink != nil {
+		b.change(func() { sink = b.sinks[effects[0].Connection] })
+		if sink != nil {
 			sink.Handle(effects[:n])
 		}
 		effects = effects[n:]
@@ -127,30 +131,31 @@ func (b *memoryBroker) apply(entry []byte) {
 	}
 }
 
-func (b *memoryBroker) pause()  { b.change(func() { b.paused = true }) }
-func (b *memoryBroker) resume() { b.change(func() { b.paused = false }) }
+// Pause stops applying until Resume.
+func (b *Broker) Pause()  { b.change(func() { b.paused = true }) }
+func (b *Broker) Resume() { b.change(func() { b.paused = false }) }
 
-func (b *memoryBroker) administer(c command.Command) {
+func (b *Broker) Administer(c command.Command) {
 	var buffer command.Buffer
 	buffer.Add(0, c)
 	b.applyBatch(section{connection: 1 << 40, commands: buffer.Bytes()})
 }
 
-func (b *memoryBroker) setAlarm(raised bool) {
-	b.applyToCluster(command.SetAlarm{Epoch: b.epoch, Resource: command.Disk, Raised: raised})
+func (b *Broker) SetAlarm(raised bool) {
+	b.ApplyToCluster(command.SetAlarm{Epoch: b.epoch, Resource: command.Disk, Raised: raised})
 }
 
-func (b *memoryBroker) endEpoch() {
+func (b *Broker) EndEpoch() {
 	var sinks map[command.ConnectionID]command.Sink
 	b.change(func() { sinks, b.sinks = b.sinks, map[command.ConnectionID]command.Sink{} })
-	b.applyToCluster(command.EndEpoch{Epoch: b.epoch})
+	b.ApplyToCluster(command.EndEpoch{Epoch: b.epoch})
 	for _, sink := range sinks {
 		sink.Ended(command.ErrUnavailable)
 	}
 }
 
-// proposed tells whether a command of the kind waits to be applied.
-func (b *memoryBroker) proposed(op command.Op) (found bool) {
+// Proposed tells whether a command of the kind waits to be applied.
+func (b *Broker) Proposed(op command.Op) (found bool) {
 	b.change(func() {
 		for _, s := range b.pending {
 			scanner := command.NewScanner(command.AppendSection(command.AppendHeader(nil, 0, 0), s.connection, s.commands))
@@ -162,13 +167,22 @@ func (b *memoryBroker) proposed(op command.Op) (found bool) {
 	return found
 }
 
-func (b *memoryBroker) connections() (count int) {
+func (b *Broker) Connections() (count int) {
 	b.Query(func(view command.View) { count = view.Cluster().Connections })
 	return count
 }
 
-func (b *memoryBroker) Attach(sink command.Sink) (command.Session, error) {
-	if b.refuseAttaches.Add(-1) >= 0 {
+// Depth is that of a queue in the vhost "/".
+func (b *Broker) Depth(queue string) (depth command.Depth) {
+	b.Query(func(view command.View) {
+		info, _ := view.Queue("/", queue)
+		depth = info.Depth
+	})
+	return depth
+}
+
+func (b *Broker) Attach(sink command.Sink) (command.Session, error) {
+	if b.RefuseAttaches.Add(-1) >= 0 {
 		return nil, command.ErrUnavailable
 	}
 	s := &memorySession{broker: b}
@@ -179,30 +193,30 @@ func (b *memoryBroker) Attach(sink command.Sink) (command.Session, error) {
 	return s, nil
 }
 
-func (b *memoryBroker) Read(extent command.Extent) ([]byte, error) {
+func (b *Broker) Read(extent command.Extent) ([]byte, error) {
 	b.logMu.Lock()
 	defer b.logMu.Unlock()
-	if b.failReads.Load() {
+	if b.FailReads.Load() {
 		return nil, errors.New("bad checksum")
 	}
 	return b.log[extent.Index-1][extent.Offset:][:extent.Length:extent.Length], nil
 }
 
-func (b *memoryBroker) NewReader() command.BodyReader { return &reusingReader{broker: b} }
-func (b *memoryBroker) CatchUp(context.Context) error { return nil }
+func (b *Broker) NewReader() command.BodyReader { return &reusingReader{broker: b} }
+func (b *Broker) CatchUp(context.Context) error { return nil }
 
-func (b *memoryBroker) Pin() (release func()) {
-	b.pins.Add(1)
-	return func() { b.pins.Add(-1) }
+func (b *Broker) Pin() (release func()) {
+	b.Pins.Add(1)
+	return func() { b.Pins.Add(-1) }
 }
 
-func (b *memoryBroker) Query(read func(command.View)) {
+func (b *Broker) Query(read func(command.View)) {
 	b.applyMu.Lock()
 	defer b.applyMu.Unlock()
 	read(b.machine.View())
 }
 
-func (b *memoryBroker) Changed() <-chan struct{} {
+func (b *Broker) Changed() <-chan struct{} {
 	b.applyMu.Lock()
 	defer b.applyMu.Unlock()
 	return b.changed
@@ -210,7 +224,7 @@ func (b *memoryBroker) Changed() <-chan struct{} {
 
 // reusingReader spoils what it returned last, as the real one may.
 type reusingReader struct {
-	broker *memoryBroker
+	broker *Broker
 	buffer []byte
 }
 
@@ -224,7 +238,7 @@ func (r *reusingReader) Read(extent command.Extent) ([]byte, error) {
 func (r *reusingReader) Release() { clear(r.buffer) }
 
 type memorySession struct {
-	broker *memoryBroker
+	broker *Broker
 	id     command.ConnectionID
 }
 
@@ -235,11 +249,11 @@ func (s *memorySession) Detach()                          { s.broker.change(func
 
 func (s *memorySession) Submit(_ context.Context, commands *command.Buffer) error {
 	b := s.broker
-	if b.failSubmits.Load() {
+	if b.FailSubmits.Load() {
 		return command.ErrUnavailable
 	}
-	b.submitGate.RLock()
-	defer b.submitGate.RUnlock()
+	b.SubmitGate.RLock()
+	defer b.SubmitGate.RUnlock()
 	b.change(func() {
 		for len(b.pending) >= maxPendingSections && !b.paused {
 			b.moved.Wait()
