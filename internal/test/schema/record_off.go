@@ -1,0 +1,5 @@
+//go:build !record
+
+package schema
+
+const recording = false
