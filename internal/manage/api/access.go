@@ -13,18 +13,23 @@ import (
 // access is the least that a route asks of its caller.
 type access string
 
-// Apart from anyone, each is named for the tag that gives it.
+// Apart from anyone, each is named for the tags that give it.
 const (
 	anyone        access = "anyone"
 	management    access = "management"
 	policymaker   access = "policymaker"
 	monitoring    access = "monitoring"
 	administrator access = "administrator"
+
+	monitoringOrPolicymaker access = "monitoring or policymaker"
 )
 
 // has tells whether the caller's tags give an access. An administrator has
 // all of them, and each of the others includes management.
 func (r *request) has(needed access) bool {
+	if needed == monitoringOrPolicymaker {
+		return r.has(monitoring) || r.has(policymaker)
+	}
 	return slices.ContainsFunc(r.user.Tags, func(tag string) bool {
 		held := access(tag)
 		return held == needed || held == administrator || needed == management && (held == policymaker || held == monitoring)
@@ -36,6 +41,8 @@ var missingTag = map[access]string{
 	policymaker:   "Not policymaker user",
 	monitoring:    "Not monitor user",
 	administrator: "Not administrator user",
+
+	monitoringOrPolicymaker: "Not monitor user",
 }
 
 // authorize checks the caller's tags. A vhost in the path must exist, and only
@@ -53,7 +60,8 @@ func (r *request) authorize(needed access) error {
 		}
 		return errNotFound
 	}
-	if r.has(administrator) || needed == monitoring {
+	forMonitors := needed == monitoring || needed == monitoringOrPolicymaker
+	if r.has(administrator) || forMonitors && r.has(monitoring) {
 		return nil
 	}
 	_, err := r.permission()

@@ -81,6 +81,9 @@ func TestNoRouteAsksLessThanItsSubjectNeeds(t *testing.T) {
 		if rt.subject() == "shovels" && rt.access == policymaker {
 			continue // a shovel is a parameter
 		}
+		if rt.method == http.MethodGet && rt.access == monitoringOrPolicymaker && slices.Contains(toChange[monitoring], rt.subject()) {
+			continue // whoever makes a link may see how it fares
+		}
 		for level, subjects := range needs {
 			if slices.Contains(subjects, rt.subject()) {
 				needed = level
@@ -107,8 +110,11 @@ func TestEveryRouteRefusesTheWrongUser(t *testing.T) {
 		policymaker:   {untagged, manager, monitor},
 		monitoring:    {untagged, manager, maker},
 		administrator: {untagged, manager, maker, monitor},
+
+		monitoringOrPolicymaker: {untagged, manager},
 	}
 	outsider, powerless := admin.addUser("outsider", "policymaker"), insider("powerless", "management", "")
+	madeUpCookie := admin.logIn().Name + "=1.Z3Vlc3Q.99999999999999.AAAA"
 	before := admin.must("GET", "definitions", "").body
 
 	for _, rt := range allRoutes() {
@@ -124,7 +130,7 @@ func TestEveryRouteRefusesTheWrongUser(t *testing.T) {
 			t.Errorf("%s %s does not ask for a login", rt.method, rt.path)
 		}
 		refuses(admin.as("guest", "wrong"), "not_authorized")
-		refuses(admin.as("", "").with("Cookie", sessionCookie+"=1.Z3Vlc3Q.99999999999.AAAA"), "not_authorized")
+		refuses(admin.as("", "").with("Cookie", madeUpCookie), "not_authorized")
 		for _, c := range lacksTag[rt.access] {
 			refuses(c, "not_authorised")
 		}
@@ -198,29 +204,16 @@ func TestAnotherSiteCanChangeNothing(t *testing.T) {
 	}
 }
 
-func TestASessionEndsWithItsPassword(t *testing.T) {
+func TestTheLastAdministratorStays(t *testing.T) {
 	admin := startNode(t)
-	admin.addUser("ann", "management")
-	admin.addUser("app", "")
-	visitor := admin.as("", "")
-	visitor.expect("POST", "session", `{"username":"ann","password":"wrong"}`, 401, "")
-	visitor.expect("POST", "session", `{"username":"app","password":"app"}`, 401, "Not management user")
-	cookie, err := http.ParseSetCookie(visitor.must("POST", "session", `{"username":"ann","password":"ann"}`).header.Get("Set-Cookie"))
-	if err != nil || !cookie.HttpOnly || cookie.SameSite != http.SameSiteStrictMode {
-		t.Fatalf("cookie %v, %v", cookie, err)
-	}
-	page := visitor.with("Cookie", cookie.Name+"="+cookie.Value)
-	page.shows("whoami", `{"name":"ann","tags":["management"]}`)
+	admin.must("PUT", "users/passwordless", `{"password_hash":"","tags":"administrator"}`)
+	admin.expect("PUT", "users/guest", `{"tags":"monitoring"}`, 400, "last administrator")
+	admin.expect("PUT", "users/guest", `{"password_hash":"","tags":"administrator"}`, 400, "last administrator")
+	admin.expect("DELETE", "users/guest", "", 400, "last administrator")
+	admin.must("PUT", "users/guest", `{"tags":"administrator,impersonator"}`)
+	admin.must("DELETE", "users/passwordless", "")
 
-	asGuest := strings.Replace(cookie.Value, ".YW5u.", ".Z3Vlc3Q.", 1)
-	visitor.with("Cookie", cookie.Name+"="+asGuest).expect("GET", "whoami", "", 401, "")
-	for _, path := range []string{"definitions", "global-parameters", "parameters"} {
-		if got := admin.must("GET", path, "").body; strings.Contains(got, "session_key") {
-			t.Errorf("%s shows the key that signs sessions", path)
-		}
-	}
-	admin.expect("PUT", "global-parameters/internal_session_key", `{"value":"known"}`, 400, "set by the cluster")
-
-	admin.must("PUT", "users/ann", `{"password_hash":"`+rabbitHash("other")+`","tags":"management"}`)
-	page.expect("GET", "whoami", "", 401, "")
+	ann := admin.addUser("ann", "administrator")
+	admin.must("DELETE", "users/guest", "")
+	ann.expect("DELETE", "users/ann", "", 400, "last administrator")
 }

@@ -2,15 +2,12 @@ package api
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,13 +15,11 @@ import (
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
-	"github.com/warren-broker/warren/internal/manage/definitions"
 )
 
 const (
-	sessionCookie   = "warren_session"
-	sessionVersion  = "1"
-	sessionLifetime = 12 * time.Hour
+	sessionCookiePrefix = "warren_session_"
+	sessionLifetime     = 12 * time.Hour
 
 	maxLoginBytes = 16 << 10
 )
@@ -36,21 +31,36 @@ var sessionRoutes = []route{
 	{"GET", "whoami", management, (*request).whoAmI},
 }
 
+// statusPaths are what a session may read on a node that has no majority to vouch
+// for it. They are enough for the web UI to say which nodes are down.
+var statusPaths = []string{"/api/session", "/api/whoami", "/api/nodes", "/api/cluster"}
+
 func (r *request) authenticate() error {
 	if name, password, given := r.http.BasicAuth(); given {
-		return r.checkPassword(name, password)
+		return r.checkPassword(r.Auth.Login, name, password)
 	}
-	cookie, err := r.http.Cookie(sessionCookie)
-	if err != nil {
+	if !r.hasSessionCookie() {
 		return errLogin
 	}
-	return r.checkSession(cookie.Value)
+	outage := r.catchUp()
+	readsStatus := r.http.Method == http.MethodGet && slices.Contains(statusPaths, r.http.URL.Path)
+	if outage != nil && !readsStatus {
+		return outage
+	}
+	_, err := r.resumeSession()
+	if outage != nil && err == errLogin && r.clusterID() == "" {
+		return outage // a replica that is still empty knows no session
+	}
+	return err
+}
+
+func (r *request) hasSessionCookie() bool {
+	return slices.ContainsFunc(r.http.Cookies(), func(c *http.Cookie) bool { return strings.HasPrefix(c.Name, sessionCookiePrefix) })
 }
 
 // fromPage tells that the caller has a login form, and no use for the browser's dialog.
 func (r *request) fromPage() bool {
-	_, err := r.http.Cookie(sessionCookie)
-	return err == nil || r.http.Header.Get("X-Requested-With") != "" || r.http.URL.Path == "/api/session"
+	return r.hasSessionCookie() || r.http.Header.Get("X-Requested-With") != "" || r.http.URL.Path == "/api/session"
 }
 
 func (r *request) peer() netip.Addr {
@@ -58,14 +68,22 @@ func (r *request) peer() netip.Addr {
 	return peer.Addr().Unmap()
 }
 
-func (r *request) checkPassword(name, password string) (err error) {
+type loginFunc func(ctx context.Context, user, password string, peer netip.Addr) (command.User, error)
+
+func (r *request) checkPassword(login loginFunc, name, password string) (err error) {
 	ctx, cancel := r.bounded()
 	defer cancel()
-	r.user, err = r.Auth.Login(ctx, name, password, r.peer())
+	r.user, err = login(ctx, name, password, r.peer())
 	if _, wrong := errors.AsType[*amqp.Error](err); wrong {
 		return errLogin
 	}
 	return notCaughtUp(err)
+}
+
+func (r *request) catchUp() error {
+	ctx, cancel := r.bounded()
+	defer cancel()
+	return notCaughtUp(r.Broker.CatchUp(ctx))
 }
 
 func notCaughtUp(err error) error {
@@ -79,49 +97,33 @@ func notCaughtUp(err error) error {
 	}
 }
 
-// A token is "version.user.expiry.signature".
-func (r *request) checkSession(token string) error {
-	parts := strings.SplitN(token, ".", 4)
-	if len(parts) != 4 {
-		return errLogin
+// sessionEnded is a failed login whose reason the login form can show.
+func sessionEnded(reason string) *failure { return &failure{errLogin.status, errLogin.Name, reason} }
+
+// resumeSession checks the cookie against this node's replica, and makes its user the caller.
+func (r *request) resumeSession() (sessionClaim, error) {
+	cookie, err := r.http.Cookie(r.cookieName())
+	if err != nil {
+		return sessionClaim{}, errLogin
 	}
-	name, nameErr := base64.RawURLEncoding.DecodeString(parts[1])
-	expiry, expiryErr := strconv.ParseInt(parts[2], 10, 64)
-	if nameErr != nil || expiryErr != nil || time.Now().Unix() >= expiry {
-		return errLogin
+	claim, wellFormed := parseSessionClaim(cookie.Value)
+	if !wellFormed {
+		return claim, errLogin
 	}
-	ctx, cancel := r.bounded()
-	defer cancel()
-	if err := r.Broker.CatchUp(ctx); err != nil {
-		return notCaughtUp(err)
+	if claim.expired() {
+		return claim, sessionEnded(fmt.Sprintf("the session has ended: one lasts %.0f hours", sessionLifetime.Hours()))
 	}
-	user, found := paged.Find(r.Broker, func(v command.View) (command.UserInfo, bool) { return v.User(string(name)) })
-	key := paged.Read(r.Broker, sessionKey)
-	if !found || key == nil || !hmac.Equal([]byte(token), []byte(r.token(key, user.User, expiry))) {
-		return errLogin
+	user, found := paged.Find(r.Broker, func(v command.View) (command.UserInfo, bool) { return v.User(claim.User) })
+	stored := paged.Read(r.Broker, storedSessionState)
+	// One reason for both, so that a made-up cookie does not tell which users exist.
+	if !found || !claim.signedAs(cookie.Value, stored.signingKey(), user.PasswordHash, r.peer()) {
+		return claim, sessionEnded("the session has ended: its user was deleted or has a new password")
+	}
+	if stored.loggedOut(claim) {
+		return claim, sessionEnded("the session has ended: it was logged out")
 	}
 	r.user = user.User
-	return nil
-}
-
-// token signs the password's hash, so that a new password ends the session,
-// and whether the peer is local, so that guest's stays on loopback.
-func (r *request) token(key []byte, user command.User, expiry int64) string {
-	claim := fmt.Sprintf("%s.%s.%d.", sessionVersion, base64.RawURLEncoding.EncodeToString([]byte(user.Name)), expiry)
-	mac := hmac.New(sha256.New, key)
-	_, _ = fmt.Fprintf(mac, "%s%t.%x", claim, r.peer().IsLoopback(), user.PasswordHash)
-	return claim + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
-}
-
-// sessionKey is replicated, so every node honours a session, and is in no
-// export, so a file of password hashes is not enough to make one.
-func sessionKey(v command.View) []byte {
-	for _, p := range v.GlobalParameters() {
-		if p.Name == definitions.SessionKey {
-			return p.Value
-		}
-	}
-	return nil
+	return claim, nil
 }
 
 func (r *request) logIn() error {
@@ -129,31 +131,57 @@ func (r *request) logIn() error {
 	if err := r.decodeUpTo(maxLoginBytes, &login); err != nil {
 		return err
 	}
-	if err := r.checkPassword(login.Username, login.Password); err != nil {
+	err := r.checkPassword(r.Auth.Login, login.Username, login.Password)
+	noMajority := err != nil && err != errLogin && r.clusterID() != ""
+	if noMajority {
+		// The replica may be out of date. The token signs the password's hash, so
+		// the session reads only statusPaths unless the cluster has that hash too.
+		err = r.checkPassword(r.Operator.LoginFromReplica, login.Username, login.Password)
+	}
+	if err != nil {
 		return err
 	}
 	if err := r.authorize(management); err != nil {
 		return err
 	}
-	if paged.Read(r.Broker, sessionKey) == nil {
-		key := jsontable.AppendString(nil, rand.Text()+rand.Text())
-		if _, err := r.administer(command.PutParameter{Name: definitions.SessionKey, Value: key}); err != nil {
+	if !noMajority {
+		if err := r.ensureSessionKey(); err != nil {
 			return err
 		}
 	}
-	token := r.token(paged.Read(r.Broker, sessionKey), r.user, time.Now().Add(sessionLifetime).Unix())
-	r.setCookie(token, int(sessionLifetime.Seconds()))
+	key := paged.Read(r.Broker, storedSessionState).signingKey()
+	r.setCookie(newSessionClaim(r.user.Name).token(key, r.user.PasswordHash, r.peer()), int(sessionLifetime.Seconds()))
 	return r.whoAmI()
 }
 
+// logOut ends the session on every node. If that fails the cookie stays, so that the user can try again.
 func (r *request) logOut() error {
+	if !r.hasSessionCookie() {
+		return r.done(http.StatusNoContent)
+	}
+	if err := r.catchUp(); err != nil {
+		return err
+	}
+	if claim, err := r.resumeSession(); err == nil {
+		if err := r.recordLogout(claim); err != nil {
+			return err
+		}
+	}
 	r.setCookie("", -1)
 	return r.done(http.StatusNoContent)
 }
 
+func (r *request) clusterID() string { return string(paged.Read(r.Broker, command.View.Cluster).ID) }
+
+// cookieName differs between clusters, because a browser keeps one set of cookies for all of a host's ports.
+func (r *request) cookieName() string {
+	digest := sha256.Sum256([]byte(r.clusterID()))
+	return fmt.Sprintf("%s%x", sessionCookiePrefix, digest[:6])
+}
+
 func (r *request) setCookie(value string, maxAgeSeconds int) {
 	http.SetCookie(r.w, &http.Cookie{
-		Name: sessionCookie, Value: value, Path: "/", MaxAge: maxAgeSeconds,
+		Name: r.cookieName(), Value: value, Path: "/", MaxAge: maxAgeSeconds,
 		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: r.http.TLS != nil || r.http.Header.Get("X-Forwarded-Proto") == "https",
 	})
 }

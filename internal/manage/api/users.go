@@ -75,7 +75,17 @@ func (r *request) putUser() error {
 	if password != "" {
 		ctx, cancel := r.bounded()
 		defer cancel()
-		if put.PasswordHash, put.HashingAlgorithm, err = r.Auth.Hash(ctx, password); err != nil {
+		put.PasswordHash, put.HashingAlgorithm, err = r.Auth.Hash(ctx, password)
+		if err != nil {
+			return err
+		}
+	}
+	after := put.User
+	if current, _ := r.pathUser(); put.KeepPassword {
+		after.PasswordHash = current.PasswordHash
+	}
+	if !canAdminister(after) {
+		if err := r.checkNotLastAdministrator(); err != nil {
 			return err
 		}
 	}
@@ -83,5 +93,21 @@ func (r *request) putUser() error {
 }
 
 func (r *request) deleteUser() error {
+	if err := r.checkNotLastAdministrator(); err != nil {
+		return err
+	}
 	return r.deleted(r.administer(command.DeleteUser{Name: r.path["user"]}))
+}
+
+func canAdminister(u command.User) bool {
+	return len(u.PasswordHash) > 0 && slices.Contains(u.Tags, string(administrator))
+}
+
+// checkNotLastAdministrator guards a change after which the path's user cannot administer the cluster.
+func (r *request) checkNotLastAdministrator() error {
+	administrators := slices.DeleteFunc(paged.Read(r.Broker, command.View.Users), func(u command.UserInfo) bool { return !canAdminister(u.User) })
+	if len(administrators) == 1 && administrators[0].Name == r.path["user"] {
+		return badRequest("'%s' is the last administrator who can log in: give another user a password and the administrator tag first", r.path["user"])
+	}
+	return nil
 }
