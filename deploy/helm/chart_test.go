@@ -71,7 +71,7 @@ var expectations = map[string]map[string][]string{
 		"Service":             {`"publishNotReadyAddresses":true`, `"port":5672`, `!"port":5671`},
 		"Secret":              {"shop-warren-admin", "shop-warren-cluster", "!imports"},
 		"PodDisruptionBudget": {`"maxUnavailable":1`},
-		"Job":                 {`["prepare-replicas","3","shop-warren-headless.prod.svc.cluster.local"]`, `!"app.kubernetes.io/component":"node"`},
+		"Job":                 {`["prepare-replicas","3","shop-warren-headless.prod.svc.cluster.local"]`, `"key":"warren.toml","name":"shop-warren"`, `!"app.kubernetes.io/component":"node"`},
 		"warren.toml":         {"expect = 3", "!definitions"},
 	},
 	"offline": {"StatefulSet": {`"args":["idle"]`, `"OnDelete"`, "readinessProbe", "!livenessProbe", "!startupProbe"}},

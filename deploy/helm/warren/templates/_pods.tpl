@@ -53,6 +53,12 @@ containers:
       {{- else }}
       - {name: WARREN_URL, value: "http://{{ $host }}:15672"}
       {{- end }}
+      {{- if eq (first $args) "prepare-replicas" }}
+      # The hook runs before the ConfigMap changes, so it learns there how many pods the release has now.
+      - name: INSTALLED_SETTINGS
+        valueFrom:
+          configMapKeyRef: {name: {{ include "warren.fullname" . | quote }}, key: warren.toml, optional: true}
+      {{- end }}
       {{- if and .Values.tls.only .Values.tls.requireClientCert (eq (first $args) "round-trip") }}
       - {name: WARREN_CERT_FILE, value: /etc/warren/secrets/tls.crt}
       - {name: WARREN_KEY_FILE, value: /etc/warren/secrets/tls.key}

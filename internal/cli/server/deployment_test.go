@@ -1,10 +1,13 @@
-package main
+package server
 
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -64,16 +67,31 @@ func TestAFolderOfDefinitionsIsImportedInOrderWithItsSecrets(t *testing.T) {
 
 func TestNoPodGoesWithoutAResize(t *testing.T) {
 	down, denied := &client.NetworkError{Err: errors.New("refused")}, &client.Error{Status: http.StatusUnauthorized}
+	noService := &client.NetworkError{Err: &net.DNSError{IsNotFound: true}}
 	for _, c := range []struct {
 		pods, size int
 		failure    error
 		want       bool
 	}{
-		{3, 3, down, true}, {3, 3, denied, true}, {0, 3, down, true}, {1, 3, &client.Error{Status: http.StatusServiceUnavailable}, true},
-		{3, 5, denied, false}, {3, 1, down, false}, {5, 3, &client.Error{Status: http.StatusConflict}, false},
+		{3, 3, down, true}, {3, 3, denied, true}, {0, 3, noService, true}, {1, 3, &client.Error{Status: http.StatusServiceUnavailable}, true},
+		{0, 3, down, false}, {3, 5, denied, false}, {3, 1, down, false}, {5, 3, &client.Error{Status: http.StatusConflict}, false},
 	} {
 		if got := mayScaleWithoutResize(c.pods, c.size, c.failure); got != c.want {
 			t.Errorf("%d to %d pods after %#v: got %v", c.pods, c.size, c.failure, got)
+		}
+	}
+}
+
+func TestPodsWithoutAddressesCountInAScaleDown(t *testing.T) {
+	t.Parallel()
+	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusConflict) }))
+	defer refusing.Close()
+	for installed, passes := range map[string]bool{"expect = 3\npprof = true": false, "": false, "pprof = true": true} {
+		// One pod has an address, which is as many as are to stay.
+		hook := exec.Command(must(os.Executable()), "prepare-replicas", "1", "127.0.0.1", "--url", refusing.URL)
+		hook.Env = []string{asWarren, "GORACE=atexit_sleep_ms=0", installedSettings + "=" + installed}
+		if out, err := hook.CombinedOutput(); (err == nil) != passes || !passes && !strings.Contains(string(out), "the pods stay") {
+			t.Errorf("with %q installed: %s, %v", installed, out, err)
 		}
 	}
 }

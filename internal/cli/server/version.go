@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"fmt"
@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warren-broker/warren/cluster"
+	"github.com/warren-broker/warren/internal/node"
 	"github.com/warren-broker/warren/internal/node/version"
 )
 
@@ -20,7 +20,7 @@ func newVersionCommand() *cobra.Command {
 			fmt.Fprintln(out, "warren", build.Version)
 			fmt.Fprintln(out, "commit:", build.Commit)
 			fmt.Fprintln(out, "built with:", runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
-			for what, number := range cluster.Versions() {
+			for what, number := range node.Formats() {
 				fmt.Fprintf(out, "%s: %d\n", what, number)
 			}
 		},

@@ -1,10 +1,12 @@
-package main
+package server
 
 import (
 	"bytes"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,9 +25,9 @@ const asWarren = "RUN_AS_WARREN=1"
 
 func TestMain(m *testing.M) {
 	if slices.Contains(os.Environ(), asWarren) {
-		main()
-		return
+		os.Exit(Main())
 	}
+	syscall.Umask(0) // so that a file is private only if warren makes it so
 	os.Exit(m.Run())
 }
 
@@ -162,6 +164,17 @@ func expectMessage(t *testing.T, conn *amqp.Connection, body string) {
 	if message, _, err := channel.Get("kept", true); string(message.Body) != body {
 		t.Fatalf("got %q, %v; want %q", message.Body, err, body)
 	}
+}
+
+// expectPrivate checks that only their owner can read what is in dir, whatever the mode of dir itself.
+func expectPrivate(t *testing.T, dir string) {
+	t.Helper()
+	check(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && path != dir && info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has mode %v", path, info.Mode())
+		}
+		return err
+	}))
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {

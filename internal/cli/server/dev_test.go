@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"math/rand/v2"
@@ -33,7 +33,8 @@ func freeOffset() string {
 }
 
 func TestADevClusterOutlivesANodeAndKeepsItsData(t *testing.T) {
-	args := []string{"dev", "--data-dir", t.TempDir(), "--port-offset", freeOffset()}
+	dir := t.TempDir()
+	args := []string{"dev", "--data-dir", dir, "--port-offset", freeOffset()}
 	cluster := start(t, args...)
 	pid := func(node string) int { return must(strconv.Atoi(cluster.await(node + ` +(\d+) +amqp`))) }
 	url := func(node string) string { return cluster.await(node + ` +\d+ +(amqp\S+)`) }
@@ -55,6 +56,7 @@ func TestADevClusterOutlivesANodeAndKeepsItsData(t *testing.T) {
 	cluster = start(t, args...)
 	expectMessage(t, dial(t, url("node0")), "hello")
 	cluster.stop(os.Interrupt)
+	expectPrivate(t, dir)
 }
 
 func TestTheAdviceOfTwoDevSitesShowsAMessageCross(t *testing.T) {

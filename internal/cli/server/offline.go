@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"bufio"
@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/warren-broker/warren/cluster"
 	"github.com/warren-broker/warren/internal/cli/output"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/node"
@@ -60,7 +59,7 @@ For - as FILE, standard input is first copied to a temporary file, in TMPDIR.
 			return err
 		}
 		defer backup.Close()
-		info, err := cluster.Restore(cmd.Context(), settings.DataDir, backup)
+		info, err := node.Restore(cmd.Context(), settings.DataDir, backup)
 		if err != nil {
 			return fmt.Errorf("cannot restore %s: %w", args[0], err)
 		}
@@ -79,7 +78,7 @@ func newCheckCommand() *cobra.Command {
 	return onDataFolder(cmd, func(settings *config.Config, args []string) error {
 		path := append(args, settings.DataDir)[0]
 		if info, err := os.Stat(path); len(args) == 0 || err == nil && info.IsDir() {
-			if err := cluster.Check(path); err != nil {
+			if err := node.CheckFolder(path); err != nil {
 				return err
 			}
 			return say(cmd.OutOrStdout(), "No damage in "+path+".")
@@ -89,7 +88,7 @@ func newCheckCommand() *cobra.Command {
 			return err
 		}
 		defer backup.Close()
-		info, err := cluster.ReadBackup(backup)
+		info, err := node.CheckBackup(backup)
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
@@ -128,7 +127,7 @@ it looks for the other members, and refuses if they could still make a majority.
 		if err := checkOwner(settings.DataDir); err != nil {
 			return err
 		}
-		err := node.Recover(settings, func(s cluster.Survivor) error {
+		err := node.Recover(settings, func(s node.Survivor) error {
 			if err := say(cmd.ErrOrStderr(), describeLoss(s)...); err != nil || yes {
 				return err
 			}
@@ -143,7 +142,7 @@ it looks for the other members, and refuses if they could still make a majority.
 	return cmd
 }
 
-func describeLoss(s cluster.Survivor) []string {
+func describeLoss(s node.Survivor) []string {
 	lines := []string{
 		fmt.Sprintf("The log of %s ends at entry %d, written at %s.", s.Name, s.LastIndex, utc(s.LastWrite)),
 		"Whatever the cluster did after that is lost: confirmed messages and declarations may be missing, and acked messages may return.",

@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"crypto/ecdsa"
@@ -53,6 +53,7 @@ func TestANodeStopsCleanlyAndKeepsItsDataAndName(t *testing.T) {
 	}
 	expectMessage(t, dial(t, "amqp://guest:guest@"+node.addr("amqp")), "hello")
 	node.stop(os.Interrupt)
+	expectPrivate(t, dir)
 }
 
 func TestAFailedStartIsOneLineAndLeavesNoFolder(t *testing.T) {

@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"context"
@@ -12,13 +12,16 @@ const gzipMagic = "\x1f\x8b"
 
 // openBackup opens a file, or standard input for "-", so that it can be read twice.
 func openBackup(ctx context.Context, path string) (backup *os.File, err error) {
-	if backup = os.Stdin; path != "-" {
-		if backup, err = os.Open(path); err != nil {
+	backup = os.Stdin
+	if path != "-" {
+		backup, err = os.Open(path)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if info, err := backup.Stat(); err != nil || !info.Mode().IsRegular() {
-		if backup, err = spool(ctx, backup); err != nil {
+		backup, err = spool(ctx, backup)
+		if err != nil {
 			return nil, fmt.Errorf("copy %s to a temporary file: %w", path, err)
 		}
 	}

@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"os"
@@ -20,11 +20,12 @@ func newDevCommand() *cobra.Command {
   warren dev --sites 2 --nodes 1
   warren dev --nodes 5 --data-dir five --port-offset 100`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if options.Binary, err = os.Executable(); err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			binary, err := os.Executable()
+			if err != nil {
 				return err
 			}
-			options.Output = cmd.OutOrStdout()
+			options.Binary, options.Output = binary, cmd.OutOrStdout()
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP) // the terminal was closed
 			defer stop()
 			return dev.Run(ctx, options)

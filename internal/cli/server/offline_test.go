@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"bytes"
@@ -17,7 +17,9 @@ func TestABackupIsRestoredFromAPipe(t *testing.T) {
 	node.awaitReady()
 	send(t, dial(t, "amqp://"+node.addr("amqp")), "hello")
 	file := filepath.Join(t.TempDir(), "backup")
-	expectExit(t, 0, "wrote", "backup", file, "--url", "http://"+node.addr("http"))
+	check(t, os.WriteFile(file, nil, 0o644))
+	expectExit(t, 0, "wrote", "backup", file, "--overwrite", "--url", "http://"+node.addr("http"))
+	expectPrivate(t, filepath.Dir(file))
 	backup := must(os.ReadFile(file))
 	var compressed bytes.Buffer
 	packer := gzip.NewWriter(&compressed)
@@ -38,6 +40,7 @@ func TestABackupIsRestoredFromAPipe(t *testing.T) {
 	if left := must(os.ReadDir(scratch)); len(left) > 0 {
 		t.Errorf("%v was left behind", left)
 	}
+	expectPrivate(t, dir)
 	restored := serve(t, dir)
 	restored.awaitReady()
 	expectMessage(t, dial(t, "amqp://"+restored.addr("amqp")), "hello")
