@@ -88,7 +88,8 @@ func (c Config) settled() (Config, error) {
 	}
 	var join []string
 	for _, address := range c.Join {
-		if address = strings.TrimSpace(address); address == "" {
+		address = strings.TrimSpace(address)
+		if address == "" {
 			continue
 		}
 		if host, _, err := discovery.SplitAddress(address); err != nil || host == "" {
@@ -114,31 +115,35 @@ type addresses struct {
 	advertise    netip.Addr // invalid unless given
 }
 
-func (c Config) addresses() (a addresses, err error) {
+func (c Config) addresses() (addresses, error) {
+	raft, raftErr := resolve("--raft-addr", c.RaftAddr)
+	gossip, gossipErr := resolve("--gossip-addr", c.GossipAddr)
+	if err := cmp.Or(raftErr, gossipErr); err != nil {
+		return addresses{}, err
+	}
 	host := netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	if len(c.Secret) > 0 {
 		host = netip.IPv4Unspecified()
 	}
-	if a.raft, err = resolve("--raft-addr", c.RaftAddr); err != nil {
-		return a, err
+	host = cmp.Or(raft.Addr(), gossip.Addr(), host)
+	a := addresses{
+		raft:   cmp.Or(raft, netip.AddrPortFrom(host, defaultRaftPort)),
+		gossip: cmp.Or(gossip, netip.AddrPortFrom(host, discovery.DefaultPort)),
 	}
-	if a.gossip, err = resolve("--gossip-addr", c.GossipAddr); err != nil {
-		return a, err
-	}
-	host = cmp.Or(a.raft.Addr(), a.gossip.Addr(), host)
-	a.raft = cmp.Or(a.raft, netip.AddrPortFrom(host, defaultRaftPort))
-	a.gossip = cmp.Or(a.gossip, netip.AddrPortFrom(host, discovery.DefaultPort))
 	for _, address := range []netip.AddrPort{a.raft, a.gossip} {
 		if len(c.Secret) == 0 && !address.Addr().IsLoopback() {
 			return a, fmt.Errorf("listening for peers on %s needs a cluster secret: set WARREN_CLUSTER_SECRET", address)
 		}
 	}
-	if c.AdvertiseHost != "" {
-		advertised, err := resolve("the advertised host", net.JoinHostPort(c.AdvertiseHost, "0"))
-		a.advertise = advertised.Addr()
-		return a, err
+	if c.AdvertiseHost == "" {
+		return a, nil
 	}
-	return a, nil
+	advertised, err := resolve("the advertised host", net.JoinHostPort(c.AdvertiseHost, "0"))
+	a.advertise = advertised.Addr()
+	if a.advertise.IsUnspecified() {
+		return a, fmt.Errorf("--advertise-host %s names no host: give an address at which the other nodes reach this one", c.AdvertiseHost)
+	}
+	return a, err
 }
 
 func resolve(what, address string) (netip.AddrPort, error) {
@@ -150,7 +155,8 @@ func resolve(what, address string) (netip.AddrPort, error) {
 		return netip.AddrPort{}, fmt.Errorf("%s: %w", what, err)
 	}
 	host := resolved.AddrPort().Addr().Unmap()
-	if !host.IsValid() {
+	// Go listens on both families for either wildcard, but memberlist would advertise [::] itself.
+	if !host.IsValid() || host.IsUnspecified() {
 		host = netip.IPv4Unspecified()
 	}
 	return netip.AddrPortFrom(host, resolved.AddrPort().Port()), nil

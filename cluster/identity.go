@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"hash/fnv"
 	"io/fs"
 	"os"
 	"runtime/debug"
@@ -70,13 +71,15 @@ func (f *folder) readIdentity() (err error) {
 			err = f.damaged(votesName, cause)
 		}
 	}()
-	if info, err := os.Stat(f.votesPath()); err == nil && info.Size() == 0 {
-		return f.damaged(votesName, "the file is empty")
+	file, err := os.ReadFile(f.votesPath())
+	if err != nil {
+		return fmt.Errorf("data folder: %w", err)
+	}
+	if err := checkRootPages(file); err != nil {
+		return f.damaged(votesName, err)
 	}
 	db, err := raftboltdb.New(raftboltdb.Options{Path: f.votesPath(), BoltOptions: &bbolt.Options{ReadOnly: true, Timeout: time.Second}})
-	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("data folder: %w", err)
-	} else if err != nil {
+	if err != nil {
 		return f.damaged(votesName, err)
 	}
 	defer db.Close()
@@ -95,6 +98,28 @@ func (f *folder) readIdentity() (err error) {
 		return f.damaged(logName, "the log is missing")
 	}
 	f.self.Store(&self)
+	return nil
+}
+
+// checkRootPages verifies both of bbolt's meta pages. bbolt takes a bad one for a torn write
+// and goes back to the other, which may forget a vote. The record lies within one disk
+// sector, so no write tears it.
+func checkRootPages(file []byte) error {
+	// The record's place in its page, and those of two fields in the record.
+	const recordAt, pageSizeAt, checksumAt, recordBytes = 16, 8, 56, 64
+	start := recordAt
+	for page := range 2 {
+		if len(file) < start+recordBytes {
+			return errors.New("the file is cut short")
+		}
+		record := file[start:]
+		sum := fnv.New64a()
+		sum.Write(record[:checksumAt])
+		if sum.Sum64() != binary.NativeEndian.Uint64(record[checksumAt:]) {
+			return fmt.Errorf("root page %d fails its checksum", page)
+		}
+		start += int(binary.NativeEndian.Uint32(record[pageSizeAt:]))
+	}
 	return nil
 }
 

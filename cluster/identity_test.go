@@ -41,9 +41,8 @@ func TestAVoteIsSavedWholeOrNotAtAll(t *testing.T) {
 func TestAFlippedBitNeverChangesTheIdentity(t *testing.T) {
 	t.Parallel()
 	f := openFolder(t)
-	for range 2 { // bbolt takes a bad root for a torn write, and goes back to the one before
-		must(t, f.update(func(i *identity) { i.Cluster, i.Term, i.VoteTerm, i.VotedFor = "CLUSTER", 7, 7, "a" }))
-	}
+	// Only the newer of bbolt's two root pages leads to this vote.
+	must(t, f.update(func(i *identity) { i.Cluster, i.Term, i.VoteTerm, i.VotedFor = "CLUSTER", 7, 7, "a" }))
 	must(t, f.close())
 	whole, err := os.ReadFile(f.votesPath())
 	must(t, err)

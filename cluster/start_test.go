@@ -2,9 +2,11 @@ package cluster
 
 import (
 	"bytes"
+	"crypto/rand"
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -18,12 +20,30 @@ func TestBadConfigurationsAreRefused(t *testing.T) {
 		"--expect must be":       func(c *Config) { c.Expect = -1 },
 		"is not HOST":            func(c *Config) { c.Join = []string{"127.0.0.1:port"} },
 		"needs a cluster secret": func(c *Config) { c.RaftAddr = ":0" },
+		"names no host":          func(c *Config) { c.RaftAddr, c.AdvertiseHost = "127.0.0.1:0", "::" },
 		"--raft-addr: listen":    func(c *Config) { c.RaftAddr, c.GossipAddr = taken.Addr().String(), freeAddress(t) },
 		"--gossip-addr: listen":  func(c *Config) { c.RaftAddr, c.GossipAddr = freeAddress(t), taken.Addr().String() },
 	} {
 		config := loneConfig(t, "n")
 		spoil(&config)
 		wantRefusal(t, config, reason)
+	}
+}
+
+func TestAWildcardIsNeverAdvertised(t *testing.T) {
+	t.Parallel()
+	for _, wildcard := range []string{"[::]:0", "0.0.0.0:0", ":0"} {
+		config := loneConfig(t, "n")
+		config.Secret, config.RaftAddr, config.GossipAddr = []byte(rand.Text()), wildcard, wildcard
+		n, err := Start(config)
+		if err != nil && strings.Contains(err.Error(), "set --advertise-host") {
+			continue // the right answer on a host without a private address
+		}
+		must(t, err)
+		if told := n.gossip.Address(); told.Addr().IsUnspecified() {
+			t.Errorf("bound to %s, the node advertises %s", wildcard, told)
+		}
+		kill(n)
 	}
 }
 

@@ -84,6 +84,9 @@ func Start(o Options) (*Gossip, error) {
 		g.list, err = memberlist.Create(config)
 	}
 	if err != nil {
+		if strings.Contains(err.Error(), "no private IP address") {
+			return nil, errors.New("this host has no private address to tell the other nodes: set --advertise-host")
+		}
 		// memberlist flattens the system's error into text, behind a phrase of its own.
 		if _, cause, found := strings.Cut(err.Error(), ": listen "); found {
 			err = errors.New("listen " + cause)

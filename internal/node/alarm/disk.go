@@ -22,8 +22,12 @@ func VolumeOf(dir string) (Volume, error) {
 	if err != nil {
 		return Volume{}, fmt.Errorf("measure the volume of %s: %w", dir, err)
 	}
-	blockBytes := uint64(stat.Bsize)
-	return Volume{TotalBytes: int64(stat.Blocks * blockBytes), FreeBytes: int64(stat.Bavail * blockBytes)}, nil
+	return volumeFrom(&stat), nil
+}
+
+func volumeFrom(stat *unix.Statfs_t) Volume {
+	unit := blockBytes(stat)
+	return Volume{TotalBytes: int64(stat.Blocks * unit), FreeBytes: int64(stat.Bavail * unit)}
 }
 
 // DefaultFreeLimit leaves room for snapshots, for copying bodies forward and
