@@ -119,7 +119,8 @@ func (o *benchOptions) settle(urls []string) error {
 			return err
 		}
 		if given, _ := url.Parse(strings.TrimSpace(text)); given.User == nil { // ParseURL has read it
-			if target.User, target.Password, err = client.Login(); err != nil {
+			target.User, target.Password, err = client.Login()
+			if err != nil {
 				return err
 			}
 		}

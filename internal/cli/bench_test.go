@@ -90,11 +90,13 @@ func (s shell) tamper(edit func(frame []byte) []byte) (url string) {
 		relays.Go(func() { _, _ = io.Copy(client, broker) })
 		for _, err = io.CopyN(broker, client, int64(len(amqp.ProtocolHeader))); err == nil; {
 			frame := make([]byte, framePrefixBytes)
-			if _, err = io.ReadFull(client, frame); err != nil {
+			_, err = io.ReadFull(client, frame)
+			if err != nil {
 				return
 			}
 			frame = append(frame, make([]byte, binary.BigEndian.Uint32(frame[3:])+1)...)
-			if _, err = io.ReadFull(client, frame[framePrefixBytes:]); err != nil {
+			_, err = io.ReadFull(client, frame[framePrefixBytes:])
+			if err != nil {
 				return
 			}
 			editing.Lock()

@@ -43,7 +43,8 @@ DIED is the queue that a dead letter last died in, and why. Its whole history is
 	truncate := cmd.Flags().Uint("truncate", 0, fmt.Sprintf("`bytes` to show of each body (default: %d, or all with --json)", tableBodyBytes))
 	return Command(InVHost(cmd), func(c *Call) error {
 		if !cmd.Flags().Changed("truncate") {
-			if *truncate = tableBodyBytes; c.JSON {
+			*truncate = tableBodyBytes
+			if c.JSON {
 				*truncate = math.MaxInt32
 			}
 		}

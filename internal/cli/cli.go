@@ -147,7 +147,8 @@ func (c *Call) Confirm(format string, args ...any) error {
 	}
 	fmt.Fprint(c.Stderr, output.Line(fmt.Sprintf(format, args...)), " [y/N] ")
 	answer, err := interruptible(c, func() (string, error) { return bufio.NewReader(c.Stdin).ReadString('\n') })
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer == "y" || answer == "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer == "y" || answer == "yes" {
 		return nil
 	}
 	if errors.Is(err, context.Canceled) {

@@ -106,12 +106,14 @@ func (r *consumption) start() error {
 	if err != nil {
 		return err
 	}
-	if r.conn, err = amqpclient.Dial(r, target, "warren consume"); err != nil {
+	r.conn, err = amqpclient.Dial(r, target, "warren consume")
+	if err != nil {
 		return err
 	}
 	defer r.conn.Abort()
 	defer context.AfterFunc(r, r.stop)()
-	if err = r.subscribe(); err == nil {
+	err = r.subscribe()
+	if err == nil {
 		err = r.receive()
 	}
 	if errors.Is(err, amqpclient.ErrClosed) {

@@ -66,7 +66,8 @@ func explain(c *Call, exchange object, properties map[string]any) error {
 	var answer json.RawMessage
 	var way explanation
 	err := c.request(http.MethodPost, exchange.at("/explain"), map[string]any{"routing_key": c.optional(1), "properties": properties}, &answer)
-	if err = cmp.Or(err, json.Unmarshal(answer, &way)); err != nil {
+	err = cmp.Or(err, json.Unmarshal(answer, &way))
+	if err != nil {
 		return err
 	}
 	if c.JSON {

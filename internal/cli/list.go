@@ -92,7 +92,8 @@ func (c *Call) printList(list object, columns []string) error {
 	header, fields := slices.Clone(columns), slices.Clone(columns)
 	for i, column := range columns {
 		heading, field, renamed := strings.Cut(column, "=")
-		if header[i] = strings.ToUpper(heading); renamed {
+		header[i] = strings.ToUpper(heading)
+		if renamed {
 			fields[i] = field
 		}
 	}

@@ -50,7 +50,8 @@ The exchange '' sends it to the queue that KEY names. If it reaches no queue, th
 		case *lines:
 			return publishLines(c, properties)
 		case !given:
-			if body, err = c.readInput("-", maxBodyBytes); err != nil {
+			body, err = c.readInput("-", maxBodyBytes)
+			if err != nil {
 				return err
 			}
 		}
@@ -69,7 +70,8 @@ func propertiesOf(pairs []string, headers table) (map[string]any, error) {
 	}
 	for _, pair := range pairs {
 		name, text, found := strings.Cut(pair, "=")
-		if name = strings.ToLower(strings.ReplaceAll(name, "-", "_")); !found || !slices.Contains(propertyNames, name) {
+		name = strings.ToLower(strings.ReplaceAll(name, "-", "_"))
+		if !found || !slices.Contains(propertyNames, name) {
 			return nil, fmt.Errorf("--property %q must be NAME=TEXT, with one of the names %s", pair, strings.Join(propertyNames, ", "))
 		}
 		if !utf8.ValidString(text) {

@@ -65,7 +65,8 @@ func TestATypedPasswordIsNotShown(t *testing.T) {
 		_, err := person.WriteString("hunter2\n")
 		check(t, err)
 	}
-	if screen += readUntil(t, person, "added"); strings.Contains(screen, "hunter2") {
+	screen += readUntil(t, person, "added")
+	if strings.Contains(screen, "hunter2") {
 		t.Errorf("the screen shows %q", screen)
 	}
 	check(t, cmd.Wait())

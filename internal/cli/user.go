@@ -44,8 +44,8 @@ func addUserCommand() *cobra.Command {
 	}
 	tags := cmd.Flags().StringSlice("tags", []string{}, "`tags`, with commas between")
 	noPassword := cmd.Flags().Bool("no-password", false, "log in only by certificate")
-	return Command(cmd, func(c *Call) (err error) {
-		if err = c.request(http.MethodGet, c.user(), nil, nil); err == nil {
+	return Command(cmd, func(c *Call) error {
+		if err := c.request(http.MethodGet, c.user(), nil, nil); err == nil {
 			return codedError{fmt.Errorf("%s exists: use set-password or set-tags", c.user().name), exitRefused}
 		} else if !isNotFound(err) {
 			return err
@@ -53,8 +53,12 @@ func addUserCommand() *cobra.Command {
 		user := map[string]any{"tags": tags}
 		if *noPassword {
 			user["password_hash"] = ""
-		} else if user["password"], err = c.newPassword(); err != nil {
-			return err
+		} else {
+			password, err := c.newPassword()
+			if err != nil {
+				return err
+			}
+			user["password"] = password
 		}
 		c.warnOfUnknownTags(*tags)
 		return c.change("added", http.MethodPut, c.user(), user)

@@ -45,7 +45,8 @@ func (c *consumer) consume() error {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.ledger.received(receipts, c.now())
-		if receipts = receipts[:0]; c.closing {
+		receipts = receipts[:0]
+		if c.closing {
 			return nil
 		}
 		if ack.Multiple {
@@ -66,7 +67,8 @@ func (c *consumer) consume() error {
 			r = receipt{s, queue}
 		}
 		receipts = append(receipts, r)
-		if ack = (amqp.BasicAck{DeliveryTag: d.DeliveryTag, Multiple: c.config.MultiAck}); !ack.Multiple {
+		ack = amqp.BasicAck{DeliveryTag: d.DeliveryTag, Multiple: c.config.MultiAck}
+		if !ack.Multiple {
 			acks = ack.AppendFrame(acks, amqpclient.Channel)
 		}
 	}

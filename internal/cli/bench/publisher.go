@@ -56,7 +56,8 @@ func (p *publisher) publish(ctx context.Context, preambles [][]byte) error {
 	for next, quota := uint64(0), p.quota(); next < quota && ctx.Err() == nil; {
 		first, now := next, p.now()
 		limit := min(quota, p.oldest.Load()+uint64(len(p.window)))
-		for frames = frames[:0]; next < limit && len(frames) < writeBytes && p.due(next) <= now; next++ {
+		frames = frames[:0]
+		for ; next < limit && len(frames) < writeBytes && p.due(next) <= now; next++ {
 			s := stamp{p.id, next, now}
 			if p.config.Rate > 0 {
 				// A message that the broker held up counts from when it was due, or a

@@ -72,7 +72,8 @@ func (t topology) preambles() [][]byte {
 func (t topology) declareQueues(ctx context.Context, reached *int) (took time.Duration, err error) {
 	conns := make([]*amqpclient.Conn, min(t.Declarers, t.Queues))
 	for i := range conns {
-		if conns[i], err = amqpclient.Dial(ctx, t.Targets[i%len(t.Targets)], "warren bench set-up"); err != nil {
+		conns[i], err = amqpclient.Dial(ctx, t.Targets[i%len(t.Targets)], "warren bench set-up")
+		if err != nil {
 			return 0, err
 		}
 		defer conns[i].Abort()
@@ -89,7 +90,8 @@ func (t topology) declareQueues(ctx context.Context, reached *int) (took time.Du
 					more = yield(&amqp.QueueDeclare{Queue: t.queue(queue), Durable: true, Arguments: arguments})
 				}
 			})
-			if answered[i] = time.Since(began); err != nil {
+			answered[i] = time.Since(began)
+			if err != nil {
 				return err
 			}
 			return conn.Close()
@@ -125,7 +127,8 @@ func (t topology) remove(ctx context.Context, queues int) (err error) {
 		}
 	}
 	for _, target := range t.Targets {
-		if err = t.requestAt(ctx, target, "warren bench clean-up", deletions); err == nil {
+		err = t.requestAt(ctx, target, "warren bench clean-up", deletions)
+		if err == nil {
 			return nil
 		}
 	}
@@ -154,8 +157,10 @@ func (t topology) request(ctx context.Context, conn *amqpclient.Conn, methods it
 	waiting := 0
 	flush := func() error {
 		err := conn.Write(frames)
-		for frames = frames[:0]; err == nil && waiting > 0; waiting-- {
-			if _, err = conn.Next(); !watchdog.Reset(patience) {
+		frames = frames[:0]
+		for ; err == nil && waiting > 0; waiting-- {
+			_, err = conn.Next()
+			if !watchdog.Reset(patience) {
 				err = errors.Join(fmt.Errorf("no answer in %s", patience), err)
 			}
 		}
@@ -163,7 +168,8 @@ func (t topology) request(ctx context.Context, conn *amqpclient.Conn, methods it
 	}
 	for method := range methods {
 		frames = method.AppendFrame(frames, amqpclient.Channel)
-		if waiting++; waiting == requestsInFlight {
+		waiting++
+		if waiting == requestsInFlight {
 			if err := errors.Join(flush(), ctx.Err()); err != nil {
 				return err
 			}

@@ -66,7 +66,8 @@ func (e *NetworkError) Error() string {
 func Path(names ...string) string {
 	escaped := make([]string, len(names))
 	for i, name := range names {
-		if escaped[i] = url.PathEscape(name); name == "." || name == ".." {
+		escaped[i] = url.PathEscape(name)
+		if name == "." || name == ".." {
 			escaped[i] = strings.Repeat("%2E", len(name))
 		}
 	}

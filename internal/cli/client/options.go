@@ -63,7 +63,8 @@ func (f *TLSFiles) Load() (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", file)
 		}
 	}
@@ -94,11 +95,13 @@ func New(o Options) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{URL: base, User: cmp.Or(o.User, base.User.Username(), os.Getenv("WARREN_USER"), guest)}
-	if c.Password, err = o.password(c.User, base.User); err != nil {
+	c.Password, err = o.password(c.User, base.User)
+	if err != nil {
 		return nil, err
 	}
 	base.User = nil
-	if c.TLS, err = o.Load(); err != nil {
+	c.TLS, err = o.Load()
+	if err != nil {
 		return nil, err
 	}
 	c.http = &http.Client{
@@ -117,7 +120,8 @@ func New(o Options) (*Client, error) {
 
 // parseURL never quotes the text, which may hold a password.
 func parseURL(text string) (*url.URL, error) {
-	if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+	text = strings.TrimSpace(text)
+	if !strings.Contains(text, "://") {
 		text = "http://" + text
 	}
 	u, err := url.Parse(text)
