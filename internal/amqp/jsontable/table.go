@@ -84,7 +84,8 @@ func toArray(list []any, depth int) (amqp.Value, error) {
 	elements := make([]amqp.Value, len(list))
 	for i, element := range list {
 		var err error
-		if elements[i], err = toValue(element, depth+1); err != nil {
+		elements[i], err = toValue(element, depth+1)
+		if err != nil {
 			return amqp.Value{}, err
 		}
 	}

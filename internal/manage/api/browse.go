@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"math"
 	"net/http"
-	"slices"
 
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/manage/peek"
 )
 
 // browse counts its offset from a queue's head. That of a stream is the one that its consumers see.
@@ -18,7 +18,7 @@ func (r *request) browse() error {
 	if err := cmp.Or(r.mayRead("queue", r.path["queue"]), offsetErr, countErr, truncateErr, format.check()); err != nil {
 		return err
 	}
-	messages, queue, err := r.peek(offset, count, &format)
+	messages, queue, err := r.readPage(offset, count, &format)
 	if err != nil {
 		return err
 	}
@@ -29,15 +29,16 @@ func (r *request) browse() error {
 	})
 }
 
-// peek holds its pin only while it reads, and not while a slow client does.
-func (r *request) peek(offset, count int, format *rendering) (messages []message, queue command.QueueInfo, err error) {
+// readPage holds its pin only while it reads, and not while a slow client does.
+func (r *request) readPage(offset, count int, format *rendering) (messages []message, queue command.QueueInfo, err error) {
 	defer r.Broker.Pin()()
 	var page []command.QueuedMessage
 	found := false
 	r.Broker.Query(func(v command.View) {
 		queue, found = v.Queue(r.vhost, r.path["queue"])
 		for queued := range v.Browse(r.vhost, r.path["queue"], max(offset-int(queue.Extensions.FirstOffset), 0)) {
-			if page = append(page, queued); len(page) == count {
+			page = append(page, queued)
+			if len(page) == count {
 				break
 			}
 		}
@@ -47,7 +48,7 @@ func (r *request) peek(offset, count int, format *rendering) (messages []message
 	}
 	messages = []message{}
 	for i := 0; i < len(page) && format.madeBytes < maxAnswerBytes; i++ {
-		envelope, err := r.readStart(&page[i].Message, format.bodyBytes)
+		envelope, err := peek.Start(r.Broker, &page[i].Message, format.bodyBytes)
 		if err != nil {
 			return nil, queue, err
 		}
@@ -59,29 +60,4 @@ func (r *request) peek(offset, count int, format *rendering) (messages []message
 		messages = append(messages, m)
 	}
 	return messages, queue, nil
-}
-
-// readStart reads a message, but no more chunks of its body than hold the first bodyBytes.
-func (r *request) readStart(m *command.Message, bodyBytes int) (command.Envelope, error) {
-	stored, err := r.Broker.Read(m.Extent)
-	if err != nil {
-		return command.Envelope{}, err
-	}
-	var content command.Content
-	if err := content.Open(m, stored, nil); err != nil {
-		return command.Envelope{}, err
-	}
-	var start []byte
-	for i := 0; i < len(content.Chunks) && len(start) < bodyBytes; i++ {
-		chunk, err := r.Broker.Read(content.Chunks[i])
-		if err != nil {
-			return command.Envelope{}, err
-		}
-		start = append(start, chunk...)
-	}
-	if len(start) < bodyBytes {
-		start = append(start, content.Body...)
-	}
-	content.Body, content.Properties = start, slices.Clone(content.Properties)
-	return content.Envelope, nil
 }

@@ -46,6 +46,7 @@ func (r *request) channelFields() listing.Fields[measured[channel]] {
 		field("acks_uncommitted", func(c *channel) any { return c.UncommittedAcks }),
 		fixed[channel]("messages_unconfirmed", 0), // a publish is confirmed as it is applied
 		field("connection_details.name", func(c *channel) any { return c.connection.Name }),
+		field("connection_details.user_provided_name", func(c *channel) any { return clientName(c.connection) }),
 		field("connection_details.peer_host", func(c *channel) any { return c.connection.PeerHost }),
 		field("connection_details.peer_port", func(c *channel) any { return int(c.connection.PeerPort) }),
 	}

@@ -48,13 +48,14 @@ func (r *request) connectionFields() listing.Fields[command.ConnectionInfo] {
 		field("timeout", func(c *C) any { return int(c.HeartbeatSeconds) }),
 		field("connected_at", func(c *C) any { return int64(c.ConnectedAt) }),
 		field("client_properties", func(c *C) any { return c.ClientProperties }),
-		field("user_provided_name", func(c *C) any {
-			if name, given := c.ClientProperties.Get("connection_name"); given {
-				return name
-			}
-			return listing.Absent
-		}),
+		field("user_provided_name", clientName),
 	}
+}
+
+// clientName is the name that a client gave its connection.
+func clientName(c *command.ConnectionInfo) any {
+	name, given := c.ClientProperties.Get("connection_name")
+	return only(given, name)
 }
 
 // connections lists those that the path selects and the caller may see.

@@ -15,6 +15,8 @@ import (
 
 var definitionRoutes = []route{
 	{"GET", "definitions", administrator, (*request).exportDefinitions},
+	{"GET", "all-configuration", administrator, (*request).exportDefinitions},
+	{"POST", "all-configuration", administrator, (*request).importDefinitions},
 	{"GET", "definitions/{vhost}", administrator, (*request).exportDefinitions},
 	{"POST", "definitions", administrator, (*request).importDefinitions},
 	{"POST", "definitions/{vhost}", administrator, (*request).importDefinitions},

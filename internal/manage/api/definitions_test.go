@@ -89,7 +89,7 @@ func TestADryRunTellsWhatDiffers(t *testing.T) {
 	for document, want := range map[string]string{
 		`{"policies":[{"vhost":"/","name":"p","pattern":"a","definition":{"max-length":2}}]}`:    updated,
 		`{"permissions":[{"vhost":"/","user":"guest","configure":"","write":".*","read":".*"}]}`: updated,
-		`{"users":[{"name":"guest","tags":"management"}]}`:                                       updated,
+		`{"users":[{"name":"guest","tags":"administrator,other"}]}`:                              updated,
 		`{"users":[{"name":"guest","tags":"administrator","password":"other"}]}`:                 updated,
 		`{"users":[{"name":"guest","tags":"administrator","limits":{"max-channels":1}}]}`:        updated,
 		`{"users":[{"name":"guest","tags":"administrator"}]}`:                                    `"unchanged":1`,

@@ -9,6 +9,7 @@ import (
 	"github.com/warren-broker/warren/internal/manage/api/listing"
 	"github.com/warren-broker/warren/internal/manage/definitions"
 	"github.com/warren-broker/warren/internal/manage/rates"
+	"github.com/warren-broker/warren/routing"
 )
 
 var exchangeRoutes = []route{
@@ -32,20 +33,23 @@ func (r *request) exchangeFields() listing.Fields[measured[command.ExchangeInfo]
 		field("internal", func(x *X) any { return x.Internal }),
 		field("arguments", func(x *X) any { return x.Arguments }),
 		field("policy", func(x *X) any { return policyName(x.Policy) }),
-		field("alternate_exchange", func(x *X) any {
-			if !x.HasAlternate {
-				return listing.Absent
-			}
-			return x.Alternate
-		}),
+		field("alternate_exchange", func(x *X) any { return only(x.HasAlternate, x.Alternate) }),
 		field("unroutable_samples", func(x *X) any { return len(x.Unroutable) }),
+		field("routes_as", func(x *X) any { return string(routing.KindOf(x.Type, x.Arguments)) }),
+		field("messages_delayed", func(x *X) any { return only(x.Type == routing.DelayedType, x.Extensions.Held) }),
+		field("message_bytes_delayed", func(x *X) any { return only(x.Type == routing.DelayedType, x.Extensions.HeldBytes) }),
 	}
-	return slices.Concat(plain(fields), plain(exchangeExtensionFields), statisticFields(r, r.Rates.Exchange, exchangeStatistics))
+	window := windowFields(func(x *X) (*command.WindowInfo, uint64) {
+		return &x.Extensions.Window, x.Extensions.Totals.Deduplicated
+	})
+	return slices.Concat(plain(fields), plain(window), statisticFields(r, r.Rates.Exchange, exchangeStatistics))
 }
 
-// exchangeName reads a name in a path, where amq.default stands for the empty one.
+// defaultExchange stands for the empty name in a path.
+const defaultExchange = "amq.default"
+
 func exchangeName(segment string) string {
-	if segment == "amq.default" {
+	if segment == defaultExchange {
 		return ""
 	}
 	return segment

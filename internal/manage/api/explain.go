@@ -25,7 +25,7 @@ func (r *request) explainPublish() error {
 	var body struct {
 		RoutingKey string `json:"routing_key"`
 		Headers    jsontable.Table
-		Properties jsontable.Properties
+		givenProperties
 	}
 	if err := r.decode(&body); err != nil {
 		return err
@@ -37,8 +37,8 @@ func (r *request) explainPublish() error {
 		body.Properties.Headers = amqp.Table(body.Headers)
 		body.Properties.Flags |= amqp.HasHeaders
 	}
-	properties := amqp.Properties(body.Properties)
-	if err := r.checkProperties(properties.Append(nil)); err != nil {
+	properties, err := r.propertiesOf(body.givenProperties)
+	if err != nil {
 		return err
 	}
 	result, err := r.explain(body.RoutingKey, properties)
@@ -49,14 +49,15 @@ func (r *request) explainPublish() error {
 }
 
 type unroutable struct {
-	Timestamp      int64           `json:"timestamp"`
-	RoutingKey     string          `json:"routing_key"`
-	Headers        jsontable.Table `json:"headers"`
-	HeadersDropped bool            `json:"headers_dropped"`
-	Explanation    *explain.Result `json:"explanation,omitempty"`
+	Timestamp      int64                 `json:"timestamp"`
+	RoutingKey     string                `json:"routing_key"`
+	Headers        jsontable.Table       `json:"headers"`
+	TypedHeaders   jsontable.TypedFields `json:"typed_headers,omitempty"`
+	HeadersDropped bool                  `json:"headers_dropped"`
+	Explanation    *explain.Result       `json:"explanation,omitempty"`
 }
 
-// listUnroutable explains the samples itself on request, because JSON does not keep every header's type.
+// listUnroutable explains the samples itself on request.
 func (r *request) listUnroutable() error {
 	if err := r.mayRead("exchange", r.path["exchange"]); err != nil {
 		return err
@@ -71,7 +72,10 @@ func (r *request) listUnroutable() error {
 	}
 	samples := []unroutable{}
 	for _, s := range slices.Backward(exchange.Unroutable) {
-		sample := unroutable{Timestamp: int64(s.Wall), RoutingKey: s.RoutingKey, Headers: jsontable.Table(s.Headers), HeadersDropped: s.Truncated}
+		sample := unroutable{
+			Timestamp: int64(s.Wall), RoutingKey: s.RoutingKey,
+			Headers: jsontable.Table(s.Headers), TypedHeaders: jsontable.TypedFieldsOf(s.Headers), HeadersDropped: s.Truncated,
+		}
 		if explained {
 			result, err := r.explain(s.RoutingKey, amqp.Properties{Headers: s.Headers})
 			if err != nil {

@@ -108,7 +108,8 @@ func (d dice) topology() object {
 	for i := range 8 {
 		arguments := oneOf(d, object{}, object{}, object{"alternate-exchange": oneOf(d, d.exchange(), d.exchange(), "missing", "")})
 		kind := oneOf(d, "direct", "topic", "topic", "headers", "headers", "fanout", "x-consistent-hash")
-		if hashes[fmt.Sprint("x", i)] = kind == "x-consistent-hash"; kind == "x-consistent-hash" {
+		hashes[fmt.Sprint("x", i)] = kind == "x-consistent-hash"
+		if kind == "x-consistent-hash" {
 			maps.Copy(arguments, oneOf(d, object{}, object{"hash-header": "h"}, object{"hash-property": "message_id"}))
 		}
 		switch d.IntN(5) {

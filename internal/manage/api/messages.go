@@ -56,7 +56,7 @@ func (r *request) decodeMessage() (envelope command.Envelope, err error) {
 		RoutingKey      *string `json:"routing_key"`
 		Payload         *string
 		PayloadEncoding string `json:"payload_encoding"`
-		Properties      jsontable.Properties
+		givenProperties
 	}
 	if err := r.decodeUpTo(2*r.MaxMessageBytes+maxBodyBytes, &body); err != nil {
 		return envelope, err
@@ -64,12 +64,17 @@ func (r *request) decodeMessage() (envelope command.Envelope, err error) {
 	if body.RoutingKey == nil || body.Payload == nil {
 		return envelope, badRequest("routing_key and payload are both needed")
 	}
-	envelope = command.Envelope{Exchange: []byte(r.exchange()), RoutingKey: []byte(*body.RoutingKey), Properties: (*amqp.Properties)(&body.Properties).Append(nil)}
+	properties, err := r.propertiesOf(body.givenProperties)
+	if err != nil {
+		return envelope, err
+	}
+	envelope = command.Envelope{Exchange: []byte(r.exchange()), RoutingKey: []byte(*body.RoutingKey), Properties: properties.Append(nil)}
 	switch body.PayloadEncoding {
 	case "string":
 		envelope.Body = []byte(*body.Payload)
 	case "base64":
-		if envelope.Body, err = base64.StdEncoding.DecodeString(*body.Payload); err != nil {
+		envelope.Body, err = base64.StdEncoding.DecodeString(*body.Payload)
+		if err != nil {
 			return envelope, badRequest("payload: %v", err)
 		}
 	default:
@@ -78,16 +83,31 @@ func (r *request) decodeMessage() (envelope command.Envelope, err error) {
 	if size := int64(len(envelope.Body)); size > r.MaxMessageBytes {
 		return envelope, badRequest("message size %d is larger than configured max size %d", size, r.MaxMessageBytes)
 	}
-	return envelope, r.checkProperties(envelope.Properties)
+	return envelope, nil
 }
 
-// checkProperties refuses those that no AMQP client could publish. A consumer that was
+// givenProperties are the part of a request that describes a message's properties.
+type givenProperties struct {
+	Properties   jsontable.Properties
+	TypedHeaders jsontable.TypedFields `json:"typed_headers"`
+}
+
+// propertiesOf refuses those that no AMQP client could publish. A consumer that was
 // sent them would close its connection, and the message would come back for the next.
-func (r *request) checkProperties(properties []byte) error {
-	if size := int64(len(amqp.AppendContentHeader(nil, 0, 0, properties))); size > r.FrameMaxBytes {
-		return badRequest("the properties and headers need a frame of %d bytes, which is larger than frame-max, %d", size, r.FrameMaxBytes)
+func (r *request) propertiesOf(given givenProperties) (amqp.Properties, error) {
+	properties := amqp.Properties(given.Properties)
+	if len(given.TypedHeaders) > 0 {
+		headers, err := given.TypedHeaders.Over(properties.Headers)
+		if err != nil {
+			return properties, badRequest("typed_headers: %v", err)
+		}
+		properties.Headers = headers
+		properties.Flags |= amqp.HasHeaders
 	}
-	return nil
+	if size := int64(len(amqp.AppendContentHeader(nil, 0, 0, properties.Append(nil)))); size > r.FrameMaxBytes {
+		return properties, badRequest("the properties and headers need a frame of %d bytes, which is larger than frame-max, %d", size, r.FrameMaxBytes)
+	}
+	return properties, nil
 }
 
 // message is a message as get and browse show it.
@@ -101,6 +121,8 @@ type message struct {
 	PayloadBytes    int     `json:"payload_bytes"`
 	Payload         string  `json:"payload"`
 	PayloadEncoding string  `json:"payload_encoding"`
+
+	TypedHeaders jsontable.TypedFields `json:"typed_headers,omitempty"`
 }
 
 // rendering turns bodies into JSON strings, and counts what it has made.
@@ -124,6 +146,7 @@ func (f *rendering) render(e *command.Envelope, wholeBytes int) (message, error)
 		return message{}, fmt.Errorf("a stored message is malformed: %s", err.Error())
 	}
 	m := message{Exchange: string(e.Exchange), RoutingKey: string(e.RoutingKey), Properties: (*jsontable.Properties)(&properties), PayloadBytes: wholeBytes}
+	m.TypedHeaders = jsontable.TypedFieldsOf(properties.Headers)
 	body := e.Body[:min(len(e.Body), f.bodyBytes)]
 	text := body
 	// Text stays text when the cut falls inside a character.

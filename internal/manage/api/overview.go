@@ -2,12 +2,13 @@ package api
 
 import (
 	"cmp"
+	"encoding/json"
 	"math"
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/amqp/jsontable"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
 	"github.com/warren-broker/warren/internal/manage/api/listing"
@@ -16,9 +17,6 @@ import (
 
 var overviewRoutes = []route{
 	{"GET", "overview", management, (*request).overview},
-	{"GET", "feature-flags", management, (*request).listNothing},
-	{"GET", "deprecated-features", management, (*request).listNothing},
-	{"GET", "deprecated-features/used", management, (*request).listNothing},
 }
 
 // Listener is a port of the answering node.
@@ -28,11 +26,6 @@ type Listener struct {
 	IPAddress string `json:"ip_address"`
 	Port      int    `json:"port"`
 }
-
-// none is the empty list.
-var none = []struct{}{}
-
-func (r *request) listNothing() error { return r.send(http.StatusOK, none) }
 
 var exchangeTypes = []map[string]any{
 	{"name": "direct", "enabled": true, "description": "Routes by an equal key"},
@@ -80,12 +73,24 @@ func (r *request) overview() error {
 		set("product_name", "Warren"), set("product_version", r.Version),
 		set("rabbitmq_version", amqp.RabbitMQVersion), set("management_version", amqp.RabbitMQVersion),
 		set("erlang_version", "0"), set("erlang_full_version", "none"), set("statistics_db_event_queue", 0), set("rates_mode", "basic"),
+		set("disable_stats", false), set("enable_queue_totals", false), set("is_op_policy_updating_enabled", true),
+		set("default_queue_type", command.Classic.String()), set("node_tags", struct{}{}), set("cluster_tags", paged.Read(r.Broker, clusterTags)),
 		set("cluster_name", o.cluster.Name), set("node", r.NodeName), set("listeners", listeners), set("contexts", none),
 		set("exchange_types", exchangeTypes), set("alarms", alarmsOf(paged.Read(r.Broker, command.View.Alarms))),
 		set("object_totals.connections", o.cluster.Connections), set("object_totals.channels", o.cluster.Channels),
 		set("object_totals.consumers", o.cluster.Consumers), set("object_totals.queues", o.cluster.Queues),
 		set("object_totals.exchanges", o.cluster.Exchanges),
 	}, lengths.Under("queue_totals"), traffic, o.churn()), o)
+}
+
+// clusterTags is the global parameter of that name, as an object.
+func clusterTags(v command.View) json.RawMessage {
+	for _, p := range v.GlobalParameters() {
+		if p.Name == "cluster_tags" {
+			return jsontable.PairsAsObject(p.Value)
+		}
+	}
+	return json.RawMessage("{}")
 }
 
 // countOwn replaces the cluster's counts with those of what the caller can list.

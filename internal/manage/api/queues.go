@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"iter"
+	"net/http"
 	"slices"
 
 	"github.com/warren-broker/warren/internal/amqp"
@@ -11,6 +12,7 @@ import (
 	"github.com/warren-broker/warren/internal/command/paged"
 	"github.com/warren-broker/warren/internal/manage/api/listing"
 	"github.com/warren-broker/warren/internal/manage/definitions"
+	"github.com/warren-broker/warren/internal/manage/peek"
 )
 
 var queueRoutes = []route{
@@ -59,8 +61,33 @@ func (r *request) queueFields() listing.Fields[measured[command.QueueInfo]] {
 		field("message_bytes", func(q *Q) any { return q.Bytes() }),
 		field("message_bytes_ready", func(q *Q) any { return q.ReadyBytes }),
 		field("message_bytes_unacknowledged", func(q *Q) any { return q.UnackedBytes }),
+		field("messages_delayed", func(q *Q) any { return q.Retrying }),
+		field("retried", func(q *Q) any { return only(q.Extensions.Totals.Retried > 0, q.Extensions.Totals.Retried) }),
+		field("first_offset", func(q *Q) any { return only(q.Type == command.Stream, q.Extensions.FirstOffset) }),
+		field("next_offset", func(q *Q) any { return only(q.Type == command.Stream, q.Extensions.NextOffset) }),
+		field("former_arguments", func(q *Q) any { return only(len(q.Extensions.FormerArguments) > 0, definitions.FormerArguments(q)) }),
+		field("redrive", progressOf),
 	}
-	return slices.Concat(plain(fields), plain(queueExtensionFields), statisticFields(r, r.Rates.Queue, queueStatistics))
+	if r.wantsQueueDetails() {
+		fields = append(fields, field("head_message_timestamp", r.headTimestamp))
+	}
+	window := windowFields(func(q *Q) (*command.WindowInfo, uint64) {
+		return &q.Extensions.Window, q.Extensions.Totals.Deduplicated
+	})
+	return slices.Concat(plain(fields), plain(window), statisticFields(r, r.Rates.Queue, queueStatistics))
+}
+
+// wantsQueueDetails keeps what costs a read from the disk out of a plain list.
+func (r *request) wantsQueueDetails() bool {
+	return r.path["queue"] != "" || r.query.Has("columns") || r.http.URL.Path == "/api/queues/detailed"
+}
+
+func (r *request) headTimestamp(q *command.QueueInfo) any {
+	seconds, found := peek.HeadTimestamp(r.Broker, q)
+	if !found {
+		return nil
+	}
+	return seconds
 }
 
 // effectivePolicy lets the operator's value win, unless both are numbers and the other is lower.
@@ -160,9 +187,21 @@ func (r *request) deleteQueue() error {
 }
 
 func (r *request) purgeQueue() error {
-	reply, err := r.run(command.PurgeQueue{Name: r.path["queue"]})
-	if isMissing(err) {
-		return errNotFound
+	wantsReport, err := r.flag("report")
+	if err != nil {
+		return err
 	}
-	return r.applied(reply, err)
+	return r.purge(command.PurgeQueue{Name: r.path["queue"]}, wantsReport)
+}
+
+func (r *request) purge(purge command.Command, wantsReport bool) error {
+	reply, err := r.run(purge)
+	switch {
+	case isMissing(err):
+		return errNotFound
+	case err == nil && wantsReport:
+		return r.send(http.StatusOK, map[string]any{"purged": reply.Messages})
+	default:
+		return r.applied(reply, err)
+	}
 }

@@ -58,6 +58,9 @@ func (r *request) readBody(limitBytes int64) ([]byte, error) {
 // decode reads a JSON body. An empty one leaves every field out.
 func (r *request) decode(into any) error { return r.decodeUpTo(maxBodyBytes, into) }
 
+// decodeNothing checks the body of a route that takes nothing from it.
+func (r *request) decodeNothing() error { return r.decode(&struct{}{}) }
+
 func (r *request) decodeUpTo(limitBytes int64, into any) error {
 	body, err := r.readBody(limitBytes)
 	if err != nil || len(bytes.TrimSpace(body)) == 0 {

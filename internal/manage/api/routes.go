@@ -23,7 +23,7 @@ type route struct {
 var routeTables = [][]route{
 	sessionRoutes, overviewRoutes, nodeRoutes, healthRoutes, clusterRoutes,
 	vhostRoutes, userRoutes, permissionRoutes, limitRoutes, policyRoutes, parameterRoutes, federationRoutes,
-	connectionRoutes, channelRoutes, consumerRoutes,
+	featureRoutes, nodeMemoryRoutes, placementRoutes, connectionRoutes, channelRoutes, consumerRoutes,
 	queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, redriveRoutes, definitionRoutes,
 }
 
@@ -37,7 +37,8 @@ func (s *Server) find(r *request, path string) (*route, error) {
 	segments := strings.Split(strings.TrimSuffix(path, "/"), "/")
 	for i := range segments {
 		var err error
-		if segments[i], err = url.PathUnescape(segments[i]); err != nil {
+		segments[i], err = url.PathUnescape(segments[i])
+		if err != nil {
 			return nil, badRequest("the path is not percent-encoded properly")
 		}
 	}
@@ -70,12 +71,17 @@ func (s *Server) find(r *request, path string) (*route, error) {
 func (rt *route) fits(segments []string) bool {
 	i := 0
 	for want := range strings.SplitSeq(rt.path, "/") {
-		if i == len(segments) || segments[i] == "" || want[0] != '{' && want != segments[i] {
+		if i == len(segments) || !segmentFits(want, segments[i]) {
 			return false
 		}
 		i++
 	}
-	return i == len(segments)
+	return i == len(segments) && segments[i-1] != ""
+}
+
+// segmentFits lets only the default exchange go by an empty name.
+func segmentFits(want, segment string) bool {
+	return want == segment || want == "{exchange}" || want[0] == '{' && segment != ""
 }
 
 func (r *request) setParameters(path string, segments []string) error {
@@ -85,7 +91,7 @@ func (r *request) setParameters(path string, segments []string) error {
 		if !isParameter {
 			continue
 		}
-		r.path[name] = segments[i]
+		r.path[name] = cmp.Or(segments[i], defaultExchange)
 		if !utf8.ValidString(segments[i]) {
 			return badRequest("the name %.255q is not UTF-8", segments[i])
 		}

@@ -55,10 +55,17 @@ func (r *request) getVHost() error {
 }
 
 func (r *request) putVHost() error {
-	var entry definitions.VHost
-	if err := r.decode(&entry); err != nil {
+	var body struct {
+		definitions.VHost
+		Tracing jsontable.Bool
+	}
+	if err := r.decode(&body); err != nil {
 		return err
 	}
+	if body.Tracing {
+		return badRequest("tracing must be false: Warren publishes nothing to amq.rabbitmq.trace")
+	}
+	entry := body.VHost
 	entry.Name = r.path["name"]
 	current, _ := r.findVHost(entry.Name)
 	vhost, err := r.Rules.VHost(entry, current.VHost)

@@ -54,7 +54,8 @@ func unknownArguments(arguments amqp.Table, known func(name string) bool) (warni
 				warning += fmt.Sprintf(" Did you mean '%s'?", meant)
 			}
 		}
-		if warnings = append(warnings, warning); len(warnings) == maxUnknownArguments {
+		warnings = append(warnings, warning)
+		if len(warnings) == maxUnknownArguments {
 			break
 		}
 	}

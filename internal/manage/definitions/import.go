@@ -57,6 +57,9 @@ func Parse(data []byte) (*Document, error) {
 		}
 		d.lists[name] = entries
 	}
+	if len(d.lists) == 0 && len(d.unknown) > 0 {
+		return nil, &InvalidError{Note{"the document", "it has none of the lists of a definitions file, such as users, queues or exchanges"}}
+	}
 	return d, nil
 }
 

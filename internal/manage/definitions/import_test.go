@@ -63,6 +63,8 @@ func TestImport(t *testing.T) {
 	t.Parallel()
 	node := testcluster.Start(t, 1).Nodes[0]
 	for name, test := range map[string]func(broker){
+		"the report names the changes":         theReportNamesTheChanges,
+		"a likely mistake is refused":          aLikelyMistakeIsRefused,
 		"what does not say is durable":         whatDoesNotSayIsDurable,
 		"a shovel starts after its queues":     aShovelStartsAfterItsQueues,
 		"an export by rabbitmqctl":             anExportByRabbitmqctl,
@@ -123,6 +125,27 @@ func anExchangeOfAPluginIsPassedBy(b broker) {
 		"bindings":[{"vhost":"plugin","source":"dice","destination":"q","destination_type":"queue"}]}`)
 	if len(report.Skipped) != 2 || !strings.Contains(report.Skipped[0].Reason, "x-random") || report.Counts["queues"].Created != 1 {
 		b.t.Errorf("the report is %+v", report)
+	}
+}
+
+func theReportNamesTheChanges(b broker) {
+	b.load(`{"vhosts":[{"name":"r"}],"queues":[{"vhost":"r","name":"old"}]}`)
+	report := b.load(`{"users":[{"name":"new"}],"vhosts":[{"name":"r","description":"x"}],"queues":[{"vhost":"r","name":"old"},{"vhost":"r","name":"q"}]}`)
+	if got, want := fmt.Sprint(report.Changes), "[{vhosts  r updated} {users  new created} {queues r q created}]"; got != want {
+		b.t.Errorf("the changes are %s, not %s", got, want)
+	}
+}
+
+func aLikelyMistakeIsRefused(b broker) {
+	for _, c := range []struct{ path, document, want string }{
+		{"", `{"name":"shop","dependencies":{}}`, "none of the lists"},
+		{"/%2F", `{"queues":[{"vhost":"a","name":"q"},{"vhost":"b","name":"q"}]}`, "vhosts 'a' and 'b'"},
+		{"", `{"users":[{"name":"guest","tags":"management"}]}`, "no user with the tag administrator"},
+		{"", `{"users":[{"name":"guest","tags":"administrator","password_hash":""}]}`, "no user with the tag administrator"},
+	} {
+		if status, answer := b.node.HTTP("POST", "/api/definitions"+c.path, c.document); status != 400 || !strings.Contains(answer, c.want) {
+			b.t.Errorf("%s got %d %s", c.document, status, answer)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
 	"github.com/warren-broker/warren/internal/command"
@@ -67,7 +68,10 @@ type plan struct {
 	at    entry
 	tally *Tally
 
-	users   map[string]bool
+	created, updated []Change
+	origin           string // the vhost that the entries name, in an import into one vhost
+
+	users   map[string]userPlan
 	vhosts  map[string]*vhostPlan
 	cluster command.ClusterInfo
 	globals []Parameter
@@ -89,11 +93,11 @@ func newPlan(im Importer, d *Document, options Options) *plan {
 	p := &plan{
 		Importer: im, document: d, options: options,
 		report: &Report{DryRun: options.DryRun, Counts: map[string]*Tally{}, Skipped: []Note{}, Ignored: []Note{}},
-		users:  map[string]bool{}, vhosts: map[string]*vhostPlan{}, passwords: map[int]string{}, noted: map[string]bool{},
+		users:  map[string]userPlan{}, vhosts: map[string]*vhostPlan{}, passwords: map[int]string{}, noted: map[string]bool{},
 	}
 	p.cluster, p.globals = paged.Read(im.Broker, command.View.Cluster), paged.Read(im.Broker, GlobalParameters)
 	for _, user := range paged.Read(im.Broker, command.View.Users) {
-		p.users[user.Name] = true
+		p.users[user.Name] = userPlan{len(user.PasswordHash) > 0, slices.Contains(user.Tags, administratorTag)}
 	}
 	for _, vhost := range paged.Read(im.Broker, command.View.VHosts) {
 		p.vhosts[vhost.Name] = &vhostPlan{VHost: vhost.VHost, maxQueues: -1}
@@ -109,6 +113,7 @@ func (v *vhostPlan) limit(limits Limits) {
 }
 
 func (p *plan) check(ctx context.Context) error {
+	hadAdministrator := p.hasAdministrator()
 	for _, name := range p.document.unknown {
 		addNote(&p.report.Ignored, name, "not one of the lists that are imported")
 	}
@@ -133,6 +138,11 @@ func (p *plan) check(ctx context.Context) error {
 			}
 		}
 	}
+	if hadAdministrator && !p.hasAdministrator() {
+		return &InvalidError{Note{"users", "no user with the tag administrator and a password would be left"}}
+	}
+	changes := slices.Concat(p.updated, p.created)
+	p.report.Changes = append([]Change{}, changes[:min(len(changes), maxNotes)]...)
 	return nil
 }
 
@@ -182,6 +192,12 @@ func (p *plan) skip(reason string) error {
 
 // within finds the vhost of the current entry, whose field it corrects.
 func (p *plan) within(vhost *string, name string) (*vhostPlan, error) {
+	if p.options.VHost != "" && *vhost != "" {
+		p.origin = cmp.Or(p.origin, *vhost)
+		if *vhost != p.origin {
+			return nil, fmt.Errorf("the file has entries of the vhosts '%.255s' and '%.255s', which an import into one vhost would mix", p.origin, *vhost)
+		}
+	}
 	*vhost = cmp.Or(p.options.VHost, *vhost)
 	p.at.name, p.at.vhost = name, *vhost
 	if err := checkName("vhost", *vhost); err != nil {
@@ -202,6 +218,12 @@ func (p *plan) add(steps *[]step, count *int, commands ...command.Command) error
 		*steps = append(*steps, step{p.at, c})
 	}
 	*count++
+	switch {
+	case count == &p.tally.Created && len(p.created) < maxNotes:
+		p.created = append(p.created, Change{p.at.list, p.at.vhost, p.at.name, "created"})
+	case count == &p.tally.Updated && len(p.updated) < maxNotes:
+		p.updated = append(p.updated, Change{p.at.list, p.at.vhost, p.at.name, "updated"})
+	}
 	return nil
 }
 

@@ -27,6 +27,20 @@ func (l Limits) areIn(quotas map[command.Quota]int64) bool {
 	return true
 }
 
+const administratorTag = "administrator"
+
+type userPlan struct{ hasPassword, administers bool }
+
+// hasAdministrator tells whether anyone could still log in to undo a mistake.
+func (p *plan) hasAdministrator() bool {
+	for _, user := range p.users {
+		if user.hasPassword && user.administers {
+			return true
+		}
+	}
+	return false
+}
+
 func (p *plan) user(e User) error {
 	p.at.name = e.Name
 	put, password, err := p.Rules.User(e)
@@ -40,8 +54,11 @@ func (p *plan) user(e User) error {
 	if password != "" {
 		p.passwords[len(p.administration)] = password
 	}
-	exists := p.users[e.Name]
-	p.users[e.Name] = true
+	before, exists := p.users[e.Name]
+	p.users[e.Name] = userPlan{
+		hasPassword: put.KeepPassword && before.hasPassword || password != "" || len(put.PasswordHash) > 0,
+		administers: slices.Contains(put.Tags, administratorTag),
+	}
 	current, _ := paged.Find(p.Broker, func(v command.View) (command.UserInfo, bool) { return v.User(e.Name) })
 	samePassword := put.KeepPassword || password == "" && bytes.Equal(put.PasswordHash, current.PasswordHash)
 	same := samePassword && slices.Equal(put.Tags, current.Tags) && e.Limits.areIn(current.Quotas)
@@ -74,7 +91,7 @@ func (p *plan) grantee(vhost, user string) error {
 	if _, err := p.within(&vhost, user); err != nil {
 		return err
 	}
-	if !p.users[user] {
+	if _, exists := p.users[user]; !exists {
 		return fmt.Errorf("user '%.255s' is neither in the document nor in the cluster", user)
 	}
 	return nil

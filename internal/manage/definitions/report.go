@@ -12,6 +12,9 @@ type Report struct {
 	// Counts has a Tally for each list of the document that has entries.
 	Counts map[string]*Tally `json:"counts"`
 
+	// Changes name what was created or updated, the updates first.
+	Changes []Change `json:"changes"`
+
 	// Skipped are entries that were not applied; Ignored are parts of entries,
 	// and of the document, that mean nothing here.
 	Skipped []Note `json:"skipped"`
@@ -35,6 +38,14 @@ func (t *Tally) countOf(exists, same bool) *int {
 	default:
 		return &t.Updated
 	}
+}
+
+// Change is an entry that makes a difference.
+type Change struct {
+	List   string `json:"list"`
+	VHost  string `json:"vhost"`
+	Name   string `json:"name"`
+	Action string `json:"action"` // created or updated
 }
 
 // Note is a remark on one entry.

@@ -137,7 +137,8 @@ func (w *walk) reach(name string) bool {
 		return found
 	}
 	exchange, found := paged.Find(w.state, func(v command.View) (command.ExchangeInfo, bool) { return v.Exchange(w.vhost, name) })
-	if w.exists[name] = found; found {
+	w.exists[name] = found
+	if found {
 		w.pending = append(w.pending, exchange)
 	}
 	return found
@@ -190,7 +191,8 @@ func (w *walk) visitDefault(step *Step) {
 }
 
 func (w *walk) record(step *Step, verdict Verdict) {
-	if w.listed[verdict.Matched]++; w.listed[verdict.Matched] <= maxListed {
+	w.listed[verdict.Matched]++
+	if w.listed[verdict.Matched] <= maxListed {
 		verdict.Reason = shortened(verdict.Reason)
 		step.Bindings = append(step.Bindings, verdict)
 	}

@@ -25,7 +25,8 @@ func (w *walk) visitHash(step *Step, exchange command.ExchangeInfo) {
 	picked, hashed := index.Match(&w.message, nil), hashedPart(exchange)
 	for i, b := range bindings {
 		verdict, choice := verdictOn(b), "another binding"
-		if verdict.Matched = slices.Contains(picked, i); verdict.Matched {
+		verdict.Matched = slices.Contains(picked, i)
+		if verdict.Matched {
 			choice = "this binding"
 		}
 		verdict.Reason = fmt.Sprintf("The hash of %s picks %s. This one has a weight of %s in %d.", hashed, choice, b.RoutingKey, total)

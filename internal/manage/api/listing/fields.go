@@ -59,7 +59,8 @@ func descend(value any, path string) any {
 	var field amqp.Value
 	for name := range strings.SplitSeq(path, ".") {
 		var found bool
-		if field, found = table.Get(name); !found {
+		field, found = table.Get(name)
+		if !found {
 			return Absent
 		}
 		table, _ = field.Table()
@@ -112,7 +113,8 @@ func (s *shape[T]) append(dst []byte, object *T) []byte {
 		dst = append(jsontable.AppendString(dst, child.name), ':')
 		if child.get == nil {
 			start := len(dst)
-			if dst = child.append(dst, object); len(dst) == start+len("{}") {
+			dst = child.append(dst, object)
+			if len(dst) == start+len("{}") {
 				dst = dst[:before]
 			}
 		} else if value := child.get(object); value == Absent {

@@ -103,6 +103,9 @@ func parsePage(query url.Values) (page, error) {
 // page counts all objects into p, and returns those of the page.
 func (fields Fields[T]) page(query url.Values, p *page, objects iter.Seq[T]) (items []T) {
 	names := fields.names()
+	if query.Get("search") == "true" {
+		names = slices.Concat(names, fields.pick("user"), fields.pick("user_provided_name"), fields.pick("connection_details.user_provided_name"))
+	}
 	matching := func(yield func(T) bool) {
 		var object T
 		for object = range objects {
@@ -199,7 +202,8 @@ func (fields Fields[T]) sorted(query url.Values, objects iter.Seq[T], keep int) 
 			continue
 		}
 		e.object = new(object)
-		if entries = append(entries, e); len(entries) == 2*keep {
+		entries = append(entries, e)
+		if len(entries) == 2*keep {
 			slices.SortFunc(entries, compare)
 			entries, trimmed = entries[:keep], true
 		}
