@@ -3,13 +3,11 @@ package api
 import (
 	"cmp"
 	"iter"
-	"net/http"
 	"slices"
 
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
-	"github.com/warren-broker/warren/internal/local"
 	"github.com/warren-broker/warren/internal/manage/api/listing"
 )
 
@@ -113,18 +111,8 @@ func (r *request) kick(connections iter.Seq[command.ConnectionInfo]) error {
 	if err := jsontable.CheckShort("X-Reason", reason); err != nil {
 		return invalid(err)
 	}
-	client, err := local.Attach(r.Broker)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	ctx, cancel := r.bounded()
-	defer cancel()
 	kicks := mapped(connections, func(c command.ConnectionInfo) command.Command {
 		return command.KickConnection{Connection: c.Ref, Reason: reason}
 	})
-	if _, err := client.DoAll(ctx, slices.Collect(kicks)); err != nil && !isMissing(err) {
-		return err
-	}
-	return r.done(http.StatusNoContent)
+	return r.administerAll(slices.Collect(kicks))
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/local"
 	"github.com/warren-broker/warren/internal/manage/api/listing"
 	"github.com/warren-broker/warren/internal/manage/definitions"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 // failure is an error as a client sees it.
@@ -85,7 +85,7 @@ func describe(err error) *failure {
 		return describeRefusal(refusal)
 	}
 	switch {
-	case errors.Is(err, local.ErrUnknownOutcome):
+	case errors.Is(err, session.ErrUnknownOutcome):
 		return &failure{http.StatusServiceUnavailable, "outcome_unknown", err.Error()}
 	case errors.Is(err, command.ErrUnavailable), errors.Is(err, auth.ErrBusy), errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return unavailable(err.Error())

@@ -95,3 +95,20 @@ func TestHeadersKeepTheirTypesFromBrowseToPublish(t *testing.T) {
 		admin.expect("POST", "exchanges/%2F/amq.match/explain", `{"typed_headers":{"h":`+typed+`}}`, 400, want)
 	}
 }
+
+func TestLoginsAreCountedHashedAndDeletedInBulk(t *testing.T) {
+	admin := startNode(t, "--max-connections", "1")
+	hash := parsed[struct{ OK string }](t, admin.must("GET", "auth/hash_password/s%2Fcret", "").body).OK
+	admin.must("PUT", "users/ann", fmt.Sprintf(`{"password_hash":%q,"tags":"management"}`, hash))
+	admin.as("ann", "s/cret").must("GET", "whoami", "")
+	admin.as("ann", "wrong").expect("GET", "whoami", "", 401, "")
+	admin.shows("health/checks/reached-target-cluster-size", `{"status":"ok"}`)
+	admin.shows("health/checks/below-node-connection-limit", `{"status":"ok"}`)
+	admin.node.Dial()
+	admin.expect("GET", "health/checks/below-node-connection-limit", "", 503, "limit is reached")
+
+	admin.addUser("bob", "")
+	admin.expect("POST", "users/bulk-delete", `{"users":["ann","guest"]}`, 400, "no administrator")
+	admin.expect("POST", "users/bulk-delete", `{"users":["ann","nobody","bob"]}`, 204, "")
+	admin.shows("users?columns=name", `[{"name":"guest"}]`)
+}

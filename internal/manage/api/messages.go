@@ -12,8 +12,7 @@ import (
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/command/paged"
-	"github.com/warren-broker/warren/internal/local"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 const (
@@ -36,18 +35,18 @@ func (r *request) publish() error {
 	if err != nil {
 		return err
 	}
-	if alarms := paged.Read(r.Broker, command.View.Alarms); len(alarms) > 0 {
-		return unavailable(fmt.Sprintf("publishing is blocked: node %s is low on %s", alarms[0].NodeName, alarms[0].Resource))
+	if alarm := session.ReadAlarm(r.Broker); alarm != nil {
+		return unavailable(alarm.Error())
 	}
-	return r.asUser(func(ctx context.Context, client *local.Client) error {
+	return r.withSession(func(ctx context.Context, client *session.Client) error {
 		outcome, err := client.Publish(ctx, envelope)
 		if err != nil {
 			return err
 		}
-		if outcome == local.Refused {
+		if outcome == session.TurnedAway {
 			return badRequest("Unable to publish message. Check queue limits.")
 		}
-		return r.send(http.StatusOK, map[string]bool{"routed": outcome == local.Routed})
+		return r.send(http.StatusOK, map[string]bool{"routed": outcome == session.Routed})
 	})
 }
 
@@ -187,7 +186,7 @@ func (r *request) getMessages() error {
 	case format.check() != nil:
 		return format.check()
 	}
-	return r.asUser(func(ctx context.Context, client *local.Client) error {
+	return r.withSession(func(ctx context.Context, client *session.Client) error {
 		messages, err := r.take(ctx, client, min(int(body.Count), maxMessages), &format, &settlement)
 		if err == nil && len(messages) > 0 {
 			err = client.Settle(ctx, settlement)
@@ -200,7 +199,7 @@ func (r *request) getMessages() error {
 }
 
 // take leaves the messages unsettled, so that a failure loses none, and puts their tags in the settlement.
-func (r *request) take(ctx context.Context, client *local.Client, count int, format *rendering, settlement *command.Settle) ([]message, error) {
+func (r *request) take(ctx context.Context, client *session.Client, count int, format *rendering, settlement *command.Settle) ([]message, error) {
 	messages := []message{}
 	// Each get is a commit. Stop while there is time left to settle.
 	inTime, cancel := context.WithTimeout(ctx, clusterTimeout/2)

@@ -17,8 +17,8 @@ import (
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
-	"github.com/warren-broker/warren/internal/local"
 	"github.com/warren-broker/warren/internal/manage/api/listing"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 // maxBodyBytes bounds every body but those of a publish and an import.
@@ -203,17 +203,32 @@ func mapped[T, U any](objects iter.Seq[T], convert func(T) U) iter.Seq[U] {
 func (r *request) administer(c command.Command) (command.Reply, error) {
 	ctx, cancel := r.bounded()
 	defer cancel()
-	return local.Administer(ctx, r.Broker, c)
+	return session.Administer(ctx, r.Broker, c)
 }
 
-// asUser lends a client with the caller's permissions in the vhost.
-func (r *request) asUser(use func(context.Context, *local.Client) error) error {
+// administerAll answers a request that removes many things, of which some may be gone already.
+func (r *request) administerAll(commands []command.Command) error {
+	client, err := session.Attach(r.Broker)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := r.bounded()
+	defer cancel()
+	if _, err := client.DoAll(ctx, commands); err != nil && !isMissing(err) {
+		return err
+	}
+	return r.done(http.StatusNoContent)
+}
+
+// withSession lends a client with the caller's permissions in the vhost.
+func (r *request) withSession(use func(context.Context, *session.Client) error) error {
 	if _, err := r.permission(); err != nil {
 		return err
 	}
 	ctx, cancel := r.bounded()
 	defer cancel()
-	client, err := local.Connect(ctx, r.Broker, r.vhost, r.user.Name)
+	client, err := session.Connect(ctx, r.Broker, r.vhost, session.AsUser(r.user.Name))
 	if err != nil {
 		return err
 	}
@@ -223,7 +238,7 @@ func (r *request) asUser(use func(context.Context, *local.Client) error) error {
 
 // run runs a topology command as the caller.
 func (r *request) run(c command.Command) (reply command.Reply, err error) {
-	err = r.asUser(func(ctx context.Context, client *local.Client) error {
+	err = r.withSession(func(ctx context.Context, client *session.Client) error {
 		reply, err = client.Do(ctx, c)
 		return err
 	})

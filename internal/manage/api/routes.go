@@ -23,7 +23,8 @@ type route struct {
 var routeTables = [][]route{
 	sessionRoutes, overviewRoutes, nodeRoutes, healthRoutes, clusterRoutes,
 	vhostRoutes, userRoutes, permissionRoutes, limitRoutes, policyRoutes, parameterRoutes, federationRoutes,
-	featureRoutes, nodeMemoryRoutes, placementRoutes, connectionRoutes, channelRoutes, consumerRoutes,
+	featureRoutes, nodeMemoryRoutes, placementRoutes, capacityRoutes, loginRoutes,
+	connectionRoutes, channelRoutes, consumerRoutes,
 	queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, redriveRoutes, definitionRoutes,
 }
 

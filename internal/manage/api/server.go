@@ -1,9 +1,7 @@
 // Package api serves the management HTTP API: RabbitMQ's routes, and Warren's
 // own for browsing, explaining, importing and sessions.
 //
-// It reaches the cluster only through internal/command. It may import that, routing,
-// internal/amqp, internal/auth, internal/manage/definitions, internal/manage/api/explain,
-// internal/amqp/jsontable, internal/local, internal/command/paged and internal/manage/rates.
+// It reaches the cluster only through internal/command and internal/session.
 package api
 
 import (
@@ -39,12 +37,17 @@ type Config struct {
 	Broker command.Broker
 	Auth   Authenticator
 	Rates  *rates.Sampler
+	Logins *rates.Logins
 	Logger *slog.Logger
 
 	Rules           definitions.Rules
 	Limits          command.Limits
 	MaxMessageBytes int64
 	FrameMaxBytes   int64
+	MaxConnections  int
+
+	// Sockets counts the node's AMQP connections, logged in or not.
+	Sockets func() int
 
 	// Grants tells whether a permission's pattern covers a name.
 	Grants func(pattern, name string) bool

@@ -11,7 +11,7 @@ import (
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/local"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 // MaxDocumentBytes bounds a document.
@@ -136,7 +136,7 @@ func (im Importer) administer(ctx context.Context, steps []step) error {
 	if len(steps) == 0 {
 		return nil
 	}
-	client, err := local.Attach(im.Broker)
+	client, err := session.Attach(im.Broker)
 	if err != nil {
 		return stopped(steps[0].entry, err)
 	}
@@ -147,7 +147,7 @@ func (im Importer) declare(ctx context.Context, vhost string, steps []step) erro
 	if len(steps) == 0 {
 		return nil
 	}
-	client, err := local.Connect(ctx, im.Broker, vhost, "")
+	client, err := session.Connect(ctx, im.Broker, vhost, session.AsBroker())
 	if err != nil {
 		return stopped(steps[0].entry, err)
 	}
@@ -155,7 +155,7 @@ func (im Importer) declare(ctx context.Context, vhost string, steps []step) erro
 }
 
 // apply closes the client.
-func apply(ctx context.Context, client *local.Client, steps []step) error {
+func apply(ctx context.Context, client *session.Client, steps []step) error {
 	defer client.Close()
 	for batch := range slices.Chunk(steps, batchSize) {
 		commands := make([]command.Command, len(batch))

@@ -11,7 +11,7 @@ import (
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
-	"github.com/warren-broker/warren/internal/local"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 // section is one list of a document.
@@ -212,7 +212,7 @@ func (p *plan) within(vhost *string, name string) (*vhostPlan, error) {
 // add plans the commands of the current entry, and counts it.
 func (p *plan) add(steps *[]step, count *int, commands ...command.Command) error {
 	for _, c := range commands {
-		if err := cause(local.CheckSize(c)); err != nil {
+		if err := cause(session.CheckSize(c)); err != nil {
 			return err
 		}
 		*steps = append(*steps, step{p.at, c})

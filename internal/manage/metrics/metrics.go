@@ -3,8 +3,6 @@
 //
 // A sum over nodes counts everything once. What clients do is reported by the
 // node that they are connected to, and what queues hold by the leader.
-//
-// It may import internal/command, internal/links and internal/command/paged.
 package metrics
 
 import (
@@ -17,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/manage/rates"
 )
 
 // maxQueueScrapes bounds the scrapes of per-queue series at one time. More get 503.
@@ -26,6 +25,7 @@ const maxQueueScrapes = 4
 type Config struct {
 	State     command.Querier
 	Latencies *Latencies
+	Logins    *rates.Logins
 
 	NodeName                 string
 	Version, RabbitMQVersion string

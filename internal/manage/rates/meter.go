@@ -1,7 +1,5 @@
 // Package rates measures how fast the machine's counters move, and keeps a
 // short history of the cluster's totals.
-//
-// It may import internal/command and internal/command/paged.
 package rates
 
 import (

@@ -1,0 +1,34 @@
+package node
+
+import (
+	"context"
+	"crypto/x509"
+	"net/netip"
+
+	"github.com/warren-broker/warren/internal/auth"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/manage/rates"
+)
+
+// countedAuth counts the logins of one protocol.
+type countedAuth struct {
+	*auth.Authenticator
+	count *rates.LoginCount
+}
+
+func (a countedAuth) Login(ctx context.Context, name, password string, peer netip.Addr) (command.User, error) {
+	user, err := a.Authenticator.Login(ctx, name, password, peer)
+	a.count.Record(err)
+	return user, err
+}
+
+func (a countedAuth) Password(ctx context.Context, name, password string, peer netip.Addr) error {
+	_, err := a.Login(ctx, name, password, peer)
+	return err
+}
+
+func (a countedAuth) Certificate(ctx context.Context, certificate *x509.Certificate, peer netip.Addr) (string, error) {
+	user, err := a.Authenticator.Certificate(ctx, certificate, peer)
+	a.count.Record(err)
+	return user, err
+}
