@@ -1,22 +1,16 @@
 package transport
 
-import (
-	"slices"
-	"strings"
-
-	"github.com/warren-broker/warren/internal/amqp"
-	"github.com/warren-broker/warren/internal/command"
-)
+import "github.com/warren-broker/warren/internal/session"
 
 // startWatchingAlarms returns once the present alarms are known, so that no
 // client slips past one.
 func (s *Server) startWatchingAlarms() {
-	changed := s.readAlarms()
+	changed := s.readAlarm()
 	s.goroutines.Go(func() {
 		for {
 			select {
 			case <-changed:
-				changed = s.readAlarms()
+				changed = s.readAlarm()
 			case <-s.serving.Done():
 				return
 			}
@@ -24,61 +18,58 @@ func (s *Server) startWatchingAlarms() {
 	})
 }
 
-func (s *Server) readAlarms() (changed <-chan struct{}) {
+func (s *Server) readAlarm() (changed <-chan struct{}) {
 	changed = s.config.Broker.Changed()
-	var resources []string
-	s.config.Broker.Query(func(view command.View) {
-		for _, alarm := range view.Alarms() {
-			resources = append(resources, string(alarm.Resource))
-		}
-	})
-	if len(resources) > 0 {
-		slices.Sort(resources)
-		s.alarm.Store(new("low on " + strings.Join(slices.Compact(resources), " & ")))
-	} else if s.alarm.Swap(nil) != nil {
-		for _, c := range s.openConnections() {
-			// A wake-up would break a TLS handshake.
-			if c.check(func() bool { return c.opened != nil }) {
-				c.wakeReader()
-			}
+	alarm := session.ReadAlarm(s.config.Broker)
+	previous := s.alarm.Swap(alarm)
+	if previous == nil || alarm != nil {
+		return changed
+	}
+	for _, c := range s.openConnections() {
+		// Ending a read would break a TLS handshake.
+		if c.running.Load() {
+			c.Session.Wake()
+			c.endRead()
 		}
 	}
 	return changed
 }
 
-// block holds back a channel that publishes during an alarm. All its later
-// frames wait too: an ack must not overtake the publish that it stands for.
-func (r *reader) block(ch *channel) {
-	ch.held = true
-	if r.blocked() {
-		return
+// Alarm is nil while the server's clients may publish.
+func (s *Server) Alarm() *session.Alarm { return s.alarm.Load() }
+
+// Alarm is nil if the frames that are being decoded may publish.
+func (c *Conn) Alarm() *session.Alarm { return c.alarm }
+
+// Hold keeps a whole frame until the alarm clears, and then has it decoded
+// again. A codec holds a publish, and all that must not overtake it. Reading
+// goes on, up to Bounds.HeldBytes, so that other acks get through.
+func (c *Conn) Hold(frame []byte) {
+	if !c.Blocked() {
+		c.stats.BlockedConnections++
 	}
-	r.stats.BlockedConnections++
-	if r.wantsBlocked {
-		r.send(0, &amqp.ConnectionBlocked{Reason: *r.alarm})
-	}
+	c.held = append(c.held, frame...)
 }
 
-func (r *reader) blocked() bool { return len(r.held) > 0 }
+// Blocked tells whether frames are held.
+func (c *Conn) Blocked() bool { return len(c.held) > 0 }
 
-// unblock handles the frames that were held back.
-func (r *reader) unblock() error {
-	held := r.dropHeld()
-	if r.wantsBlocked {
-		r.send(0, &amqp.ConnectionUnblocked{})
+// noteAlarm decodes the held frames if the alarm has cleared.
+func (c *Conn) noteAlarm() error {
+	previous := c.alarm
+	c.alarm = c.server.alarm.Load()
+	if previous == nil || c.alarm != nil {
+		return nil
 	}
-	_, _, err := r.handleFrames(held)
+	c.codec.Resume()
+	_, _, err := c.codec.Decode(c.takeHeld())
 	return err
 }
 
-func (r *reader) dropHeld() (held []byte) {
-	if !r.blocked() {
-		return nil
+func (c *Conn) takeHeld() (held []byte) {
+	if c.Blocked() {
+		c.stats.BlockedConnections--
 	}
-	r.stats.BlockedConnections--
-	for _, ch := range r.numbers {
-		ch.held = false
-	}
-	held, r.held = r.held, nil
+	held, c.held = c.held, nil
 	return held
 }

@@ -1,10 +1,10 @@
-// Package transport serves AMQP 0-9-1: it turns clients' frames into commands,
-// and the state machine's effects into frames.
+// Package transport is what all client protocols share: listeners, connection
+// limits, logins, heartbeats, holding back publishers during an alarm, and the
+// order in which a connection closes.
 //
-// The machine owns the state of channels. Methods go through the log and are
-// answered from their effects, so replies keep their order and nothing here
-// waits for one. A connection has two goroutines. Its reader parses frames and
-// submits commands, and its writer drains the outbox that effects fill.
+// A protocol is a package below this one. Its Codec turns frames into calls of
+// a session.Session, and the session's events into frames. A connection has two
+// goroutines: the reader runs the handshake and Decode, and the writer runs Encode.
 //
-// It may import internal/amqp and internal/command.
+// It may import internal/amqp, internal/command and internal/session.
 package transport

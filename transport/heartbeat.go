@@ -1,57 +1,79 @@
 package transport
 
 import (
+	"cmp"
 	"errors"
+	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/warren-broker/warren/internal/amqp"
 )
 
-// A client may be silent for two heartbeat intervals, and there are two ticks in each.
-const maxSilentTicks = 4
+// ticksPerTimeout is the least number of times that a client's silence is looked at before it is too long.
+const ticksPerTimeout = 4
 
-var (
-	errSilent      = errors.New("missed heartbeats from the client")
-	heartbeatFrame = amqp.AppendHeartbeat(nil)
-)
+var errSilent = errors.New("missed heartbeats from the client")
 
-func (c *connection) startHeartbeats() {
-	if c.peer.HeartbeatSeconds == 0 {
+// Heartbeat is what a handshake has agreed on. A zero duration turns its half off.
+type Heartbeat struct {
+	Frame   []byte        // harmless to send at any time, or nil
+	Every   time.Duration // the longest pause between the frames that the client gets
+	Timeout time.Duration // the longest that the client may be silent
+}
+
+// pulse is the timer of a connection's heartbeats.
+type pulse struct {
+	// listening is 0 unless the reader waits for the client. Then it is 1 and the ticks since.
+	listening atomic.Int64
+
+	mu    sync.Mutex
+	timer *time.Timer
+}
+
+func (p *pulse) listen(on bool) {
+	if on {
+		p.listening.Store(1)
+	} else {
+		p.listening.Store(0)
+	}
+}
+
+func (c *Conn) startHeartbeats() {
+	every, timeout := c.Heartbeat.Every, c.Heartbeat.Timeout
+	tick := cmp.Or(timeout/ticksPerTimeout, every)
+	if every > 0 {
+		tick = min(tick, every)
+	}
+	if tick == 0 {
 		return
 	}
-	tick := time.Duration(c.peer.HeartbeatSeconds) * time.Second / 2
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.pulse = time.AfterFunc(tick, func() {
-		c.sendHeartbeat()
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if ticks := c.listening.Load(); ticks > maxSilentTicks {
-			c.interruptLocked(errSilent)
-		} else if ticks > 0 {
-			c.listening.CompareAndSwap(ticks, ticks+1)
+	p := &c.pulse
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.timer = time.AfterFunc(tick, func() {
+		if every > 0 {
+			c.sendHeartbeat()
 		}
-		if c.pulse != nil {
-			c.pulse.Reset(tick)
+		if ticks := p.listening.Load(); ticks > 0 && timeout > 0 {
+			p.listening.CompareAndSwap(ticks, ticks+1)
+			if time.Duration(ticks-1)*tick >= timeout {
+				c.Session.Stop(errSilent)
+			}
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.timer != nil {
+			p.timer.Reset(tick)
 		}
 	})
 }
 
-func (c *connection) stopHeartbeats() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.pulse != nil {
-		c.pulse.Stop()
-		c.pulse = nil
+func (p *pulse) stop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.timer != nil {
+		p.timer.Stop()
+		p.timer = nil
 	}
 }
 
-// sendHeartbeat does nothing while other frames wait, so heartbeats never pile up.
-func (c *connection) sendHeartbeat() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.outbox.empty() {
-		c.outbox.push(&item{data: heartbeatFrame})
-		signal(c.writerSignal)
-	}
-}
+func (c *Conn) sendHeartbeat() { c.Session.SendIfIdle(c.Heartbeat.Frame) }

@@ -9,22 +9,24 @@ import (
 )
 
 const (
+	// MaxReadBytes is the most input that a Codec can be given at once.
+	MaxReadBytes = 256 << 10
+
 	smallInputBytes = 4 << 10
-	largeInputBytes = 256 << 10 // above any frame
 
 	// largeInputLease is how long a large buffer is kept before the
 	// connection has to show again that it is busy.
 	largeInputLease = 100 * time.Millisecond
 )
 
-var largeInputs = sync.Pool{New: func() any { return new([largeInputBytes]byte) }}
+var largeInputs = sync.Pool{New: func() any { return new([MaxReadBytes]byte) }}
 
 // input holds the bytes that were read from a socket and are not yet parsed.
 // It borrows a large buffer while the client is busy.
 type input struct {
 	unread []byte // ends where the next read starts, within the buffer in use
 	small  []byte
-	large  *[largeInputBytes]byte
+	large  *[MaxReadBytes]byte
 	busy   bool // the last read filled the buffer
 	leased bool // a read deadline will end the large buffer's lease
 }
@@ -36,7 +38,7 @@ func (in *input) fill(socket net.Conn, need int) error {
 		in.small = make([]byte, smallInputBytes)
 	}
 	if in.large == nil && (in.busy || need > smallInputBytes) {
-		in.large, _ = largeInputs.Get().(*[largeInputBytes]byte)
+		in.large, _ = largeInputs.Get().(*[MaxReadBytes]byte)
 	}
 	buffer := in.small
 	if in.large != nil {

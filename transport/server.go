@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 // acceptRetry is the pause after a failed accept, as when file descriptors run out.
@@ -19,21 +21,20 @@ const acceptRetry = 250 * time.Millisecond
 
 var errShutdown = amqp.ConnectionError(amqp.ConnectionForced, "broker forced connection closure with reason 'shutdown'")
 
-// Server serves the AMQP clients of one node.
+// Server serves the clients of one node, whatever they speak.
 type Server struct {
 	config Config
-	bounds bounds
 
 	serving     context.Context // ends when Shutdown is called
 	stopServing context.CancelFunc
 	goroutines  sync.WaitGroup
 
 	watchOnce sync.Once
-	alarm     atomic.Pointer[string] // why publishers are blocked, or nil
+	alarm     atomic.Pointer[session.Alarm]
 
 	mu          sync.Mutex
 	listeners   []net.Listener
-	connections map[*connection]struct{}
+	connections map[*Conn]struct{}
 	admitted    int // connections that count against MaxConnections
 	stats       Stats
 }
@@ -41,33 +42,36 @@ type Server struct {
 // NewServer returns a server that has no listener yet.
 func NewServer(config Config) *Server {
 	config = config.withDefaults()
-	s := &Server{config: config, bounds: boundsFor(config), connections: map[*connection]struct{}{}}
+	config.Bounds = cmp.Or(config.Bounds, config.DefaultBounds())
+	s := &Server{config: config, connections: map[*Conn]struct{}{}}
 	s.serving, s.stopServing = context.WithCancel(context.Background())
 	return s
 }
 
-// Serve accepts clients from l, which may come from tls.NewListener, and closes
-// it in the end. It returns nil after Shutdown, and may be called for several listeners.
-func (s *Server) Serve(l net.Listener) error {
+// Serve accepts clients of the protocols from l, which may come from
+// tls.NewListener, and closes it in the end. It returns nil after Shutdown, and
+// may be called for several listeners.
+func (s *Server) Serve(l net.Listener, protocols ...Protocol) error {
 	defer func() { _ = l.Close() }()
 	if !s.addListener(l) {
 		return nil
 	}
 	defer s.goroutines.Done()
 	s.watchOnce.Do(s.startWatchingAlarms)
-	for failing := false; ; {
+	failing := false
+	for {
 		socket, err := l.Accept()
 		switch {
 		case err == nil:
 			failing = false
-			s.start(socket)
+			s.start(socket, protocols)
 		case s.serving.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
-			return fmt.Errorf("accept AMQP clients on %s: %w", l.Addr(), err)
+			return fmt.Errorf("accept %s clients on %s: %w", protocols[0].Name, l.Addr(), err)
 		default:
 			if !failing {
-				s.config.Logger.Warn("cannot accept AMQP clients", "address", l.Addr().String(), "error", err)
+				s.config.Logger.Warn("cannot accept "+protocols[0].Name+" clients", "address", l.Addr().String(), "error", err)
 			}
 			failing = true
 			_ = sleep(s.serving, acceptRetry) // the next Accept notices a shutdown
@@ -87,7 +91,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		_ = l.Close()
 	}
 	for _, c := range s.openConnections() {
-		c.interrupt(errShutdown)
+		c.Session.Stop(errShutdown)
 	}
 	inTime := context.AfterFunc(ctx, func() {
 		for _, c := range s.openConnections() {
@@ -96,7 +100,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	})
 	s.goroutines.Wait()
 	if !inTime() {
-		return fmt.Errorf("close AMQP clients: %w", context.Cause(ctx))
+		return fmt.Errorf("close clients: %w", context.Cause(ctx))
 	}
 	return nil
 }
@@ -112,18 +116,18 @@ func (s *Server) addListener(l net.Listener) bool {
 	return true
 }
 
-func (s *Server) start(socket net.Conn) {
+func (s *Server) start(socket net.Conn, protocols []Protocol) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.serving.Err() != nil || len(s.connections)-s.bounds.spareSockets >= s.config.MaxConnections {
+	if s.serving.Err() != nil || len(s.connections)-s.config.Bounds.SpareSockets >= s.config.MaxConnections {
 		_ = socket.Close()
 		return
 	}
-	c := newConnection(s, socket)
+	c := newConn(s, socket)
 	s.connections[c] = struct{}{}
 	s.goroutines.Go(func() {
 		defer s.forget(c)
-		c.serve()
+		c.serve(protocols)
 	})
 }
 
@@ -145,13 +149,13 @@ func (s *Server) dismiss() {
 	s.admitted--
 }
 
-func (s *Server) forget(c *connection) {
+func (s *Server) forget(c *Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.connections, c)
 }
 
-func (s *Server) openConnections() []*connection {
+func (s *Server) openConnections() []*Conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Keys(s.connections))

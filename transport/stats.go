@@ -19,7 +19,13 @@ type SizeHistogram struct {
 	SumBytes uint64
 }
 
-func (h *SizeHistogram) observe(bodyBytes uint64) {
+// meter is a connection's session.Meter.
+type meter Stats
+
+func (m *meter) AddPublishers(channels int) { m.PublishingChannels += channels }
+
+func (m *meter) Published(bodyBytes uint64) {
+	h := &m.MessageSizes
 	bucket := 0
 	for bucket < len(MessageSizeBounds) && bodyBytes > MessageSizeBounds[bucket] {
 		bucket++

@@ -21,6 +21,7 @@ import (
 	"github.com/warren-broker/warren/internal/node/config"
 	"github.com/warren-broker/warren/internal/node/version"
 	"github.com/warren-broker/warren/transport"
+	"github.com/warren-broker/warren/transport/amqp091"
 )
 
 // node holds the parts of a running node.
@@ -115,7 +116,7 @@ func (n *node) start(ctx context.Context) (err error) {
 	n.tasks.Go(func() { n.adviseOnLogins(ctx) })
 	n.afterImport(ctx, document, func() {
 		n.probes.started.Store(&started{ready: n.cluster.Ready, metrics: n.metricsHandler()})
-		n.serve(n.amqp.Serve, n.listeners.amqp, n.listeners.amqps)
+		n.serve(n.speak(amqp091.Protocol), n.listeners.amqp, n.listeners.amqps)
 		n.serve(n.api.Serve, n.listeners.http, n.listeners.https)
 	})
 	return nil
@@ -130,6 +131,11 @@ func (n *node) announce() {
 	if unknown := n.settings.UnknownVariables; len(unknown) > 0 {
 		n.logger.Warn("ignoring variables that name no setting", "variables", unknown)
 	}
+}
+
+// speak returns the server for a port that the protocols share.
+func (n *node) speak(protocols ...transport.Protocol) func(net.Listener) error {
+	return func(l net.Listener) error { return n.amqp.Serve(l, protocols...) }
 }
 
 // serve runs a server on each listener that is not off.

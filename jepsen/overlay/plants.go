@@ -23,13 +23,13 @@ var Plants = []Plant{
 		// A publish is confirmed as soon as it is read, and the machine's own confirm is dropped.
 		Name: "early-confirm", Faults: []string{"cut-leader", "halves", "kill-all"}, Finding: "confirmed and never delivered",
 		Patches: []Patch{
-			{File: "transport/channel.go", Old: "type channel struct {", New: "type channel struct {\nread uint64"},
-			{File: "transport/effects.go", Old: "case command.Confirm:", New: "case command.Confirm:\nreturn"},
-			{File: "transport/publish.go", Old: "r.buffer().Publish(", New: `ch.read++
-				r.mu.Lock()
-				r.sendLocked(ch.number, &amqp.BasicAck{DeliveryTag: ch.read})
-				r.mu.Unlock()
-				r.buffer().Publish(`},
+			{File: "transport/amqp091/channel.go", Old: "type channel struct {", New: "type channel struct {\nread uint64"},
+			{File: "transport/amqp091/encode.go", Old: "case session.Confirmed:", New: "case session.Confirmed:\nreturn dst"},
+			{File: "transport/amqp091/decode.go", Old: "err = ch.handleContent(frame)", New: `err = ch.handleContent(frame)
+				if err == nil && !ch.receiving() {
+					ch.read++
+					c.send(ch.number, &amqp.BasicAck{DeliveryTag: ch.read})
+				}`},
 		},
 	},
 	{

@@ -1,27 +1,31 @@
-package transport
+package amqp091
 
 import (
 	"bytes"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/transport"
 )
 
-func (n *node) owedBytes() (total int64) {
-	for _, c := range n.openConnections() {
-		c.check(func() bool { total += c.outbox.owedBytes; return true })
-	}
-	return total
+// behind tells whether a client leaves so much unread that its reader must pause.
+func (n *node) behind() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.ContainsFunc(n.conns, func(c *transport.Conn) bool { return c.Session.State().Behind })
 }
 
 // narrow makes the kernel hold little between the server and its clients.
 func (n *node) narrow(clients ...*client) {
-	for _, c := range n.openConnections() {
-		must(n.t, c.socket.(*net.TCPConn).SetWriteBuffer(64<<10))
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, socket := range n.sockets {
+		must(n.t, socket.(*net.TCPConn).SetWriteBuffer(64<<10))
 	}
 	for _, c := range clients {
 		must(n.t, c.Conn.(*net.TCPConn).SetReadBuffer(256<<10))
@@ -30,7 +34,7 @@ func (n *node) narrow(clients ...*client) {
 
 func (n *node) setAlarm(raised bool) {
 	n.broker.SetAlarm(raised)
-	eventually(n.t, "the server to see the alarm", func() bool { return (n.alarm.Load() != nil) == raised })
+	eventually(n.t, "the server to see the alarm", func() bool { return (n.Alarm() != nil) == raised })
 }
 
 // stalledConsumer has been given count large messages, and has read one.
@@ -45,7 +49,7 @@ func stalledConsumer(n *node, count int, noAck bool) *client {
 
 func TestCloseDoesNotWaitForAStalledWriter(t *testing.T) {
 	const count = 30
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	stalled, other := stalledConsumer(n, count, false), n.connect()
 	stalled.send(1, &amqp.ChannelClose{})
 	n.awaitDepth("q", count, 0)
@@ -63,14 +67,14 @@ func TestCloseDoesNotWaitForAStalledWriter(t *testing.T) {
 }
 
 func TestUnwrittenNoAckDeliveriesSurviveAHangUp(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	stalled := stalledConsumer(n, 30, true)
 	must(t, stalled.Close())
 	eventually(t, "most messages to return", func() bool { return n.depth("q").Ready > 15 })
 }
 
 func TestAckOfAnUnwrittenTagIsRefused(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	stalled := stalledConsumer(n, 30, false)
 	stalled.send(1, &amqp.BasicAck{DeliveryTag: 30, Multiple: true})
 	n.awaitDepth("q", 30, 0)
@@ -78,7 +82,7 @@ func TestAckOfAnUnwrittenTagIsRefused(t *testing.T) {
 
 func TestClientThatDoesNotReadIsPaused(t *testing.T) {
 	const count, size = 400, 30_000
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c, other := n.connect(), n.connect()
 	n.narrow(c)
 	written := make(chan error, 1)
@@ -86,7 +90,7 @@ func TestClientThatDoesNotReadIsPaused(t *testing.T) {
 		_, err := c.Write(bytes.Repeat(message(1, "nowhere", strings.Repeat("x", size)), count))
 		written <- err
 	}()
-	eventually(t, "the outbox to fill", func() bool { return n.owedBytes() >= n.bounds.pauseBytes })
+	eventually(t, "the outbox to fill", n.behind)
 	for range 200 {
 		other.sync(1)
 	}
@@ -103,13 +107,13 @@ func TestClientThatDoesNotReadIsPaused(t *testing.T) {
 // pauseReader has a message returned to the client that is too large to wait unread.
 func (n *node) pauseReader(c *client, bodyBytes int) {
 	c.write(message(1, "nowhere", strings.Repeat("x", bodyBytes)))
-	eventually(n.t, "the outbox to fill", func() bool { return n.owedBytes() >= n.bounds.pauseBytes })
+	eventually(n.t, "the outbox to fill", n.behind)
 	c.write(heartbeatFrame) // ends a read that had begun
 }
 
 func TestAFrozenClientIsDroppedWhileItsReaderIsPaused(t *testing.T) {
 	t.Parallel()
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c := n.connectTuned(amqp.ConnectionTuneOK{Heartbeat: 1})
 	n.narrow(c)
 	c.write(message(1, "q", "held"))
@@ -117,13 +121,13 @@ func TestAFrozenClientIsDroppedWhileItsReaderIsPaused(t *testing.T) {
 	n.pauseReader(c, 4<<20)
 	n.awaitDepth("q", 1, 0)
 	eventually(t, "the socket to go", func() bool { return n.Stats().Sockets == 0 })
-	equal(t, "the reason is logged", strings.Contains(n.log.take(), errSilent.Error()), true)
+	equal(t, "the reason is logged", strings.Contains(n.log.take(), "missed heartbeats"), true)
 }
 
 func TestAPausedClientThatGoesOnReadingIsKept(t *testing.T) {
 	t.Parallel()
 	const size = 12 << 20
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c := n.connectTuned(amqp.ConnectionTuneOK{Heartbeat: 1})
 	n.narrow(c)
 	n.pauseReader(c, size)
@@ -137,7 +141,7 @@ func TestAPausedClientThatGoesOnReadingIsKept(t *testing.T) {
 
 func TestAStalledDeliveryLetsGoOfTheStore(t *testing.T) {
 	const size = 4 << 20
-	n := startNode(t, Config{}, func(b *bounds) { b.pinTime = time.Millisecond })
+	n := startNode(t, transport.Config{}, func(b *transport.Bounds) { b.PinTime = time.Millisecond })
 	c := n.connect()
 	n.narrow(c)
 	c.write(message(1, "q", strings.Repeat("x", size)), frames(1, &amqp.BasicGet{Queue: "q"}))
@@ -149,7 +153,7 @@ func TestAStalledDeliveryLetsGoOfTheStore(t *testing.T) {
 }
 
 func TestAlarmBlocksPublishesAndLetsAcksPass(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c, consumer := n.connect(), n.connect()
 	c.open(2)
 	c.write(message(1, "q", "a"), message(1, "q", "b"))
@@ -177,7 +181,7 @@ func TestBlockedClientIsReadOnlySoFar(t *testing.T) {
 	t.Parallel()
 	const count = 40
 	for _, hangUp := range []bool{false, true} {
-		n := startNode(t, Config{}, func(b *bounds) { b.heldBytes = 10_000 })
+		n := startNode(t, transport.Config{}, func(b *transport.Bounds) { b.HeldBytes = 10_000 })
 		c := n.connect()
 		c.open(2)
 		n.setAlarm(true)
@@ -186,7 +190,7 @@ func TestBlockedClientIsReadOnlySoFar(t *testing.T) {
 		equal(t, "the probe of a paused reader", c.anyFrame().Type, amqp.FrameHeartbeat)
 		if hangUp {
 			must(t, c.Close())
-			eventually(t, "the hang-up to be noticed", func() bool { return n.Stats() == Stats{} })
+			eventually(t, "the hang-up to be noticed", func() bool { return n.Stats() == transport.Stats{} })
 			equal(t, "ready", n.depth("q").Ready, 0)
 			continue
 		}
@@ -201,7 +205,7 @@ func TestBlockedClientIsReadOnlySoFar(t *testing.T) {
 
 func TestConfirmsBehindAStalledWriterBecomeOne(t *testing.T) {
 	const deliveries, publishes = 30, 50
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c := stalledConsumer(n, deliveries, false)
 	c.send(1, &amqp.QueueDeclare{Queue: "other", Durable: true, NoWait: true}, &amqp.ConfirmSelect{NoWait: true})
 	for i := range int64(publishes) {

@@ -1,4 +1,4 @@
-package transport
+package amqp091
 
 import (
 	"bytes"
@@ -7,11 +7,15 @@ import (
 	"strings"
 	"testing"
 
-	amqp091 "github.com/rabbitmq/amqp091-go"
+	library "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/transport"
 )
+
+// stageBytes is the size from which the session sends a part of a body to the log by itself.
+const stageBytes = 64 << 10
 
 func randomBody(size int) []byte {
 	body := make([]byte, size)
@@ -19,23 +23,23 @@ func randomBody(size int) []byte {
 	return body
 }
 
-func roundTrip(t *testing.T, channel *amqp091.Channel, size int) {
+func roundTrip(t *testing.T, channel *library.Channel, size int) {
 	t.Helper()
 	queue, err := channel.QueueDeclare("", false, false, true, false, nil)
 	must(t, err)
 	body := randomBody(size)
-	must(t, channel.Publish("", queue.Name, false, false, amqp091.Publishing{Body: body}))
+	must(t, channel.Publish("", queue.Name, false, false, library.Publishing{Body: body}))
 	got, _, err := channel.Get(queue.Name, true)
 	must(t, err)
 	equal(t, "body of "+strconv.Itoa(size)+" bytes is intact", bytes.Equal(got.Body, body), true)
 }
 
 func TestBodiesSurviveAnyFraming(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	sender, receiver := n.connect(), n.connectTuned(amqp.ConnectionTuneOK{FrameMax: 4096})
 	for _, size := range []int{0, 1, 4088, 4089, stageBytes - 1, stageBytes, stageBytes + 1, command.MaxChunkBytes, command.MaxChunkBytes + 1, 600_000} {
 		body := randomBody(size)
-		for _, frameMax := range []int{4096, stageBytes, maxFrameMax, maxFrameMax + amqp.FrameOverheadBytes} {
+		for _, frameMax := range []int{4096, stageBytes, transport.MaxFrameMax, transport.MaxFrameMax + amqp.FrameOverheadBytes} {
 			// A short first frame leaves a remainder that the next one must not push over a chunk.
 			for _, first := range []int{0, min(size, 100)} {
 				sender.write(messageStart(1, "q", size, nil), bodyFrames(1, body[:first]), amqp.AppendBody(nil, 1, body[first:], frameMax))
@@ -50,7 +54,7 @@ func TestBodiesSurviveAnyFraming(t *testing.T) {
 }
 
 func TestByteAtATime(t *testing.T) {
-	c := startNode(t, Config{}).dial()
+	c := startNode(t, transport.Config{}).dial()
 	for _, b := range join(
 		login(amqp.ConnectionTuneOK{}),
 		frames(1, &amqp.ChannelOpen{}, &amqp.QueueDeclare{Queue: "q", Durable: true, NoWait: true}),
@@ -70,7 +74,7 @@ func TestManyMessagesAreConfirmedAndDeliveredInOrder(t *testing.T) {
 	const count = 2*command.DeliveryWindow + 1
 	for _, settling := range []string{"no-ack", "each", "at the end"} {
 		t.Run(settling, func(t *testing.T) {
-			n := startNode(t, Config{})
+			n := startNode(t, transport.Config{})
 			publisher, consumer := n.connect(), n.connect()
 			consumer.send(1, &amqp.BasicConsume{Queue: "q", NoAck: settling == "no-ack"})
 			equal(t, "tag is made up", strings.HasPrefix(expect[*amqp.BasicConsumeOK](consumer, 1).ConsumerTag, "amq.ctag-"), true)
@@ -101,7 +105,7 @@ func TestManyMessagesAreConfirmedAndDeliveredInOrder(t *testing.T) {
 }
 
 func TestReturnAndNackKeepTheirPlaceAmongConfirms(t *testing.T) {
-	c := startNode(t, Config{}).connect()
+	c := startNode(t, transport.Config{}).connect()
 	full := amqp.Table{}.Append("x-max-length", amqp.Int32(0)).Append("x-overflow", amqp.String("reject-publish"))
 	large := string(randomBody(300_000))
 	c.write(frames(1, &amqp.QueueDeclare{Queue: "full", Durable: true, NoWait: true, Arguments: full}, &amqp.ConfirmSelect{NoWait: true}),
@@ -117,7 +121,7 @@ func TestReturnAndNackKeepTheirPlaceAmongConfirms(t *testing.T) {
 }
 
 func TestPropertiesAreOpaque(t *testing.T) {
-	c := startNode(t, Config{}).connect()
+	c := startNode(t, transport.Config{}).connect()
 	properties := (&amqp.Properties{
 		Flags: amqp.HasTimestamp | amqp.HasHeaders, Timestamp: 1<<64 - 1, Headers: amqp.Table{}.Append("short", amqp.Int16(-2)),
 	}).Append(nil)
@@ -130,7 +134,7 @@ func TestPropertiesAreOpaque(t *testing.T) {
 }
 
 func TestNackOfEverythingMakesOldTagsStale(t *testing.T) {
-	c := startNode(t, Config{}).connect()
+	c := startNode(t, transport.Config{}).connect()
 	c.write(bytes.Repeat(message(1, "q", "m"), 3), frames(1, &amqp.BasicConsume{Queue: "q", NoWait: true}))
 	for tag := uint64(1); tag <= 6; tag++ {
 		delivery := expect[*amqp.BasicDeliver](c, 1)
@@ -146,7 +150,7 @@ func TestNackOfEverythingMakesOldTagsStale(t *testing.T) {
 }
 
 func TestDirectReplyTo(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	n.connect()
 	_, caller := n.library()
 	_, worker := n.library()
@@ -154,15 +158,15 @@ func TestDirectReplyTo(t *testing.T) {
 	must(t, err)
 	requests, err := worker.Consume("q", "", true, false, false, false, nil)
 	must(t, err)
-	must(t, caller.Publish("", "q", false, false, amqp091.Publishing{ReplyTo: command.ReplyTo, CorrelationId: "7"}))
+	must(t, caller.Publish("", "q", false, false, library.Publishing{ReplyTo: command.ReplyTo, CorrelationId: "7"}))
 	request := receive(t, requests)
 	equal(t, "correlation id", request.CorrelationId, "7")
-	must(t, worker.Publish("", request.ReplyTo, false, false, amqp091.Publishing{Body: []byte("answer")}))
+	must(t, worker.Publish("", request.ReplyTo, false, false, library.Publishing{Body: []byte("answer")}))
 	equal(t, "reply", string(receive(t, replies).Body), "answer")
 }
 
 func TestCancelNoticeGoesOnlyToClientsThatKnowIt(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	old := n.connect()
 	old.send(1, &amqp.BasicConsume{Queue: "q"})
 	expect[*amqp.BasicConsumeOK](old, 1)
@@ -176,9 +180,9 @@ func TestCancelNoticeGoesOnlyToClientsThatKnowIt(t *testing.T) {
 }
 
 func TestCeleryRaisesThePrefetchOfARunningConsumer(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	n.connect().write(bytes.Repeat(message(1, "q", "m"), 3))
-	connection, err := amqp091.DialConfig("amqp://"+n.address, amqp091.Config{Properties: amqp091.Table{"product": "py-amqp"}})
+	connection, err := library.DialConfig("amqp://"+n.address, library.Config{Properties: library.Table{"product": "py-amqp"}})
 	must(t, err)
 	defer connection.Close()
 	channel, err := connection.Channel()
@@ -192,26 +196,12 @@ func TestCeleryRaisesThePrefetchOfARunningConsumer(t *testing.T) {
 }
 
 func TestStats(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c := n.connect()
 	c.open(2)
 	c.write(message(1, "q", strings.Repeat("x", 100)), message(1, "q", strings.Repeat("x", 101)))
-	want := Stats{Sockets: 1, PublishingChannels: 1, MessageSizes: SizeHistogram{Buckets: [9]uint64{1, 1}, Count: 2, SumBytes: 201}}
+	want := transport.Stats{Sockets: 1, PublishingChannels: 1, MessageSizes: transport.SizeHistogram{Buckets: [9]uint64{1, 1}, Count: 2, SumBytes: 201}}
 	eventually(t, "the publishes to count", func() bool { return n.Stats() == want })
 	c.send(1, &amqp.ChannelClose{})
 	eventually(t, "the publisher to go", func() bool { return n.Stats().PublishingChannels == 0 })
-}
-
-func TestPublishesAndAcksAllocateNothing(t *testing.T) {
-	c := newConnection(NewServer(Config{}), nil)
-	c.peer.FrameMax = maxFrameMax
-	r := &reader{connection: c, numbers: map[uint16]*channel{1: {id: 1, number: 1, offered: 1}}}
-	properties := (&amqp.Properties{Flags: amqp.HasHeaders, Headers: amqp.Table{}.Append("k", amqp.String("v"))}).Append(nil)
-	data := join(messageStart(1, "q", 1024, properties), bodyFrames(1, make([]byte, 1024)), frames(1, &amqp.BasicAck{DeliveryTag: 1}))
-	equal(t, "allocations", testing.AllocsPerRun(100, func() {
-		if rest, _, err := r.handleFrames(data); err != nil || len(rest) > 0 || !r.commands.HasContent() {
-			t.Fatalf("%d bytes are left, with error %v", len(rest), err)
-		}
-		r.commands.Reset()
-	}), 0)
 }

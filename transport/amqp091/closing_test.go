@@ -1,4 +1,4 @@
-package transport
+package amqp091
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/transport"
 )
 
 func toMissingExchange(number uint16) []byte {
@@ -18,7 +19,7 @@ func toMissingExchange(number uint16) []byte {
 }
 
 func TestConfirmsAndTheErrorComeBeforeCloseOK(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c := n.connect()
 	// The node finds the bad tag first, but the machine's error is the earlier one.
 	c.write(frames(1, &amqp.ConfirmSelect{NoWait: true}), message(1, "q", "kept"), toMissingExchange(1), message(1, "q", "dropped"),
@@ -31,7 +32,7 @@ func TestConfirmsAndTheErrorComeBeforeCloseOK(t *testing.T) {
 }
 
 func TestNumberIsReusableAfterAnyClose(t *testing.T) {
-	c := startNode(t, Config{}).connect()
+	c := startNode(t, transport.Config{}).connect()
 	open, closing, closeOK := &amqp.ChannelOpen{}, &amqp.ChannelClose{}, &amqp.ChannelCloseOK{}
 	for _, reopening := range [][]amqp.Method{{closeOK, open}, {closing, closeOK, open}, {closing, open, closeOK}, {closing, open}} {
 		c.write(toMissingExchange(1), messageStart(1, "q", 5, nil))
@@ -50,7 +51,7 @@ func TestNumberIsReusableAfterAnyClose(t *testing.T) {
 }
 
 func TestCloseOKWaitsForTheLog(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c := n.connect()
 	n.broker.Pause()
 	c.write(message(1, "q", "m"), frames(1, &amqp.ChannelClose{}))
@@ -63,7 +64,7 @@ func TestCloseOKWaitsForTheLog(t *testing.T) {
 }
 
 func TestNoCloseOKForPublishesThatAFailedConnectionDropped(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c := n.connect()
 	consume := &amqp.BasicConsume{Queue: "q", ConsumerTag: "twice", NoWait: true}
 	c.write(frames(1, consume, consume), message(1, "q", "dropped"), frames(1, &amqp.ChannelClose{}))
@@ -72,13 +73,13 @@ func TestNoCloseOKForPublishesThatAFailedConnectionDropped(t *testing.T) {
 
 // amqplib's connection.close overtakes the publishes that it has buffered.
 func TestClientMayWriteOnAfterItsClose(t *testing.T) {
-	c := startNode(t, Config{}).connect()
+	c := startNode(t, transport.Config{}).connect()
 	c.write(frames(0, &amqp.ConnectionClose{}), bytes.Repeat(message(1, "q", "late"), 200_000))
 	expect[*amqp.ConnectionCloseOK](c, 0)
 }
 
 func TestConnectionClosesCross(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c := n.connect()
 	n.broker.Administer(command.DeleteUser{Name: "guest"})
 	equal(t, "code", expect[*amqp.ConnectionClose](c, 0).ReplyCode, amqp.ConnectionForced)
@@ -88,7 +89,7 @@ func TestConnectionClosesCross(t *testing.T) {
 }
 
 func TestPublishesBeforeAHangUpAreKept(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c := n.connect()
 	c.write(bytes.Repeat(message(1, "q", "m"), 5000), messageStart(1, "q", 200_000, nil), bodyFrames(1, make([]byte, 150_000)))
 	must(t, c.Close())
@@ -97,7 +98,7 @@ func TestPublishesBeforeAHangUpAreKept(t *testing.T) {
 }
 
 func TestShutdownReleasesClientsThroughTheLog(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c, unspoken := n.connect(), n.dial()
 	c.write(message(1, "q", "m"))
 	c.get(1)
@@ -115,7 +116,7 @@ func TestShutdownReleasesClientsThroughTheLog(t *testing.T) {
 }
 
 func TestShutdownGivesUpWithItsContext(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c := n.connect()
 	n.broker.Pause()
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Millisecond)
@@ -126,7 +127,7 @@ func TestShutdownGivesUpWithItsContext(t *testing.T) {
 
 func TestChannelsClosingUnderDeliveriesLoseNothing(t *testing.T) {
 	const count = 300
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	n.connect().write(bytes.Repeat(message(1, "q", "m"), count))
 	n.awaitDepth("q", count, 0)
 	connection, _ := n.library()
@@ -155,7 +156,7 @@ func TestChannelsClosingUnderDeliveriesLoseNothing(t *testing.T) {
 }
 
 func TestUnreadableMessageClosesTheConnection(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	getter, publisher := n.connect(), n.connect()
 	getter.write(message(1, "q", "m"))
 	getter.sync(1)
@@ -170,7 +171,7 @@ func TestUnreadableMessageClosesTheConnection(t *testing.T) {
 }
 
 func TestNoCloseOKAfterAFailedSubmit(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c := n.connect()
 	n.broker.FailSubmits.Store(true)
 	c.write(message(1, "q", "lost"), frames(1, &amqp.ChannelClose{}), frames(0, &amqp.ConnectionClose{}))

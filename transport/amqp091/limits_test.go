@@ -1,4 +1,4 @@
-package transport
+package amqp091
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/transport"
 )
 
 func nestedHeaders(depth int) []byte {
@@ -19,7 +20,7 @@ func nestedHeaders(depth int) []byte {
 
 func TestMistakesCloseTheConnection(t *testing.T) {
 	t.Parallel()
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	start, qos := messageStart(1, "q", 1, nil), frames(1, &amqp.BasicQos{})
 	for words, test := range map[string]struct {
 		data []byte
@@ -71,7 +72,7 @@ func TestLimitsThatCloseTheConnection(t *testing.T) {
 			bodyFrames(2, part[:1]), amqp.ResourceError,
 		},
 	} {
-		n := startNode(t, Config{FrameMax: 8192, ChannelMax: 5}, func(b *bounds) { b.unfinishedBytes, b.assemblyBytes = 20_000, 6004 })
+		n := startNode(t, transport.Config{FrameMax: 8192, ChannelMax: 5}, func(b *transport.Bounds) { b.UnfinishedBytes, b.AssemblyBytes = 20_000, 6004 })
 		c := n.connect()
 		for number := range uint16(4) {
 			c.open(number + 2)
@@ -83,20 +84,9 @@ func TestLimitsThatCloseTheConnection(t *testing.T) {
 	}
 }
 
-func TestConnectionsWithinFillsItsSockets(t *testing.T) {
-	sockets := func(connections int) int {
-		return connections + boundsFor(Config{MaxConnections: connections}).spareSockets
-	}
-	for room := minSpareSockets + 1; room < 4*maxSpareSockets; room++ {
-		if connections := ConnectionsWithin(room); sockets(connections) > room || sockets(connections+1) <= room {
-			t.Fatalf("%d connections for %d sockets", connections, room)
-		}
-	}
-}
-
 func TestMessageSizeLimit(t *testing.T) {
 	const limit = 200_000
-	n := startNode(t, Config{MaxMessageBytes: limit})
+	n := startNode(t, transport.Config{MaxMessageBytes: limit})
 	c := n.connect()
 	c.write(frames(1, &amqp.ConfirmSelect{NoWait: true}), message(1, "q", strings.Repeat("x", limit)), message(1, "q", strings.Repeat("x", limit+1)))
 	equal(t, "confirmed", expect[*amqp.BasicAck](c, 1).DeliveryTag, 1)
@@ -109,7 +99,7 @@ func TestMessageSizeLimit(t *testing.T) {
 }
 
 func TestChannelQuotaMakesOpenWaitForTheMachine(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	n.broker.Administer(command.SetLimit{OfUser: true, Name: "guest", Quota: command.MaxChannels, Value: 2})
 	c := n.connect()
 	c.open(2)
@@ -118,7 +108,7 @@ func TestChannelQuotaMakesOpenWaitForTheMachine(t *testing.T) {
 }
 
 func TestUnreadReturnsOfACommitAreBounded(t *testing.T) {
-	n := startNode(t, Config{}, func(b *bounds) { b.unreadBytes = 25_000 })
+	n := startNode(t, transport.Config{}, func(b *transport.Bounds) { b.UnreadBytes, b.PauseBytes = 25_000, 1 })
 	c := n.connect()
 	c.send(1, &amqp.TxSelect{})
 	expect[*amqp.TxSelectOK](c, 1)
@@ -131,7 +121,7 @@ func TestUnreadReturnsOfACommitAreBounded(t *testing.T) {
 		}
 		if count == 2 {
 			expect[*amqp.TxCommitOK](c, 1)
-			eventually(t, "the outbox to drain", func() bool { return n.owedBytes() == 0 })
+			eventually(t, "the outbox to drain", func() bool { return !n.behind() })
 		}
 	}
 	c.expectClose(amqp.ResourceError, "returned messages are unread")

@@ -1,6 +1,8 @@
-package transport
+package amqp091
 
 import (
+	"math"
+
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 )
@@ -72,3 +74,5 @@ func replyMethod(reply *command.Reply) amqp.Method {
 		return bareReplies[reply.Op]
 	}
 }
+
+func count32(n uint64) uint32 { return uint32(min(n, math.MaxUint32)) }

@@ -1,4 +1,4 @@
-package transport
+package amqp091
 
 import (
 	"bytes"
@@ -15,11 +15,12 @@ import (
 	"testing"
 	"time"
 
-	amqp091 "github.com/rabbitmq/amqp091-go"
+	library "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/test/memorybroker"
+	"github.com/warren-broker/warren/transport"
 )
 
 const patience = 30 * time.Second
@@ -63,28 +64,35 @@ func (l *logBook) take() string {
 
 // node is a server on a loopback port, in front of a state machine of its own.
 type node struct {
-	*Server
+	*transport.Server
 	t       testing.TB
 	broker  *memorybroker.Broker
 	log     *logBook
 	address string
+
+	mu      sync.Mutex
+	sockets []net.Conn
+	conns   []*transport.Conn
 }
 
-func startNode(t testing.TB, config Config, adjust ...func(*bounds)) *node {
+func startNode(t testing.TB, config transport.Config, adjust ...func(*transport.Bounds)) *node {
 	n := newNode(t, config, adjust...)
-	n.address = n.listen(func(l net.Listener) net.Listener { return l })
+	n.address = n.listen(plain)
 	return n
 }
 
+func plain(l net.Listener) net.Listener { return l }
+
 // newNode is startNode without a listener.
-func newNode(t testing.TB, config Config, adjust ...func(*bounds)) *node {
+func newNode(t testing.TB, config transport.Config, adjust ...func(*transport.Bounds)) *node {
 	n := &node{t: t, broker: memorybroker.New(t), log: &logBook{}}
 	config.Broker, config.Auth, config.Version = n.broker, guestOnly{}, "1.2.3"
 	config.Logger = slog.New(slog.NewTextHandler(n.log, nil))
-	n.Server = NewServer(config)
+	config.Bounds = config.DefaultBounds()
 	for _, change := range adjust {
-		change(&n.bounds)
+		change(&config.Bounds)
 	}
+	n.Server = transport.NewServer(config)
 	t.Cleanup(func() {
 		n.broker.Resume()
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
@@ -103,18 +111,45 @@ func newNode(t testing.TB, config Config, adjust ...func(*bounds)) *node {
 func (n *node) listen(wrap func(net.Listener) net.Listener) (address string) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	must(n.t, err)
-	go func() {
-		if err := n.Serve(wrap(l)); err != nil {
-			n.t.Error(err)
-		}
-	}()
+	n.serve(wrap(recordingListener{l, n}))
 	return l.Addr().String()
 }
 
+func (n *node) serve(l net.Listener) {
+	protocol := Protocol
+	protocol.NewCodec = func(conn *transport.Conn) transport.Codec {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.conns = append(n.conns, conn)
+		return Protocol.NewCodec(conn)
+	}
+	go func() {
+		if err := n.Serve(l, protocol); err != nil {
+			n.t.Error(err)
+		}
+	}()
+}
+
+// recordingListener keeps the server's sockets for its node.
+type recordingListener struct {
+	net.Listener
+	node *node
+}
+
+func (l recordingListener) Accept() (net.Conn, error) {
+	socket, err := l.Listener.Accept()
+	if err == nil {
+		l.node.mu.Lock()
+		defer l.node.mu.Unlock()
+		l.node.sockets = append(l.node.sockets, socket)
+	}
+	return socket, err
+}
+
 // library opens a channel with amqp091-go, on a connection of its own.
-func (n *node) library() (*amqp091.Connection, *amqp091.Channel) {
+func (n *node) library() (*library.Connection, *library.Channel) {
 	n.t.Helper()
-	connection, err := amqp091.Dial("amqp://guest:guest@" + n.address)
+	connection, err := library.Dial("amqp://guest:guest@" + n.address)
 	must(n.t, err)
 	n.t.Cleanup(func() { _ = connection.CloseDeadline(time.Now().Add(time.Second)) })
 	channel, err := connection.Channel()
@@ -194,7 +229,7 @@ func messageStart(number uint16, queue string, bodyBytes int, properties []byte)
 }
 
 func bodyFrames(number uint16, body []byte) []byte {
-	return amqp.AppendBody(nil, number, body, maxFrameMax)
+	return amqp.AppendBody(nil, number, body, transport.MaxFrameMax)
 }
 
 func message(number uint16, queue, body string) []byte {
@@ -228,7 +263,7 @@ func (c *client) sync(number uint16) {
 func (c *client) anyFrame() amqp.Frame {
 	c.t.Helper()
 	for {
-		frame, size, err := amqp.ParseFrame(c.unread, 2*maxFrameMax)
+		frame, size, err := amqp.ParseFrame(c.unread, 2*transport.MaxFrameMax)
 		if err == nil {
 			c.unread, c.largestFrame = c.unread[size:], max(c.largestFrame, size)
 			return frame

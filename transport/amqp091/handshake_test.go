@@ -1,4 +1,4 @@
-package transport
+package amqp091
 
 import (
 	"crypto/ed25519"
@@ -11,15 +11,16 @@ import (
 	"testing"
 	"time"
 
-	amqp091 "github.com/rabbitmq/amqp091-go"
+	library "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/transport"
 )
 
 func TestGreetingNamesTheProductAndCluster(t *testing.T) {
-	connection, _ := startNode(t, Config{}).library()
-	for name, want := range map[string]any{"product": "Warren", "version": "1.2.3", "cluster_name": "burrow"} {
+	connection, _ := startNode(t, transport.Config{}).library()
+	for name, want := range map[string]any{"product": "Warren", "version": amqp.RabbitMQVersion, "warren_version": "1.2.3", "cluster_name": "burrow"} {
 		equal(t, name, connection.Properties[name], want)
 	}
 	must(t, connection.UpdateSecret("token", "renewed"))
@@ -28,13 +29,13 @@ func TestGreetingNamesTheProductAndCluster(t *testing.T) {
 
 func TestOtherProtocolGetsOurHeader(t *testing.T) {
 	t.Parallel()
-	c := startNode(t, Config{}).dial()
+	c := startNode(t, transport.Config{}).dial()
 	c.write([]byte("GET / HTTP/1.1\r\nHost: example\r\n\r\n"))
 	equal(t, "answer", string(c.expectHangUp()), amqp.ProtocolHeader)
 }
 
 func TestLogins(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	amqplain := amqp.Table{}.Append("LOGIN", amqp.String("guest")).Append("PASSWORD", amqp.String("guest"))
 	for _, test := range []struct {
 		mechanism, response string
@@ -64,7 +65,7 @@ func TestLogins(t *testing.T) {
 }
 
 func TestTuningLimits(t *testing.T) {
-	n := startNode(t, Config{FrameMax: 8192, ChannelMax: 10})
+	n := startNode(t, transport.Config{FrameMax: 8192, ChannelMax: 10})
 	for _, tuning := range []amqp.ConnectionTuneOK{{FrameMax: 4096}, {FrameMax: 8192}, {ChannelMax: 10}} {
 		n.connectTuned(tuning)
 	}
@@ -90,7 +91,7 @@ func refusedAtOpen(n *node, code amqp.ReplyCode, words string) {
 }
 
 func TestConnectionLimit(t *testing.T) {
-	n := startNode(t, Config{MaxConnections: 2}, func(b *bounds) { b.spareSockets = 1 })
+	n := startNode(t, transport.Config{MaxConnections: 2}, func(b *transport.Bounds) { b.SpareSockets = 1 })
 	first := n.connect()
 	n.connect()
 	refusedAtOpen(n, amqp.NotAllowed, "connection limit (2)")
@@ -105,14 +106,14 @@ func TestConnectionLimit(t *testing.T) {
 }
 
 func TestMissingVHostIsRefused(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	n.broker.Administer(command.DeleteVHost{Name: "/"})
 	refusedAtOpen(n, amqp.NotAllowed, "/")
 }
 
 func TestLoginMustFinishInTime(t *testing.T) {
 	t.Parallel()
-	n := startNode(t, Config{LoginTimeout: time.Second})
+	n := startNode(t, transport.Config{LoginTimeout: time.Second})
 	punctual, late := n.connect(), n.dial()
 	late.write([]byte(amqp.ProtocolHeader))
 	late.expectHangUp()
@@ -121,7 +122,7 @@ func TestLoginMustFinishInTime(t *testing.T) {
 
 func TestLoginWaitsBrieflyForAnEpoch(t *testing.T) {
 	t.Parallel()
-	n := startNode(t, Config{LoginTimeout: 5 * time.Second})
+	n := startNode(t, transport.Config{LoginTimeout: 5 * time.Second})
 	n.broker.RefuseAttaches.Store(2)
 	n.connect()
 	n.broker.RefuseAttaches.Store(1 << 20)
@@ -129,7 +130,7 @@ func TestLoginWaitsBrieflyForAnEpoch(t *testing.T) {
 }
 
 func TestPanicClosesOnlyItsConnection(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	bystander, c := n.connect(), n.dial()
 	c.write([]byte(amqp.ProtocolHeader), startOK("PLAIN", "\x00panic\x00"))
 	expect[*amqp.ConnectionStart](c, 0)
@@ -152,12 +153,12 @@ func TestExternalNeedsAVerifiedCertificate(t *testing.T) {
 	roots.AddCert(parsed)
 	certificates := []tls.Certificate{{Certificate: [][]byte{encoded}, PrivateKey: private}}
 
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	for clientAuth, admitted := range map[tls.ClientAuthType]bool{tls.VerifyClientCertIfGiven: true, tls.RequestClientCert: false} {
 		address := n.listen(func(l net.Listener) net.Listener {
 			return tls.NewListener(l, &tls.Config{Certificates: certificates, ClientCAs: roots, ClientAuth: clientAuth})
 		})
-		connection, err := amqp091.DialTLS_ExternalAuth("amqps://"+address, &tls.Config{RootCAs: roots, Certificates: certificates})
+		connection, err := library.DialTLS_ExternalAuth("amqps://"+address, &tls.Config{RootCAs: roots, Certificates: certificates})
 		equal(t, "admitted with "+clientAuth.String(), err == nil, admitted)
 		if admitted {
 			channel, err := connection.Channel()
@@ -168,9 +169,12 @@ func TestExternalNeedsAVerifiedCertificate(t *testing.T) {
 	}
 }
 
+// maxSilentTicks are the heartbeats that a client gets in the time for which it may be silent.
+const maxSilentTicks = 4
+
 func TestHeartbeats(t *testing.T) {
 	t.Parallel()
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	lively := n.connectTuned(amqp.ConnectionTuneOK{Heartbeat: 1})
 	silent := n.connectTuned(amqp.ConnectionTuneOK{Heartbeat: 1})
 	silent.write(message(1, "q", "m"))
@@ -186,7 +190,7 @@ func TestHeartbeats(t *testing.T) {
 
 func TestReaderPausedByTheClusterIsNoSilentClient(t *testing.T) {
 	t.Parallel()
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c := n.connectTuned(amqp.ConnectionTuneOK{Heartbeat: 1})
 	n.broker.SubmitGate.Lock()
 	c.write(message(1, "q", "m"))

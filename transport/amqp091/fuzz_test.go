@@ -1,13 +1,15 @@
-package transport
+package amqp091
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net"
 	"testing"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/transport"
 )
 
 // scriptedSocket yields some bytes and then hangs up. What is written to it is dropped.
@@ -28,6 +30,30 @@ func (s *scriptedSocket) Read(into []byte) (int, error) {
 
 func (*scriptedSocket) Write(data []byte) (int, error) { return len(data), nil }
 
+// oneSocket is a listener that accepts one socket, and then waits to be closed.
+type oneSocket struct {
+	net.Listener
+	socket  net.Conn
+	started chan struct{} // closed when the server asks for the next
+	closed  context.Context
+	close   context.CancelFunc
+}
+
+func (l *oneSocket) Accept() (net.Conn, error) {
+	if socket := l.socket; socket != nil {
+		l.socket = nil
+		return socket, nil
+	}
+	close(l.started)
+	<-l.closed.Done()
+	return nil, net.ErrClosed
+}
+
+func (l *oneSocket) Close() error {
+	l.close()
+	return nil
+}
+
 // FuzzConnection checks that no bytes make a connection panic, hang or stay in the machine.
 func FuzzConnection(f *testing.F) {
 	f.Add(false, uint8(0), login(amqp.ConnectionTuneOK{Heartbeat: 1}))
@@ -47,9 +73,12 @@ func FuzzConnection(f *testing.F) {
 		if loggedIn {
 			data = join(login(amqp.ConnectionTuneOK{}), frames(1, &amqp.ChannelOpen{}), data)
 		}
-		n := newNode(t, Config{})
+		n := newNode(t, transport.Config{})
 		socket, _ := net.Pipe()
-		n.start(&scriptedSocket{Conn: socket, script: data, readBytes: int(readBytes) + 1})
+		listener := &oneSocket{socket: &scriptedSocket{Conn: socket, script: data, readBytes: int(readBytes) + 1}, started: make(chan struct{})}
+		listener.closed, listener.close = context.WithCancel(context.Background())
+		n.serve(listener)
+		<-listener.started
 		eventually(t, "the connection to end", func() bool { return n.Stats().Sockets == 0 && n.broker.Connections() == 0 })
 	})
 }

@@ -1,22 +1,23 @@
-package transport
+package amqp091
 
 import (
 	"strings"
 	"testing"
 
-	amqp091 "github.com/rabbitmq/amqp091-go"
+	library "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/transport"
 )
 
 func TestTopologyMethodsReachTheMachine(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	_, channel := n.library()
 	queue, err := channel.QueueDeclare("", false, false, true, false, nil)
 	must(t, err)
 	equal(t, "name is made up", strings.HasPrefix(queue.Name, "amq.gen-"), true)
 	readyAfterPublish := func() int {
-		must(t, channel.Publish("outer", "key", false, false, amqp091.Publishing{}))
+		must(t, channel.Publish("outer", "key", false, false, library.Publishing{}))
 		found, err := channel.QueueDeclarePassive(queue.Name, false, false, true, false, nil)
 		must(t, err)
 		return found.Messages
@@ -44,7 +45,7 @@ func TestTopologyMethodsReachTheMachine(t *testing.T) {
 }
 
 func TestConsumerMethodsReachTheMachine(t *testing.T) {
-	n := startNode(t, Config{})
+	n := startNode(t, transport.Config{})
 	c := n.connect()
 	c.write(message(1, "q", "m"), frames(1, &amqp.BasicConsume{Queue: "q", ConsumerTag: "c", NoWait: true}))
 	delivered := func(tag uint64) {

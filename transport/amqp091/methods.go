@@ -1,50 +1,47 @@
-package transport
+package amqp091
 
 import (
-	"crypto/rand"
-	"encoding/base64"
-
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 // handleMethod handles a method on an open channel. The frequent ones allocate nothing.
-func (r *reader) handleMethod(ch *channel, id amqp.MethodID, payload []byte) error {
+func (c *codec) handleMethod(ch *channel, id amqp.MethodID, payload []byte) error {
 	switch id {
 	case amqp.BasicPublishID:
-		return r.beginPublish(ch, payload)
+		return ch.beginPublish(payload)
 	case amqp.BasicAckID:
 		var m amqp.BasicAck
 		if err := m.Decode(payload); err != nil {
 			return err
 		}
-		return r.settle(ch, command.OpAck, m.DeliveryTag, m.Multiple, false)
+		return settle(ch, command.OpAck, m.DeliveryTag, m.Multiple, false)
 	case amqp.BasicNackID:
 		var m amqp.BasicNack
 		if err := m.Decode(payload); err != nil {
 			return err
 		}
-		return r.settle(ch, command.OpNack, m.DeliveryTag, m.Multiple, m.Requeue)
+		return settle(ch, command.OpNack, m.DeliveryTag, m.Multiple, m.Requeue)
 	case amqp.BasicRejectID:
 		var m amqp.BasicReject
 		if err := m.Decode(payload); err != nil {
 			return err
 		}
-		return r.settle(ch, command.OpReject, m.DeliveryTag, false, m.Requeue)
+		return settle(ch, command.OpReject, m.DeliveryTag, false, m.Requeue)
 	default:
 		method, err := amqp.DecodeMethod(payload)
 		if err != nil {
 			return err
 		}
-		if c, noWait := plainCommand(method); c != nil {
-			r.request(ch, c, noWait)
-			return nil
+		if request, noWait := plainCommand(method); request != nil {
+			return ch.Request(request, noWait)
 		}
-		return r.handleChannelMethod(ch, method)
+		return c.handleChannelMethod(ch, method)
 	}
 }
 
-// plainCommand translates the methods that the node has nothing to check or remember of.
+// plainCommand translates the methods that need no check.
 func plainCommand(method amqp.Method) (c command.Command, noWait bool) {
 	switch m := method.(type) {
 	case *amqp.ExchangeDeclare:
@@ -62,7 +59,7 @@ func plainCommand(method amqp.Method) (c command.Command, noWait bool) {
 			Name: m.Queue, Durable: m.Durable, Exclusive: m.Exclusive, AutoDelete: m.AutoDelete, Arguments: m.Arguments,
 		}}
 		if m.Queue == "" && !m.Passive {
-			declare.Name, declare.ServerNamed = "amq.gen-"+randomToken(), true
+			declare.Name, declare.ServerNamed = "amq.gen-"+session.RandomToken(), true
 		}
 		return declare, m.NoWait
 	case *amqp.QueueDelete:
@@ -73,6 +70,14 @@ func plainCommand(method amqp.Method) (c command.Command, noWait bool) {
 		return command.BindQueue{Source: m.Exchange, Destination: m.Queue, RoutingKey: m.RoutingKey, Arguments: m.Arguments}, m.NoWait
 	case *amqp.QueueUnbind:
 		return command.UnbindQueue{Source: m.Exchange, Destination: m.Queue, RoutingKey: m.RoutingKey, Arguments: m.Arguments}, false
+	case *amqp.BasicConsume:
+		consume := command.Consume{Queue: m.Queue, Tag: m.ConsumerTag, NoAck: m.NoAck, Exclusive: m.Exclusive, Arguments: m.Arguments}
+		if consume.Tag == "" {
+			consume.Tag = "amq.ctag-" + session.RandomToken()
+		}
+		return consume, m.NoWait
+	case *amqp.BasicCancel:
+		return command.Cancel{Tag: m.ConsumerTag}, m.NoWait
 	case *amqp.BasicGet:
 		return command.Get{Queue: m.Queue, NoAck: m.NoAck}, false
 	case *amqp.ConfirmSelect:
@@ -88,38 +93,31 @@ func plainCommand(method amqp.Method) (c command.Command, noWait bool) {
 	}
 }
 
-func (r *reader) handleChannelMethod(ch *channel, method amqp.Method) error {
+func (c *codec) handleChannelMethod(ch *channel, method amqp.Method) error {
 	switch m := method.(type) {
 	case *amqp.ChannelOpen:
 		return errSecondOpen
 	case *amqp.ChannelClose:
-		r.closeChannel(ch)
+		ch.close()
 	case *amqp.ChannelCloseOK:
-		r.acceptCloseOK(ch)
+		c.acceptCloseOK(ch)
 	case *amqp.ChannelFlow:
 		if !m.Active {
 			// RabbitMQ refuses it, and client libraries count on that.
 			return amqp.ConnectionError(amqp.NotImplemented, "active=false")
 		}
-		r.request(ch, command.Flow{Active: true}, false)
+		return ch.Request(command.Flow{Active: true}, false)
 	case *amqp.BasicQos:
 		if m.PrefetchSize != 0 {
 			return amqp.ConnectionError(amqp.NotImplemented, "prefetch_size!=0 (%d)", m.PrefetchSize)
 		}
-		r.request(ch, command.Qos{Prefetch: m.PrefetchCount, Global: m.Global}, false)
-	case *amqp.BasicConsume:
-		r.consume(ch, m)
-	case *amqp.BasicCancel:
-		if m.ConsumerTag == ch.replyTag {
-			ch.replyTag, ch.replyAddress = "", nil
-		}
-		r.request(ch, command.Cancel{Tag: m.ConsumerTag}, m.NoWait)
+		return ch.Request(command.Qos{Prefetch: m.PrefetchCount, Global: m.Global}, false)
 	case *amqp.BasicRecover:
-		return r.recoverDeliveries(ch, m.Requeue, false)
+		return recoverDeliveries(ch, m.Requeue, false)
 	case *amqp.BasicRecoverAsync:
-		return r.recoverDeliveries(ch, m.Requeue, true)
+		return recoverDeliveries(ch, m.Requeue, true)
 	case *amqp.AccessRequest:
-		r.send(ch.number, &amqp.AccessRequestOK{Ticket: 1})
+		c.send(ch.number, &amqp.AccessRequestOK{Ticket: 1})
 	case *amqp.BasicCancelOK, *amqp.ChannelFlowOK:
 	default:
 		return amqp.ConnectionError(amqp.CommandInvalid, "unexpected %s on channel %d", method.ID(), ch.number)
@@ -127,67 +125,24 @@ func (r *reader) handleChannelMethod(ch *channel, method amqp.Method) error {
 	return nil
 }
 
-func (r *reader) request(ch *channel, c command.Command, noWait bool) {
-	if noWait {
-		r.buffer().AddNoWait(ch.id, c)
-	} else {
-		r.buffer().Add(ch.id, c)
-	}
-}
-
-func (r *reader) consume(ch *channel, m *amqp.BasicConsume) {
-	consume := command.Consume{Queue: m.Queue, Tag: m.ConsumerTag, NoAck: m.NoAck, Exclusive: m.Exclusive, Arguments: m.Arguments}
-	if consume.Tag == "" {
-		consume.Tag = "amq.ctag-" + randomToken()
-	}
-	if m.Queue == command.ReplyTo {
-		consume.ReplyToken = randomToken()
-		ch.replyTag, ch.replyAddress = consume.Tag, []byte(command.ReplyAddress(consume.ReplyToken))
-	}
-	r.request(ch, consume, m.NoWait)
-}
-
-func (r *reader) recoverDeliveries(ch *channel, requeue, noWait bool) error {
-	if !requeue {
-		return amqp.ConnectionError(amqp.NotImplemented, "requeue=false")
-	}
-	r.request(ch, command.Recover{Written: r.lastOffered(ch)}, noWait)
-	return nil
-}
-
-// settle refuses tags that the client cannot have seen, since the machine runs ahead of the socket.
-func (r *reader) settle(ch *channel, op command.Op, tag uint64, multiple, requeue bool) error {
-	s := command.Settle{Op: op, Last: command.DeliveryTag(tag)}
+// settle takes tag 0 with multiple for all that the client has been sent.
+func settle(ch *channel, op command.Op, tag uint64, multiple, requeue bool) error {
+	s := command.Settle{Op: op, First: command.DeliveryTag(tag), Last: command.DeliveryTag(tag)}
 	if requeue {
 		s.Flags |= command.Requeue
 	}
 	if multiple {
 		s.Flags |= command.Multiple
 	}
-	switch {
-	case tag == 0 && multiple:
+	if multiple && tag == 0 {
 		s.Flags |= command.Everything
-		if s.Last = r.lastOffered(ch); s.Last == 0 {
-			return nil
-		}
-	case tag == 0, s.Last > ch.knownOffered && s.Last > r.lastOffered(ch):
-		return amqp.ChannelError(amqp.PreconditionFailed, "unknown delivery tag %d", tag)
 	}
-	s.First = s.Last
-	r.buffer().Settle(ch.id, s)
-	return nil
+	return ch.Settle(s)
 }
 
-func (r *reader) lastOffered(ch *channel) command.DeliveryTag {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	ch.knownOffered = ch.offered
-	return ch.offered
-}
-
-// randomToken has the length and the alphabet of RabbitMQ's generated names.
-func randomToken() string {
-	var random [16]byte
-	_, _ = rand.Read(random[:]) // it never fails
-	return base64.RawURLEncoding.EncodeToString(random[:])
+func recoverDeliveries(ch *channel, requeue, noWait bool) error {
+	if !requeue {
+		return amqp.ConnectionError(amqp.NotImplemented, "requeue=false")
+	}
+	return ch.Request(command.Recover{}, noWait)
 }

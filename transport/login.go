@@ -1,0 +1,154 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/session"
+)
+
+// A login waits clusterWait for a node that is starting or between leaders.
+const (
+	clusterWait  = 3 * time.Second
+	clusterRetry = 50 * time.Millisecond
+)
+
+// Authenticator checks logins, once it has caught up with the cluster. A
+// refusal is an *amqp.Error with AccessRefused; any other error means that the
+// login could not be checked.
+type Authenticator interface {
+	Password(ctx context.Context, user, password string, peer netip.Addr) error
+
+	// Certificate names the user of a verified client certificate.
+	Certificate(ctx context.Context, cert *x509.Certificate, peer netip.Addr) (user string, err error)
+}
+
+// Mechanisms are those of SASL that this client may log in with.
+func (c *Conn) Mechanisms() []string {
+	if c.clientCertificate() != nil {
+		return []string{"PLAIN", "AMQPLAIN", "EXTERNAL"}
+	}
+	return []string{"PLAIN", "AMQPLAIN"}
+}
+
+// LogIn checks the response to a SASL mechanism. Like the other ways to log in,
+// and Open, it returns nil or a refusal.
+func (c *Conn) LogIn(ctx context.Context, mechanism, response string) error {
+	c.Peer.Mechanism = mechanism
+	var user, password string
+	var wellFormed bool
+	switch mechanism {
+	case "PLAIN":
+		user, password, wellFormed = parsePlain(response)
+	case "AMQPLAIN":
+		user, password, wellFormed = parseAMQPlain(response)
+	case "EXTERNAL":
+		return c.LogInWithCertificate(ctx)
+	default:
+		return amqp.ConnectionError(amqp.CommandInvalid, "unknown authentication mechanism '%s'", mechanism)
+	}
+	if !wellFormed {
+		return amqp.ConnectionError(amqp.AccessRefused, "the %s response holds no user name and password", mechanism)
+	}
+	return c.LogInWithPassword(ctx, user, password)
+}
+
+// LogInWithPassword makes the connection the user's, if the password is theirs.
+func (c *Conn) LogInWithPassword(ctx context.Context, user, password string) error {
+	return c.logIn(ctx, func(from netip.Addr) (string, error) {
+		return user, c.Config.Auth.Password(ctx, user, password, from)
+	})
+}
+
+// LogInWithCertificate makes the connection that of the user whom its certificate names.
+func (c *Conn) LogInWithCertificate(ctx context.Context) error {
+	certificate := c.clientCertificate()
+	if certificate == nil {
+		return amqp.ConnectionError(amqp.AccessRefused, "EXTERNAL needs TLS with a verified client certificate")
+	}
+	return c.logIn(ctx, func(from netip.Addr) (string, error) {
+		return c.Config.Auth.Certificate(ctx, certificate, from)
+	})
+}
+
+// logIn is the only place that gives a connection its principal.
+func (c *Conn) logIn(ctx context.Context, check func(from netip.Addr) (user string, err error)) error {
+	from := addressOf(c.socket.RemoteAddr()).Addr()
+	return retryUnavailable(ctx, func() error {
+		user, err := check(from)
+		c.Peer.User = user // the log names a refused user too
+		if err == nil {
+			c.principal = session.AsUser(user)
+		}
+		return err
+	})
+}
+
+func (c *Conn) clientCertificate() *x509.Certificate {
+	if secured, ok := c.socket.(*tls.Conn); ok {
+		if chains := secured.ConnectionState().VerifiedChains; len(chains) > 0 {
+			return chains[0][0]
+		}
+	}
+	return nil
+}
+
+// Open counts a client that has logged in against the node's limit, and opens
+// its session in the vhost of c.Peer. It fills in open.Peer.
+func (c *Conn) Open(ctx context.Context, open command.OpenConnection) error {
+	if err := c.server.admit(); err != nil {
+		return err
+	}
+	c.admitted = true
+	if err := retryUnavailable(ctx, c.Session.Attach); err != nil {
+		return err
+	}
+	// A shutdown ends ctx before it stops the session with the right reason.
+	deadline, _ := ctx.Deadline()
+	inTime, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	open.Peer = c.Peer
+	return c.Session.Open(inTime, c.principal, open)
+}
+
+// retryUnavailable returns nil or a refusal.
+func retryUnavailable(ctx context.Context, attempt func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, clusterWait)
+	defer cancel()
+	for {
+		err := attempt()
+		if err == nil || isRefusal(err) {
+			return err
+		}
+		if sleep(ctx, clusterRetry) != nil {
+			if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
+				err = command.ErrUnavailable
+			}
+			return session.Unavailable(err)
+		}
+	}
+}
+
+// parsePlain ignores the identity to act as: the one that logs in counts.
+func parsePlain(response string) (user, password string, ok bool) {
+	fields := strings.SplitN(response, "\x00", 3)
+	if len(fields) != 3 {
+		return "", "", false
+	}
+	return fields[1], fields[2], true
+}
+
+func parseAMQPlain(response string) (user, password string, ok bool) {
+	login, _ := amqp.Table(response).Get("LOGIN")
+	secret, _ := amqp.Table(response).Get("PASSWORD")
+	user, hasUser := login.Text()
+	password, hasPassword := secret.Text()
+	return user, password, hasUser && hasPassword
+}
