@@ -15,7 +15,7 @@ import (
 const fixtureDefinitions = "testdata/v1/definitions.json"
 
 func writeDefinitions(t *testing.T, n *testcluster.Node) {
-	expect(t, ask(t, n, "import", fixtureDefinitions), 0, "")
+	expect(t, askBuild(t, n.Binary, n, "import", fixtureDefinitions), 0, "")
 }
 
 func checkDefinitions(t *testing.T, n *testcluster.Node) {

@@ -105,7 +105,8 @@ func checkSpread(t *testing.T, n *testcluster.Node) {
 			counts[d.RoutingKey]++
 		}
 		for key, count := range counts {
-			if total++; count != 2 {
+			total++
+			if count != 2 {
 				t.Errorf("%s has the key %s %d times", queue, key, count)
 			}
 		}

@@ -31,7 +31,8 @@ func consumeMany(t *testing.T, ch *amqp.Channel, queue string) (d amqp.Delivery)
 	deliveries, err := ch.Consume(queue, "", true, false, false, false, nil)
 	must(t, err)
 	for _, body := range manyBodies {
-		if d = testcluster.Receive(t, "a message of "+queue, deliveries); string(d.Body) != body {
+		d = testcluster.Receive(t, "a message of "+queue, deliveries)
+		if string(d.Body) != body {
 			t.Fatalf("%s has %.20q next, want %q", queue, d.Body, body)
 		}
 	}

@@ -2,7 +2,6 @@ package opstest
 
 import (
 	"errors"
-	"flag"
 	"os"
 	"path/filepath"
 	"testing"
@@ -22,8 +21,6 @@ const (
 	fixtureDelay = 10 * time.Second
 )
 
-var update = flag.Bool("update", false, "write the fixtures anew, with this build")
-
 // fixtureParts are the kinds of stored state. The backup has them all in its snapshot.
 // The folder has the early steps in a snapshot and a pack, and the late ones as log entries.
 var fixtureParts = []struct {
@@ -42,63 +39,54 @@ var fixtureParts = []struct {
 }
 
 func TestFixtures(t *testing.T) {
-	if *update {
-		writeFixtures(t)
+	t.Parallel()
+	releases, _ := filepath.Glob("testdata/v*")
+	if len(releases) == 0 {
+		t.Fatal("no fixtures")
 	}
+	for _, release := range releases {
+		t.Run(filepath.Base(release), func(t *testing.T) {
+			t.Parallel()
+			checkFixtures(t, release+"/data", release+"/cluster.backup")
+		})
+	}
+}
+
+// checkFixtures opens a data folder and a backup that writeFixtures made.
+func checkFixtures(t *testing.T, folder, backup string) {
 	t.Run("data folder", func(t *testing.T) {
 		t.Parallel()
 		for _, kind := range []string{"seg", "pack", "snap"} {
-			if files, _ := filepath.Glob(fixtureFolder + "/log/*." + kind); len(files) == 0 {
+			if files, _ := filepath.Glob(folder + "/log/*." + kind); len(files) == 0 {
 				t.Errorf("the fixture has no %s file", kind)
 			}
 		}
 		n := testcluster.New(t, 1).Nodes[0]
-		must(t, os.CopyFS(n.DataDir, os.DirFS(fixtureFolder)))
-		checkFixture(t, n)
+		must(t, os.CopyFS(n.DataDir, os.DirFS(folder)))
+		n.Restart()
+		checkParts(t, n)
 	})
 	t.Run("backup", func(t *testing.T) {
 		t.Parallel()
 		n := testcluster.New(t, 1).Nodes[0]
-		expect(t, testcluster.Run(t, "check", fixtureBackup), 0, "No damage")
-		expect(t, testcluster.Run(t, "restore", fixtureBackup, "--data-dir", n.DataDir), 0, "Restored")
-		checkFixture(t, n)
+		expect(t, testcluster.Run(t, "check", backup), 0, "No damage")
+		expect(t, testcluster.Run(t, "restore", backup, "--data-dir", n.DataDir), 0, "Restored")
+		n.Restart()
+		checkParts(t, n)
 	})
 }
 
-// writeFixtures goes through a restore, which makes a pack, and copies the folder of
-// a running node, which has an unsealed segment.
-func writeFixtures(t *testing.T) {
-	must(t, errors.Join(os.RemoveAll(fixtureFolder), os.RemoveAll(fixtureBackup)))
-	n := testcluster.Start(t, 1, "--segment-size", "64KiB").Nodes[0]
-	for _, part := range fixtureParts {
-		if part.early != nil {
-			part.early(t, n)
-		}
-	}
-	expect(t, ask(t, n, "backup", fixtureBackup), 0, "wrote")
-	n.Stop()
-	n.Wipe()
-	expect(t, testcluster.Run(t, "restore", fixtureBackup, "--data-dir", n.DataDir), 0, "Restored")
-	n.Restart()
-	n.Stop() // seals a segment
-	n.Restart()
-
-	for _, part := range fixtureParts {
-		part.late(t, n)
-	}
-	n.Pause() // and no backup yet, which would fold the log into a snapshot
-	must(t, os.CopyFS(fixtureFolder, os.DirFS(n.DataDir)))
-	n.Resume()
-	expect(t, ask(t, n, "backup", fixtureBackup, "--overwrite"), 0, "wrote")
-	expectEmpty(t, n.Channel(), timedQueues...) // or the timers were not pending in the fixtures
-}
-
-func checkFixture(t *testing.T, n *testcluster.Node) {
-	n.Restart()
+func checkParts(t *testing.T, n *testcluster.Node) {
 	for _, part := range fixtureParts {
 		t.Log("checking the", part.name)
 		part.check(t, n)
 	}
+}
+
+// askBuild is ask with any build of the command.
+func askBuild(t *testing.T, binary string, n *testcluster.Node, args ...string) *testcluster.Process {
+	t.Helper()
+	return testcluster.RunBinary(t, binary, "", append(args, "--url", "http://"+n.Addrs.HTTP)...)
 }
 
 // commit waits until the channel's earlier commands have applied.
@@ -123,7 +111,8 @@ func get(t *testing.T, ch *amqp.Channel, queue, body string) (d amqp.Delivery) {
 	t.Helper()
 	testcluster.Eventually(t, queue+" has a message", func() (err error) {
 		found := false
-		if d, found, err = ch.Get(queue, false); !found {
+		d, found, err = ch.Get(queue, false)
+		if !found {
 			return errors.Join(err, errors.New("it is empty"))
 		}
 		return nil

@@ -18,10 +18,13 @@ const mainPackage = "github.com/warren-broker/warren/cmd/warren"
 
 var binaryDir string
 
+var errNoMain = errors.New("TestMain must call testcluster.Main")
+
 // Main runs a package's tests, and then deletes the binary. Call it from TestMain.
 func Main(m *testing.M) {
 	var err error
-	if binaryDir, err = os.MkdirTemp("", "warren-testcluster-"); err != nil {
+	binaryDir, err = os.MkdirTemp("", "warren-testcluster-")
+	if err != nil {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(binaryDir)
@@ -40,19 +43,19 @@ func Binary(t testing.TB) string {
 
 var buildOnce = sync.OnceValues(func() (string, error) {
 	if binaryDir == "" {
-		return "", errors.New("TestMain must call testcluster.Main")
+		return "", errNoMain
 	}
 	path := filepath.Join(binaryDir, "warren")
-	if err := Build(path, "-ldflags", "-s"); err != nil {
+	if err := build(path); err != nil {
 		return "", err
 	}
 	return path, readSourceFolders()
 })
 
-// Build writes warren to path. It has the race detector if the tests have it,
+// build writes warren to path. It has the race detector if the tests have it,
 // unless PLAIN_NODES names their package.
-func Build(path string, flags ...string) error {
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", path)
+func build(path string) error {
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags", "-s", "-o", path)
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		testedPackage := strings.TrimSuffix(filepath.Base(info.Path), ".test")
 		if slices.Contains(strings.Fields(os.Getenv("PLAIN_NODES")), testedPackage) {
@@ -61,7 +64,7 @@ func Build(path string, flags ...string) error {
 			cmd.Args = append(cmd.Args, "-race")
 		}
 	}
-	cmd.Args = slices.Concat(cmd.Args, flags, []string{mainPackage})
+	cmd.Args = append(cmd.Args, mainPackage)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build warren: %w\n%s", err, output)
 	}

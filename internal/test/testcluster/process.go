@@ -38,6 +38,18 @@ func RunIn(t testing.TB, dir string, env []string, args ...string) *Process {
 	return start(t, "warren", cmd, env)
 }
 
+// RunBinary is Run for any build of warren, with a text as its standard input.
+// The empty path stands for the one built from this source.
+func RunBinary(t testing.TB, path, input string, args ...string) *Process {
+	t.Helper()
+	if path == "" {
+		path = Binary(t)
+	}
+	cmd := exec.Command(path, args...)
+	cmd.Stdin = strings.NewReader(input)
+	return start(t, "warren", cmd, nil)
+}
+
 func start(t testing.TB, name string, cmd *exec.Cmd, env []string) *Process {
 	t.Helper()
 	p := &Process{t: t, name: name, cmd: cmd, exited: make(chan struct{})}
@@ -53,7 +65,8 @@ func start(t testing.TB, name string, cmd *exec.Cmd, env []string) *Process {
 		forking.Lock()
 		err := p.cmd.Start()
 		forking.Unlock()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			_ = p.cmd.Wait() // Wait reports the status
 		}
 	}()
