@@ -18,6 +18,8 @@ type link struct {
 	Status command.LinkStatus
 	Memo   []byte
 	Seen   marks
+
+	Discard uint64 `cbor:",omitempty" since:"2"`
 }
 
 func (l *link) image() link {
@@ -56,7 +58,8 @@ func (m *Machine) applyToLink(ch *channel, c command.Command) (reply command.Rep
 }
 
 func (l *link) report(c command.ReportLink) {
-	if l.Status = c.Status; len(c.Memo) > 0 {
+	l.Status = c.Status
+	if len(c.Memo) > 0 {
 		l.Memo = c.Memo
 	}
 }
@@ -82,6 +85,18 @@ func (m *Machine) claimLink(conn *connection, key string) (uint64, *amqp.Error) 
 	return l.Claim, nil
 }
 
+func (m *Machine) discardBuffer(c command.DiscardBuffer) (existed bool, err *amqp.Error) {
+	v, err := m.findVHost(c.VHost)
+	if err != nil {
+		return false, err
+	}
+	l := v.links.get(c.Key)
+	if l != nil {
+		l.Discard = c.Messages
+	}
+	return l != nil, nil
+}
+
 func notLinkOwner() *amqp.Error {
 	return amqp.ChannelError(amqp.ResourceLocked, "the link has another owner")
 }
@@ -94,7 +109,7 @@ func (conn *connection) ownLink(key string) (*link, *amqp.Error) {
 }
 
 func (w view) linkInfo(l *link) command.LinkInfo {
-	info := command.LinkInfo{Key: l.Key, Status: l.Status, Memo: l.Memo, Highest: l.Seen.highest()}
+	info := command.LinkInfo{Key: l.Key, Status: l.Status, Memo: l.Memo, Highest: l.Seen.highest(), Discard: l.Discard}
 	if owner := w.m.owner(l); owner != nil {
 		info.Owner, info.NodeName = l.Owner, owner.epoch.NodeName
 	}

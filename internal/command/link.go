@@ -10,6 +10,8 @@ const (
 	OpForgetLink  Op = 82
 	OpForwardLink Op = 83
 	OpNumberNext  Op = 84
+
+	OpDiscardBuffer Op = 85
 )
 
 func (ClaimLink) Op() Op   { return OpClaimLink }
@@ -17,6 +19,8 @@ func (ReportLink) Op() Op  { return OpReportLink }
 func (ForgetLink) Op() Op  { return OpForgetLink }
 func (ForwardLink) Op() Op { return OpForwardLink }
 func (NumberNext) Op() Op  { return OpNumberNext }
+
+func (DiscardBuffer) Op() Op { return OpDiscardBuffer }
 
 // ClaimLink makes the connection a link's owner until it ends, or is refused
 // with amqp.ResourceLocked. Reply.Claim is higher than all before it, and
@@ -48,6 +52,13 @@ type ForwardLink struct {
 // it count up. One that the link has forwarded before is confirmed and dropped.
 type NumberNext Mark
 
+// DiscardBuffer lets a removed link delete its buffer, if that holds at most so
+// many messages. Zero withdraws the order. It is a command of administration.
+type DiscardBuffer struct {
+	VHost, Key string
+	Messages   uint64
+}
+
 // LinkStatus is what a link's owner last said of it.
 type LinkStatus struct {
 	Settings  string // a fingerprint of those that the rest was said under
@@ -70,6 +81,7 @@ type LinkInfo struct {
 	Status   LinkStatus
 	Memo     []byte // for the next owner; it may hold passwords
 	Highest  Mark   // of the messages forwarded
+	Discard  uint64 // from the latest DiscardBuffer
 }
 
 // LinkView is the part of View that links need.
