@@ -237,6 +237,7 @@ linters:
             - github.com/warren-broker/warren/internal/links
             - github.com/warren-broker/warren/internal/manage/
             - github.com/warren-broker/warren/internal/session
+            - github.com/warren-broker/warren/queue$
             - github.com/warren-broker/warren/routing
         node-parts:
           list-mode: lax
@@ -297,6 +298,7 @@ linters:
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/command
             - github.com/warren-broker/warren/internal/test/
+            - github.com/warren-broker/warren/fsm$
             - github.com/warren-broker/warren/internal/wire
         outside:
           list-mode: lax

@@ -33,7 +33,7 @@ func (m *Machine) checkAckTimeouts(ch *channel) {
 				"delivery acknowledgement on channel %d timed out. Timeout value used: %d ms", ch.Number, timeout))
 			return
 		}
-		next = earliest(next, due)
+		next = queue.Earliest(next, due)
 	}
 	m.timers.set(ch.ID, &ch.Due, next, ch)
 }

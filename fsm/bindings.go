@@ -98,7 +98,8 @@ func (ch *channel) resolveBinding(b command.Binding, toExchange bool) (*binding,
 		if b.Destination == "" && b.RoutingKey == "" {
 			b.RoutingKey = ch.LastQueue
 		}
-		if b.Destination, err = ch.queueName(b.Destination); err == nil {
+		b.Destination, err = ch.queueName(b.Destination)
+		if err == nil {
 			_, err = ch.findQueue(b.Destination, write)
 		}
 	}
@@ -111,10 +112,9 @@ func (ch *channel) resolveBinding(b command.Binding, toExchange bool) (*binding,
 	if err := conn.allow(read, "exchange", b.Source); err != nil {
 		return nil, err
 	}
-	if topic := conn.topicPermission(conn.vhost.exchanges.get(b.Source)); topic != nil {
-		if err := topic.allow(read, b.RoutingKey); err != nil {
-			return nil, err
-		}
+	allowed := conn.allowedKeys(read, conn.vhost.exchanges.get(b.Source))
+	if err := conn.allowKey(allowed, read, b.Source, []byte(b.RoutingKey)); err != nil {
+		return nil, err
 	}
 	return newBinding(command.BindingInfo{Binding: b, ToExchange: toExchange}), nil
 }
@@ -197,7 +197,8 @@ func (m *Machine) removeBindings(v *vhost, doomed []*binding) (unused []*exchang
 		m.totals.bindings--
 		m.revision++
 		source.bindingRevision = m.revision
-		if source.bindings--; source.bindings == 0 && source.AutoDelete {
+		source.bindings--
+		if source.bindings == 0 && source.AutoDelete {
 			unused = append(unused, source)
 		}
 	}

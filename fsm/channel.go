@@ -23,7 +23,7 @@ type channel struct {
 	// target remembers the checks of the last publish, while the revision holds.
 	target struct {
 		exchange *exchange
-		topic    *topicPermission
+		keys     []pattern
 		revision uint64
 	}
 }
@@ -58,12 +58,14 @@ type channelRecord struct {
 func (ch *channel) limits() *command.Limits { return &ch.at.epoch.Limits }
 
 func (m *Machine) openChannel(r request, conn *connection, c command.OpenChannel) {
-	if !conn.Internal {
+	if !conn.Internal && conn.user != nil {
 		if limit, reached := conn.user.Quotas.reached(command.MaxChannels, conn.user.channels); reached {
 			m.failConnection(conn, r.from.channel, r.op, amqp.ConnectionError(amqp.NotAllowed,
 				"number of channels opened for user '%s' has reached the maximum allowed user limit of (%d)", conn.user.Name, limit))
 			return
 		}
+	}
+	if !conn.Internal {
 		m.state.Churn.ChannelsOpened++
 		conn.epoch.Counts.ChannelsOpened++
 	}
@@ -106,6 +108,8 @@ func (m *Machine) closeChannel(ch *channel, written command.DeliveryTag) {
 	for e := range ch.unwritten.All() {
 		if e.Tag > written {
 			m.putBack(e.Delivery.queue, &e.Delivery.item)
+		} else {
+			e.Delivery.queue.freeDeliveredKey(e.Delivery.item.Number)
 		}
 	}
 	for e := range ch.unacked.All() {

@@ -8,8 +8,9 @@ import (
 type connection struct {
 	connectionRecord
 	epoch     *epoch
-	vhost     *vhost // nil once the connection has failed, as is user
-	user      *user  // nil too for a connection with every permission
+	vhost     *vhost // nil once the connection has failed, as are principal and user
+	principal principal
+	user      *user // for its quotas, if the principal is a stored user
 	channels  map[command.ChannelID]*channel
 	exclusive map[uint64]*queueState
 }
@@ -19,6 +20,12 @@ type connectionRecord struct {
 	ID          command.ConnectionID
 	ConnectedAt command.Millis
 	Failed      bool
+	Expiry      expiryTimer `cbor:",omitzero" since:"2"`
+}
+
+type expiryTimer struct {
+	ID  uint64
+	Due command.Millis
 }
 
 func (c *connection) ref() command.ConnectionRef {
@@ -26,35 +33,55 @@ func (c *connection) ref() command.ConnectionRef {
 }
 
 func (m *Machine) openConnection(r request, c command.OpenConnection) {
-	if err := m.admit(c); err != nil {
+	conn := newConnection(r.from.epoch, connectionRecord{OpenConnection: c, ID: r.from.connection, ConnectedAt: m.state.Wall})
+	err := m.identify(conn)
+	if err == nil && !c.Internal {
+		err = conn.checkQuotas()
+	}
+	if err != nil {
 		m.emitReply(r.from, command.ConnectionFailed, command.Reply{Op: r.op, Err: err})
 		return
 	}
-	conn := m.addConnection(r.from.epoch, connectionRecord{OpenConnection: c, ID: r.from.connection, ConnectedAt: m.state.Wall})
+	m.addConnection(conn)
+	m.watchExpiry(conn)
 	var reply command.Reply
 	if !c.Internal {
 		m.state.Churn.ConnectionsOpened++
 		conn.epoch.Counts.ConnectionsOpened++
-		_, reply.ChannelsLimited = conn.user.Quotas[command.MaxChannels]
+		_, reply.ChannelsLimited = conn.userQuotas()[command.MaxChannels]
 	}
 	m.answer(r, reply)
 }
 
-func (m *Machine) admit(c command.OpenConnection) *amqp.Error {
-	v, u := m.vhosts.get(c.Peer.VHost), m.users.get(c.Peer.User)
-	switch {
-	case v == nil:
-		return amqp.ConnectionError(amqp.NotAllowed, "vhost %s not found", c.Peer.VHost)
-	case c.Internal && c.Peer.User == "":
-		return nil
-	case u == nil || v.permissions.get(u.Name) == nil:
-		return amqp.ConnectionError(amqp.NotAllowed, "access to vhost '%s' refused for user '%s'", v.Name, c.Peer.User)
-	case c.Internal:
+func newConnection(e *epoch, record connectionRecord) *connection {
+	return &connection{connectionRecord: record, epoch: e, channels: map[command.ChannelID]*channel{}}
+}
+
+// identify gives a connection its vhost and its principal.
+func (m *Machine) identify(conn *connection) (err *amqp.Error) {
+	conn.vhost = m.vhosts.get(conn.Peer.VHost)
+	if conn.vhost == nil {
+		return amqp.ConnectionError(amqp.NotAllowed, "vhost %s not found", conn.Peer.VHost)
+	}
+	conn.principal, conn.user, err = m.principalOf(&conn.OpenConnection, conn.vhost)
+	return err
+}
+
+func (conn *connection) userQuotas() quotas {
+	if conn.user == nil {
 		return nil
 	}
+	return conn.user.Quotas
+}
+
+func (conn *connection) checkQuotas() *amqp.Error {
+	v, u := conn.vhost, conn.user
 	if limit, reached := v.Quotas.reached(command.MaxConnections, v.connections); reached {
 		return amqp.ConnectionError(amqp.NotAllowed,
-			"access to vhost '%s' refused for user '%s': connection limit (%d) is reached", v.Name, u.Name, limit)
+			"access to vhost '%s' refused for user '%s': connection limit (%d) is reached", v.Name, conn.Peer.User, limit)
+	}
+	if u == nil {
+		return nil
 	}
 	if limit, reached := u.Quotas.reached(command.MaxConnections, u.connections); reached {
 		return amqp.ConnectionError(amqp.NotAllowed, "connection refused for user '%s': user connection limit (%d) is reached", u.Name, limit)
@@ -62,14 +89,9 @@ func (m *Machine) admit(c command.OpenConnection) *amqp.Error {
 	return nil
 }
 
-func (m *Machine) addConnection(e *epoch, record connectionRecord) *connection {
-	conn := &connection{connectionRecord: record, epoch: e, channels: map[command.ChannelID]*channel{}}
-	e.connections[conn.ID] = conn
-	if !conn.Failed {
-		conn.vhost, conn.user = m.vhosts.get(conn.Peer.VHost), m.users.get(conn.Peer.User)
-		m.tally(conn, 1, 0)
-	}
-	return conn
+func (m *Machine) addConnection(conn *connection) {
+	conn.epoch.connections[conn.ID] = conn
+	m.tally(conn, 1, 0)
 }
 
 // tally keeps the counts of clients' working connections and channels.
@@ -82,8 +104,10 @@ func (m *Machine) tally(conn *connection, connections, channels int) {
 	conn.epoch.totals.connections += connections
 	conn.epoch.totals.channels += channels
 	conn.vhost.connections += connections
-	conn.user.connections += connections
-	conn.user.channels += channels
+	if conn.user != nil {
+		conn.user.connections += connections
+		conn.user.channels += channels
+	}
 }
 
 // retire ends a connection's hold on its vhost and user. Only its channels'
@@ -96,7 +120,8 @@ func (m *Machine) retire(conn *connection) {
 		m.removeQueue(q)
 	}
 	m.tally(conn, -1, -len(conn.channels))
-	conn.Failed, conn.vhost, conn.user = true, nil, nil
+	m.timers.clear(conn.Expiry.ID, &conn.Expiry.Due)
+	conn.Failed, conn.vhost, conn.principal, conn.user = true, nil, nil, nil
 }
 
 func (m *Machine) failConnection(conn *connection, from command.ChannelID, op command.Op, err *amqp.Error) {

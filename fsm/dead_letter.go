@@ -7,38 +7,73 @@ import (
 	"github.com/warren-broker/warren/queue"
 )
 
-const (
-	// maxDeaths bounds the entries of x-death. A longer history counts as a cycle.
-	maxDeaths = 256
+// maxOverflowBacklog bounds the dead letters that other dead letters push out
+// of one full queue. Full queues that dead-letter into one another would
+// multiply those without end.
+const maxOverflowBacklog = 100_000
 
-	// maxOverflowBacklog bounds the dead letters that wait in one queue because
-	// they overflowed a second time. Full queues that dead-letter into one
-	// another multiply those without end.
-	maxOverflowBacklog = 100_000
+// deadLetter is a message that has been routed to its next queues, and is not yet in them.
+type deadLetter struct {
+	arrival  arrival
+	exchange *exchange // nil if there is none
+	keys     [][]byte
+	queues   []*queueState // valid until the next route
+	cycles   int           // queues that it may not return to
+	wait     command.DeadLetterWait
+}
 
-	// deadLetterRetry is the wait of an at-least-once dead letter that no queue takes.
-	deadLetterRetry command.Millis = 1000
-)
+func (q *queueState) strategy() command.DeadLetterStrategy {
+	switch {
+	case !q.settings.HasDeadLetterExchange:
+		return command.NoDeadLetters
+	case q.keepsDeadLetters():
+		return command.AtLeastOnce
+	default:
+		return command.AtMostOnce
+	}
+}
+
+// keepsDeadLetters also holds while a queue has no dead-letter exchange, as
+// between the deletion of a policy and its replacement.
+func (q *queueState) keepsDeadLetters() bool {
+	if !q.vhost.machine.has(deadLettersWait) {
+		return q.settings.AtLeastOnce && q.settings.HasDeadLetterExchange
+	}
+	return !q.settings.AtMostOnce
+}
 
 // condemn takes a message that has left the queue's order. If the queue has a
 // dead-letter exchange the message waits, in order, for sendDeadLetters. The
 // caller sees to the queue's timer.
 func (m *Machine) condemn(q *queueState, item *queue.Item, reason queue.Reason) {
-	if !q.settings.HasDeadLetterExchange {
-		return
+	q.freeKey(item.Number)
+	if m.has(dropsCounted) {
+		m.state.Deaths[q.Type][q.strategy()][reason.Drop()]++
 	}
-	if reason == queue.MaxLength && q.dead.Len() >= maxOverflowBacklog && !q.settings.AtLeastOnce {
-		if deaths := item.Message.Overlay.Changes().Deaths; len(deaths) > 0 && deaths[0].Reason == reason.String() {
-			return
-		}
+	switch {
+	case !q.settings.HasDeadLetterExchange:
+		m.dropFromQueue(q, reason.Drop(), 1)
+	case reason == queue.MaxLength && q.dead.Len() >= maxOverflowBacklog && !q.keepsDeadLetters() && lastDeathIs(item, reason):
+		m.dropFromQueue(q, command.DropMaxLength, 1)
+	default:
+		q.dead.Push(&queue.Item{Message: item.Message, Reason: reason})
 	}
-	q.dead.Push(&queue.Item{Message: item.Message, Reason: reason})
 }
 
+func lastDeathIs(item *queue.Item, reason queue.Reason) bool {
+	deaths := item.Message.Overlay.Changes().Deaths
+	return len(deaths) > 0 && deaths[0].Reason == reason.String()
+}
+
+// sendDeadLetters tries those that wait before any later one, so that none is overtaken once it can go.
 func (m *Machine) sendDeadLetters(q *queueState) {
-	for q.dead.Len() > 0 && q.RetryAt <= m.state.Now && m.budget > 0 && m.fault == nil {
+	hasUntried := func() bool { return q.dead.Len() > 0 && q.RetryAt <= m.state.Now }
+	if q.isBlocked() && (hasUntried() || q.extras.Waiting.RetryAt <= m.state.Now) && !m.retryWaiting(q) {
+		return
+	}
+	for hasUntried() && m.budget > 0 && m.fault == nil {
 		m.budget -= workPerDeadLetter
-		if q.settings.HasDeadLetterExchange && !m.deadLetter(q, q.dead.Front()) {
+		if !m.sendOrLineUp(q, q.dead.Front()) {
 			q.RetryAt = m.state.Now + deadLetterRetry
 			return
 		}
@@ -46,103 +81,107 @@ func (m *Machine) sendDeadLetters(q *queueState) {
 	}
 }
 
-// deadLetter routes a message to all of its new queues in one step. It returns
-// false, having changed nothing, if the message must wait.
-func (m *Machine) deadLetter(q *queueState, item *queue.Item) bool {
-	x := q.vhost.exchanges.get(q.settings.DeadLetterExchange)
-	if x == nil {
-		return !q.settings.AtLeastOnce
-	}
-	stored, ok := m.readMessage(item.Message)
-	if !ok {
-		return false
-	}
-	keys := stored.die(q, item.Reason, m.state.Wall)
-	a := stored.arrival(item.Message)
-	m.router.addressStored(keys, &stored)
-
-	queues := m.route(x, &a, nil)
-	m.budget -= m.copies(queues)
-	unroutable := m.unroutable(queues)
-	blocked := unroutable || m.fullHolder() != nil
-	queues = slices.DeleteFunc(queues, func(target *queueState) bool { return isCycle(stored.changes.Deaths, target.Name) })
-	if q.settings.AtLeastOnce && (blocked || slices.ContainsFunc(queues, func(target *queueState) bool {
-		return target.refuses(1, int64(a.Message.BodyBytes))
-	})) {
-		return false
-	}
-	m.count(nil, q, command.DeadLettered)
-	if unroutable {
-		m.dropUnroutable(x, keys[0], stored.properties.Headers)
-	}
-	m.place(&a, queues)
-	return true
-}
-
-// die records a death in the changes, and returns the keys to route by.
-func (s *storedMessage) die(q *queueState, reason queue.Reason, wall command.Millis) [][]byte {
-	c := &s.changes
-	death := command.Death{Queue: q.Name, Reason: reason.String(), Count: 1, Wall: wall}
-	if s.fixAddress(); !c.Moved() {
-		death.OriginalExpiration = string(s.properties.Expiration)
-	}
-	death.Exchange = c.Exchange
-	keys := s.appendCopies([][]byte{[]byte(c.RoutingKey)}, "CC")
-	for _, key := range keys {
-		death.RoutingKeys = append(death.RoutingKeys, string(key))
-	}
-	keys = s.appendCopies(keys, "BCC")
-	recordDeath(c, death)
-
-	c.Exchange = q.settings.DeadLetterExchange
-	if q.settings.HasDeadLetterKey {
-		c.RoutingKey, c.HideCC = q.settings.DeadLetterKey, true
-		return [][]byte{[]byte(c.RoutingKey)}
-	}
-	return keys
-}
-
-// appendCopies adds the keys of CC or BCC, unless a dead-letter key has replaced them.
-func (s *storedMessage) appendCopies(keys [][]byte, header string) [][]byte {
-	if value, found := s.properties.Headers.Get(header); found && !s.changes.HideCC {
-		return appendKeys(keys, value)
-	}
-	return keys
-}
-
-// recordDeath puts a death first. A repeat keeps its details and raises its count.
-func recordDeath(c *command.Changes, death command.Death) {
-	i := slices.IndexFunc(c.Deaths, func(d command.Death) bool { return d.Queue == death.Queue && d.Reason == death.Reason })
-	if i < 0 {
-		i, c.Deaths = len(c.Deaths), append(c.Deaths, death)
-	} else {
-		death = c.Deaths[i]
-		death.Count++
-	}
-	copy(c.Deaths[1:], c.Deaths[:i])
-	c.Deaths[0] = death
-	switch {
-	case c.FirstDeath == i:
-		c.FirstDeath = 0
-	case c.FirstDeath < i:
-		c.FirstDeath++
-	}
-}
-
-// isCycle is RabbitMQ's rule: a message may not return to a queue that it died
-// in unless a client has rejected it since. Only the machine's own record
-// counts, never an x-death header that a client published.
-func isCycle(deaths []command.Death, target string) bool {
-	if len(deaths) > maxDeaths {
+// sendOrLineUp returns false, having changed nothing, if the message must stay where it is.
+func (m *Machine) sendOrLineUp(q *queueState, item *queue.Item) bool {
+	letter := m.routeDeadLetter(q, item)
+	line := q.lineFor(letter.keys)
+	if line == nil && !letter.mustWait(m, q) {
+		m.sendDeadLetter(q, &letter)
 		return true
 	}
-	for _, d := range deaths {
-		if d.Reason == queue.Rejected.String() {
-			return false
+	if line == nil {
+		line = m.startLine(q, &letter)
+	}
+	if line != nil {
+		q.joinLine(line, *item)
+	}
+	return line != nil
+}
+
+func (letter *deadLetter) mustWait(m *Machine, q *queueState) bool {
+	return m.fault != nil || letter.wait.Reason != "" && q.keepsDeadLetters()
+}
+
+// routeDeadLetter finds where a message would go, and changes no state.
+func (m *Machine) routeDeadLetter(q *queueState, item *queue.Item) (letter deadLetter) {
+	stored, ok := m.readMessage(item.Message)
+	if !ok {
+		return letter
+	}
+	letter.keys = stored.die(q, item.Reason, m.state.Wall)
+	if !q.settings.HasDeadLetterExchange {
+		letter.wait.Reason = command.ExchangeUnset
+		return letter
+	}
+	letter.exchange = q.vhost.exchanges.get(q.settings.DeadLetterExchange)
+	if letter.exchange == nil {
+		letter.wait = command.DeadLetterWait{Reason: command.ExchangeMissing, Name: q.settings.DeadLetterExchange}
+		return letter
+	}
+	letter.arrival = stored.arrival(item.Message)
+	letter.arrival.mustRoute = q.keepsDeadLetters()
+	m.router.addressStored(letter.keys, &stored)
+	reached := m.route(letter.exchange, &letter.arrival, nil)
+	m.budget -= m.copies(reached)
+	if m.unroutable(reached) {
+		letter.wait = command.DeadLetterWait{Reason: command.NoBinding, Name: letter.exchange.Name, RoutingKey: string(letter.keys[0])}
+		return letter
+	}
+	letter.queues = slices.DeleteFunc(reached, func(target *queueState) bool { return isCycle(stored.changes.Deaths, target.Name) })
+	letter.cycles = len(reached) - len(letter.queues)
+	letter.wait = m.firstFull(q, &letter)
+	return letter
+}
+
+// firstFull names what has no room for a dead letter that has just been routed.
+func (m *Machine) firstFull(from *queueState, letter *deadLetter) command.DeadLetterWait {
+	if x := m.fullHolder(); x != nil {
+		return command.DeadLetterWait{Reason: command.ExchangeFull, Name: x.Name}
+	}
+	bytes := int64(letter.arrival.Message.BodyBytes)
+	for _, target := range letter.queues {
+		if target == from && m.has(deadLettersWait) && target.hasRoomForReady(1, bytes) {
+			continue // the letter counts towards that queue's length already
 		}
-		if d.Queue == target {
-			return true
+		if target.refuses(1, bytes) || m.has(deadLettersWait) && target.isFlooded(bytes) {
+			return command.DeadLetterWait{Reason: command.QueueFull, Name: target.Name}
 		}
 	}
-	return false
+	return command.DeadLetterWait{}
+}
+
+// isFlooded tells whether one more message would add to a backlog of overflowed ones that is at its bound.
+func (q *queueState) isFlooded(bytes int64) bool {
+	return q.dead.Len() >= maxOverflowBacklog && q.keepsDeadLetters() && !q.hasRoomForReady(1, bytes)
+}
+
+// sendDeadLetter puts the letter that was last routed in all of its queues, in one step.
+func (m *Machine) sendDeadLetter(q *queueState, letter *deadLetter) {
+	if letter.exchange == nil {
+		m.dropFromQueue(q, command.DropUnroutable, 1)
+		return
+	}
+	m.count(nil, q, command.DeadLettered)
+	m.dropFromQueue(q, command.DropCycle, letter.cycles)
+	if letter.wait.Reason == command.NoBinding {
+		m.dropFromQueue(q, command.DropUnroutable, 1)
+		m.noteUnroutable(letter.exchange, letter.keys[0], letter.arrival.headers)
+	}
+	letter.arrival.hasRoom = letter.wait.Reason == ""
+	m.place(&letter.arrival, letter.queues)
+}
+
+// canDeadLetter tells whether a message would leave at once if it died now. It
+// has a router of its own, since another message may be on its way.
+func (m *Machine) canDeadLetter(q *queueState, message command.Message, reason queue.Reason) bool {
+	if !m.has(deadLettersWait) || q.strategy() != command.AtLeastOnce {
+		return true
+	}
+	m.budget -= workPerDeadLetter
+	busyRouter, busyPassage := m.router, m.passage
+	m.router, m.passage = router{visit: busyRouter.visit}, passage{}
+	letter := m.routeDeadLetter(q, &queue.Item{Message: message, Reason: reason})
+	busyRouter.visit = m.router.visit
+	m.router, m.passage = busyRouter, busyPassage
+	return !letter.mustWait(m, q)
 }

@@ -53,6 +53,7 @@ func (m *Machine) canHold(x *exchange, messages int) bool {
 // holdBack tells whether the exchange took the message.
 func (m *Machine) holdBack(x *exchange, a *arrival) bool {
 	if !m.canHold(x, 1) {
+		m.dropFromExchange(x, command.DropRefused, 1)
 		return false
 	}
 	g := x.gate
@@ -62,7 +63,11 @@ func (m *Machine) holdBack(x *exchange, a *arrival) bool {
 	g.LastNumber++
 	g.Totals.Delayed++
 	m.state.Extensions.Delayed++
-	m.holdUntil(x, &queue.Item{Message: a.Message, Number: g.LastNumber}, m.after(m.delayOf(a)))
+	item := queue.Item{Message: a.Message, Number: g.LastNumber}
+	if a.mustRoute && m.has(delayedMessagesWait) {
+		item.Reason = queue.MustRoute
+	}
+	m.holdUntil(x, &item, m.after(m.delayOf(a)))
 	return true
 }
 
@@ -81,7 +86,7 @@ func (m *Machine) releaseDue(x *exchange) {
 			break
 		}
 		m.totals.held--
-		if !m.releaseHeld(x, item.Message) {
+		if !m.releaseHeld(x, &item) {
 			wait := firstRefusalWait << item.Returns
 			item.Returns = min(item.Returns+1, refusalDoublings)
 			m.holdUntil(x, &item, m.state.Now+wait)
@@ -94,7 +99,8 @@ func (m *Machine) releaseDue(x *exchange) {
 
 // releaseHeld returns false, having changed nothing, if the message must wait:
 // it was confirmed long ago, so a full queue has nobody to refuse it to.
-func (m *Machine) releaseHeld(x *exchange, message command.Message) bool {
+func (m *Machine) releaseHeld(x *exchange, item *queue.Item) bool {
+	message := item.Message
 	stored, ok := m.readMessage(message)
 	if !ok {
 		return false
@@ -108,13 +114,18 @@ func (m *Machine) releaseHeld(x *exchange, message command.Message) bool {
 	queues := m.route(x, &a, x)
 	m.budget -= m.copies(queues)
 	if slices.ContainsFunc(queues, func(q *queueState) bool {
-		deadLetters := q.settings.Overflow == queue.RejectPublishDeadLetter && q.settings.HasDeadLetterExchange
+		deadLetters := q.settings.Overflow == queue.RejectPublishDeadLetter && q.settings.HasDeadLetterExchange && !q.isBlocked()
 		return !deadLetters && q.refuses(1, int64(message.BodyBytes))
 	}) {
 		return false
 	}
-	if x.PublishOut += uint64(len(queues)); m.unroutable(queues) {
-		m.dropUnroutable(x, keys[0], stored.properties.Headers)
+	if m.unroutable(queues) && item.Reason == queue.MustRoute {
+		return false
+	}
+	x.PublishOut += uint64(len(queues))
+	if m.unroutable(queues) {
+		m.dropFromExchange(x, command.DropUnroutable, 1)
+		m.noteUnroutable(x, keys[0], stored.properties.Headers)
 	}
 	m.place(&a, queues)
 	return true

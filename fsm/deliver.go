@@ -77,6 +77,7 @@ func (m *Machine) deliver(c *consumer, item *queue.Item) {
 // hold gives a message the channel's next tag.
 func (m *Machine) hold(ch *channel, q *queueState, c *consumer, item *queue.Item, noAck bool) {
 	ch.LastTag++
+	q.keyGoesOut(item.Number)
 	if item.Returns > 0 {
 		m.count(ch, q, command.Redelivered)
 	}
@@ -148,6 +149,7 @@ func (m *Machine) get(ch *channel, c command.Get) (found bool, err *amqp.Error) 
 func (m *Machine) written(ch *channel, tag command.DeliveryTag) {
 	ch.Written = max(ch.Written, min(tag, ch.LastTag))
 	for e := range ch.unwritten.Through(ch.Written) {
+		e.Delivery.queue.freeDeliveredKey(e.Delivery.item.Number)
 		ch.unwritten.Remove(e)
 	}
 	m.resume(ch)

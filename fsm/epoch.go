@@ -47,7 +47,7 @@ func (m *Machine) applyToCluster(c command.Command) {
 		m.state.ClusterID, m.state.Size = c.ClusterID, 0
 	case command.RaiseVersion:
 		if m.Founded() && m.supports(c.MachineVersion) {
-			m.state.MachineVersion = max(m.state.MachineVersion, c.MachineVersion)
+			m.raiseVersion(c.MachineVersion)
 		}
 	case command.Resize:
 		m.state.Size = c.Size

@@ -35,6 +35,7 @@ type exchangeRecord struct {
 	PublishIn, PublishOut uint64
 	Unroutable            []command.UnroutableSample // only appended to or resliced
 	Gated                 bool                       `cbor:",omitempty"`
+	Drops                 command.Drops              `cbor:",omitzero" since:"2"`
 }
 
 func (x *exchange) describe() string { return x.vhost.describe("exchange", x.Name) }
@@ -63,7 +64,8 @@ func checkExchange(x command.Exchange, description string) *amqp.Error {
 
 func (m *Machine) declareExchange(ch *channel, c command.DeclareExchange) (existed bool, err *amqp.Error) {
 	conn, v := ch.connection, ch.connection.vhost
-	if c.Name = cleanName(c.Name); c.Name == "" {
+	c.Name = cleanName(c.Name)
+	if c.Name == "" {
 		return false, defaultExchangeRefused()
 	}
 	x := v.exchanges.get(c.Name)
@@ -166,8 +168,8 @@ func (m *Machine) removeExchanges(doomed ...*exchange) {
 	}
 }
 
-// dropUnroutable leaves a trace of a message that has no publisher to return to.
-func (m *Machine) dropUnroutable(x *exchange, key []byte, headers amqp.Table) {
+// noteUnroutable leaves a trace of a message that has no publisher to return to.
+func (m *Machine) noteUnroutable(x *exchange, key []byte, headers amqp.Table) {
 	x.sampleUnroutable(m.state.Wall, key, headers)
 	x.vhost.Counters[command.DroppedUnroutable]++
 	m.state.Traffic[command.Classic][command.DroppedUnroutable]++

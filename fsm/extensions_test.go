@@ -258,7 +258,8 @@ func TestADelayedMessageOutlastsAQueueThatRefusesIt(t *testing.T) {
 
 func TestADeadLetterThatReachesNoQueueLeavesATrace(t *testing.T) {
 	c := newClient(t, command.DefaultLimits())
-	c.must(declare("q", arguments("x-max-length", 0, "x-dead-letter-exchange", "amq.direct", "x-dead-letter-routing-key", "nowhere")))
+	c.must(declare("q", arguments("x-max-length", 0, "x-dead-letter-exchange", "amq.direct", "x-dead-letter-routing-key", "nowhere",
+		"x-dead-letter-strategy", "at-most-once")))
 	c.send("", "q", nil)
 	c.flush()
 	v := c.vhosts.get("/")

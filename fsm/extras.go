@@ -12,6 +12,11 @@ type extras struct {
 	settings queue.Extras
 	retrying queue.Schedule
 	window   queue.Window
+	lines    []waitingLine
+
+	// Without a window, the keys of the messages that are in the queue, and of those that are out with a consumer.
+	queuedKeys, deliveredKeys queue.KeySet
+
 	stream   *queue.Stream // only in a queue of that type
 	unstored int           // the stream's share of Machine.paging
 }
@@ -21,6 +26,9 @@ type extrasRecord struct {
 	Former  formerArguments
 	Redrive redrive
 	Grown   bool // the stream has messages that its idle readers have not been seated for
+
+	Drops   command.Drops `cbor:",omitzero" since:"2"`
+	Waiting waitingRecord `cbor:",omitzero" since:"2"`
 }
 
 // extend gives a queue its extras, for good.
@@ -39,8 +47,12 @@ func (q *queueState) applyExtras(settings queue.Extras) {
 		return
 	}
 	e := q.extend()
-	if e.settings = settings; settings.Window.Size == 0 {
+	e.settings = settings
+	if settings.Window.Size == 0 {
 		e.window = queue.Window{}
+	}
+	if !settings.Windowless {
+		e.queuedKeys, e.deliveredKeys = queue.KeySet{}, queue.KeySet{}
 	}
 }
 
@@ -53,28 +65,10 @@ func (m *Machine) dropExtras(q *queueState) {
 	}
 }
 
-// enqueueExtended deals with a repeat, and with any message for a stream. It
-// returns false for one that must go the usual way.
-func (m *Machine) enqueueExtended(q *queueState, a *arrival) (done bool) {
-	e := q.extras
-	if m.isRepeat(a, &e.window, e.settings.Window) {
-		m.countRepeat(&e.Totals)
-		return true
-	}
-	// The publisher of a refused message must be able to send it again.
-	if !q.refuses(1, int64(a.Message.BodyBytes)) {
-		m.remember(a, &e.window, e.settings.Window)
-	}
-	if q.isStream() {
-		m.appendToStream(q, a)
-	}
-	return q.isStream()
-}
-
 // extrasDue is when the extras next have work, or 0.
 func (m *Machine) extrasDue(q *queueState) command.Millis {
 	e := q.extras
-	due := earliest(e.retrying.Due(), e.Redrive.Due)
+	due := queue.Earliest(queue.Earliest(e.retrying.Due(), e.Redrive.Due), e.Waiting.RetryAt)
 	if q.isStream() {
 		due = m.streamDue(q)
 	}
@@ -109,18 +103,27 @@ func (e *extras) freeze() *extras {
 		return nil
 	}
 	frozen := &extras{extrasRecord: e.extrasRecord, retrying: e.retrying.Freeze(), window: e.window.Freeze()}
+	frozen.queuedKeys, frozen.deliveredKeys = e.queuedKeys.Freeze(), e.deliveredKeys.Freeze()
+	for i := range e.lines {
+		frozen.lines = append(frozen.lines, waitingLine{e.lines[i].waitingLineRecord, e.lines[i].letters.Freeze()})
+	}
 	if e.stream != nil {
 		frozen.stream = e.stream.Freeze()
 	}
 	return frozen
 }
 
-func (e *extras) encode(w wire.StreamWriter) {
+func (e *extras) encode(w wire.StreamWriter, machine *machineRecord) {
 	w.Record(&e.extrasRecord)
 	e.retrying.Encode(w)
 	e.window.Encode(w)
 	if e.stream != nil {
 		e.stream.Encode(w)
+	}
+	if machine.has(secondSnapshotFormat) {
+		encodeLines(w, e.lines)
+		e.queuedKeys.Encode(w)
+		e.deliveredKeys.Encode(w)
 	}
 }
 
@@ -131,6 +134,11 @@ func (r *restorer) extras(q *queueState) {
 	e.window.Decode(r.in)
 	if e.stream != nil {
 		e.stream.Decode(r.in)
+	}
+	if r.has(secondSnapshotFormat) {
+		e.lines = r.waitingLines()
+		e.queuedKeys.Decode(r.in)
+		e.deliveredKeys.Decode(r.in)
 	}
 	r.totals.retrying += e.retrying.Len()
 	r.notePages(q)

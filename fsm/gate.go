@@ -46,7 +46,8 @@ func (x *exchange) applyGate() {
 	if x.gate == nil {
 		x.gate, x.Gated = new(gate), true
 	}
-	if x.gate.limits = limits; limits.Size == 0 {
+	x.gate.limits = limits
+	if limits.Size == 0 {
 		x.gate.window = queue.Window{}
 	}
 }
@@ -61,7 +62,8 @@ func (m *Machine) route(first *exchange, a *arrival, releasing *exchange) []*que
 func (m *Machine) passes(x *exchange, a *arrival) bool {
 	p, g := &m.passage, x.gate
 	if _, hasKey := m.keyOf(a, g.limits); hasKey {
-		if p.gated = true; m.isRepeat(a, &g.window, g.limits) {
+		p.gated = true
+		if m.isRepeat(a, &g.window, g.limits) {
 			p.repeats = append(p.repeats, x)
 			return false
 		}
@@ -109,6 +111,7 @@ func (m *Machine) place(a *arrival, queues []*queueState) bool {
 	}
 	for _, x := range p.repeats {
 		m.countRepeat(&x.gate.Totals)
+		m.dropFromExchange(x, command.DropRepeat, 1)
 	}
 	// The publisher of a refused or returned message must be able to send it again.
 	if taken && !m.unroutable(queues) {
@@ -122,6 +125,7 @@ func (m *Machine) place(a *arrival, queues []*queueState) bool {
 // dropGate is for an exchange that has been deleted.
 func (m *Machine) dropGate(x *exchange) {
 	if g := x.gate; g != nil {
+		m.dropFromVHost(x.vhost, command.DropDeleted, g.held.Len())
 		m.totals.held -= g.held.Len()
 		m.timers.clear(g.ID, &g.Due)
 		*g = gate{}

@@ -88,6 +88,14 @@ func checkQueueState(t testing.TB, m *Machine, q *queueState, unacked int, caugh
 	if q.HandingOver && unacked == 0 {
 		t.Fatalf("queue %s waits for deliveries that are settled", q.Name)
 	}
+	if deadline := q.ready.NextDeadline(); deadline != 0 && m.has(messagesExpireAnywhere) && !m.state.Upgrade.Unfinished {
+		if q.Due == 0 || q.Due > max(deadline+1, m.Now()) {
+			t.Fatalf("queue %s has a message that expires at %d, and its timer is at %d", q.Name, deadline, q.Due)
+		}
+	}
+	if e := q.extras; e != nil && (e.queuedKeys.Len() > q.ready.Len()+e.retrying.Len() || len(e.lines) > 0 != (e.Waiting.RetryAt != 0)) {
+		t.Fatalf("queue %s has a key without a message, or waiting dead letters without a time to try them", q.Name)
+	}
 	if q.dead.Len() > 0 && q.Due == 0 {
 		t.Fatalf("queue %s has dead letters and no timer", q.Name)
 	}

@@ -5,8 +5,7 @@ import (
 	"github.com/warren-broker/warren/queue"
 )
 
-// dropExpired tells whether the queue's next message may be delivered. As in
-// RabbitMQ, a message expires only once it is at the front.
+// dropExpired tells whether the queue's next message may be delivered.
 func (m *Machine) dropExpired(q *queueState, budget *int) bool {
 	for q.ready.Len() > 0 {
 		item := q.ready.Front()
@@ -21,6 +20,29 @@ func (m *Machine) dropExpired(q *queueState, budget *int) bool {
 		m.condemn(q, &item, queue.Expired)
 	}
 	return false
+}
+
+// expireBehindFront drops the messages whose time is over while they wait behind others.
+func (m *Machine) expireBehindFront(q *queueState) {
+	m.dropExpired(q, &m.budget)
+	for m.budget > 0 {
+		items := q.ready.TakeExpired(m.state.Now)
+		if len(items) == 0 {
+			break
+		}
+		m.budget -= workPerRun + len(items)
+		for i := range items {
+			m.condemn(q, &items[i], queue.Expired)
+		}
+	}
+	m.watchDeadline(q, q.ready.NextDeadline())
+}
+
+// watchDeadline sees to it that the queue's timer is not later than a ready message's expiry.
+func (m *Machine) watchDeadline(q *queueState, deadline command.Millis) {
+	if deadline != 0 && m.has(messagesExpireAnywhere) {
+		m.timers.set(q.ID, &q.Due, max(deadline+1, m.state.Now), q)
+	}
 }
 
 func (q *queueState) overflowing() bool {
@@ -42,17 +64,17 @@ func (m *Machine) schedule(q *queueState) {
 	due := m.unusedAt(q)
 	if q.ready.Len() > 0 {
 		if deadline := q.ready.Front().Deadline; deadline != 0 {
-			due = earliest(due, max(deadline+1, m.state.Now))
+			due = queue.Earliest(due, max(deadline+1, m.state.Now))
 		}
 		if q.overflowing() {
-			due = earliest(due, m.state.Now)
+			due = queue.Earliest(due, m.state.Now)
 		}
 	}
 	if q.dead.Len() > 0 {
-		due = earliest(due, max(q.RetryAt, m.state.Now))
+		due = queue.Earliest(due, max(q.RetryAt, m.state.Now))
 	}
 	if q.extras != nil {
-		due = earliest(due, m.extrasDue(q))
+		due = queue.Earliest(due, m.extrasDue(q))
 	}
 	m.timers.set(q.ID, &q.Due, due, q)
 }
@@ -60,7 +82,7 @@ func (m *Machine) schedule(q *queueState) {
 // unusedAt is when x-expires deletes the queue, or 0. A new leader restarts the
 // clock, so that consumers get the time to come back.
 func (m *Machine) unusedAt(q *queueState) command.Millis {
-	if q.settings.Expires == queue.Unlimited || len(q.consumers) > 0 || q.dead.Len() > 0 || q.isRedriving() {
+	if q.settings.Expires == queue.Unlimited || len(q.consumers) > 0 || q.dead.Len() > 0 || q.isBlocked() || q.isRedriving() {
 		return 0
 	}
 	return max(q.LastUsed, m.state.TermStart) + q.settings.Expires + 1
@@ -77,5 +99,8 @@ func (m *Machine) attend(q *queueState) {
 		m.stepRedrive(q)
 	}
 	m.sendDeadLetters(q)
+	if m.has(messagesExpireAnywhere) {
+		m.expireBehindFront(q)
+	}
 	m.dispatch(q)
 }

@@ -66,6 +66,10 @@ type machineRecord struct {
 	Churn          command.Churn
 	Traffic        [command.QueueTypes]command.Counters
 	Extensions     command.ExtensionCounts `cbor:",omitzero"`
+
+	Drops   command.Drops  `cbor:",omitzero" since:"2"`
+	Deaths  command.Deaths `cbor:",omitzero" since:"2"`
+	Upgrade upgradeRecord  `cbor:",omitzero" since:"2"`
 }
 
 // bounds are the same on every machine. They are fields so that tests can reach them quickly.
@@ -98,6 +102,9 @@ func (m *Machine) Apply(index, term uint64, entry []byte, out []command.Effect) 
 	}
 	m.out, m.budget = out, workPerEntry
 	m.runTimers()
+	if m.state.Upgrade.Unfinished {
+		m.continueUpgrade()
+	}
 
 	scanner := command.NewScanner(entry)
 	if header.Epoch == 0 {
@@ -252,7 +259,8 @@ func (m *Machine) StoredBytes() (bytes int64) {
 	for v := range m.vhosts.all() {
 		for q := range v.queues.all() {
 			_, waiting := q.waiting()
-			bytes += waiting + q.dead.Bytes() + q.unackedBytes
+			_, dead := q.deadLetters()
+			bytes += waiting + dead + q.unackedBytes
 		}
 		for x := range v.exchanges.all() {
 			if x.gate != nil {

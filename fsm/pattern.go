@@ -78,14 +78,16 @@ func (p *pattern) addLookAround(text string) bool {
 			return false
 		}
 		// A quantifier here would repeat the look-ahead, not the literal.
-		if rest = after; strings.IndexAny(rest, "*+?{") == 0 {
+		rest = after
+		if strings.IndexAny(rest, "*+?{") == 0 {
 			return false
 		}
 	}
 	rest = start + rest
 	if at := strings.LastIndex(rest, "(?<!"); at >= 0 {
 		inner, after, _ := cutOutsideGroups(rest[at+len("(?<!"):], ')')
-		if rest = rest[:at]; after != "$" || !compiles(rest) || changesOptions.MatchString(rest) || !p.add("(?:"+inner+")$", false) {
+		rest = rest[:at]
+		if after != "$" || !compiles(rest) || changesOptions.MatchString(rest) || !p.add("(?:"+inner+")$", false) {
 			return false
 		}
 		rest += "$"
@@ -121,3 +123,5 @@ func compiles(text string) bool {
 func (p pattern) matches(name string) bool {
 	return !slices.ContainsFunc(p.conditions, func(c condition) bool { return c.MatchString(name) != c.wanted })
 }
+
+func (p pattern) matchesAll() bool { return len(p.conditions) == 0 }

@@ -11,17 +11,13 @@ import (
 	"github.com/warren-broker/warren/routing"
 )
 
-// access is one of the three things that a permission grants.
-type access int
-
+// The kinds of access, as the checks name them.
 const (
-	configure access = iota
-	write
-	read
-	none // a passive declare needs no permission
+	configure = command.Configure
+	write     = command.Write
+	read      = command.Read
+	none      = command.Accesses // a passive declare needs no permission
 )
-
-func (a access) String() string { return [...]string{"configure", "write", "read"}[a] }
 
 type patterns [none]pattern
 
@@ -31,7 +27,8 @@ func compilePatterns(texts [none]string) (compiled patterns, err *amqp.Error) {
 		if text == "" {
 			text = "^$"
 		}
-		if compiled[i], err = compilePattern(text); err != nil {
+		compiled[i], err = compilePattern(text)
+		if err != nil {
 			break
 		}
 	}
@@ -53,17 +50,17 @@ func fullPermission(vhost, user string) *permission {
 	return &permission{Permission: command.Permission{VHost: vhost, User: user, Configure: ".*", Write: ".*", Read: ".*"}}
 }
 
-func (conn *connection) allow(need access, kind, name string) *amqp.Error {
-	if conn.user == nil || need == none {
+func (conn *connection) allow(need command.Access, kind, name string) *amqp.Error {
+	if need == none {
 		return nil
 	}
 	if name == "" && kind == "exchange" {
 		name = "amq.default"
 	}
-	if p := conn.vhost.permissions.get(conn.user.Name); p != nil && p.patterns[need].matches(name) {
+	if conn.principal.may(need, name) {
 		return nil
 	}
-	return amqp.ChannelError(amqp.AccessRefused, "%s access to %s refused for user '%s'", need, conn.vhost.describe(kind, name), conn.user.Name)
+	return amqp.ChannelError(amqp.AccessRefused, "%s access to %s refused for user '%s'", need, conn.vhost.describe(kind, name), conn.Peer.User)
 }
 
 // allowForwarding checks an argument that passes an object's messages on to an
@@ -98,7 +95,8 @@ func (m *Machine) putPermission(p command.Permission) (existed bool, err *amqp.E
 	if err != nil {
 		return false, err
 	}
-	if existed = v.permissions.put(p.User, &permission{p, compiled}); existed && u.connections > 0 {
+	existed = v.permissions.put(p.User, &permission{p, compiled})
+	if existed && u.connections > 0 {
 		for _, conn := range m.working(func(conn *connection) bool { return conn.vhost == v && conn.user == u }) {
 			m.stopForbiddenConsumers(conn)
 		}
@@ -132,20 +130,22 @@ type topicPermission struct {
 	patterns patterns
 }
 
-// topicPermission returns nil where the user may use any key.
-func (conn *connection) topicPermission(x *exchange) *topicPermission {
-	if conn.user == nil || x == nil || x.kind() != routing.Topic {
-		return nil
+// allowedKeys are the patterns of which a routing key on an exchange must match one.
+func (conn *connection) allowedKeys(need command.Access, x *exchange) []pattern {
+	if x == nil || x.kind() != routing.Topic {
+		return anyKey
 	}
-	return conn.vhost.topicPermissions.get(pairKey(conn.user.Name, x.Name))
+	return conn.principal.routingKeys(need, x.Name)
 }
 
-func (t *topicPermission) allow(need access, key string) *amqp.Error {
-	if t.patterns[need].matches(key) {
-		return nil
+func (conn *connection) allowKey(allowed []pattern, need command.Access, exchange string, key []byte) *amqp.Error {
+	for _, p := range allowed {
+		if p.matchesAll() || p.matches(string(key)) {
+			return nil
+		}
 	}
-	return amqp.ChannelError(amqp.AccessRefused,
-		"%s access to topic '%s' in exchange '%s' in vhost '%s' refused for user '%s'", need, key, t.Exchange, t.VHost, t.User)
+	return amqp.ChannelError(amqp.AccessRefused, "%s access to topic '%s' in exchange '%s' in vhost '%s' refused for user '%s'",
+		need, string(key), exchange, conn.vhost.Name, conn.Peer.User)
 }
 
 func (m *Machine) putTopicPermission(p command.TopicPermission) (existed bool, err *amqp.Error) {

@@ -16,20 +16,20 @@ const maxPolicies = 10_000
 
 // policy never changes, so views share it.
 type policy struct {
-	command.Policy
+	policyRecord
 	pattern pattern
+}
+
+type policyRecord struct {
+	command.Policy
+
+	// FollowsTypes is false for one from before policiesFollowTypes, which keeps the queues that it had.
+	FollowsTypes bool `cbor:",omitzero" since:"2"`
 }
 
 var (
 	queueScopes    = [command.QueueTypes]string{"classic_queues", "quorum_queues", "streams"}
 	federationKeys = []string{"federation-upstream", "federation-upstream-set", "federation-upstream-pattern"}
-
-	// foreignKeys tune the storage of another type of queue. As in RabbitMQ, a
-	// policy that has one passes over the queue, and the next policy gets its turn.
-	foreignKeys = [command.QueueTypes][]string{
-		command.Classic: {"max-in-memory-length", "max-in-memory-bytes", "target-group-size", "initial-cluster-size"},
-		command.Quorum:  {"queue-mode", "queue-master-locator", "initial-cluster-size"},
-	}
 )
 
 func policyKey(name string, operator bool) string { return pairKey(strconv.FormatBool(operator), name) }
@@ -64,7 +64,7 @@ func compilePolicy(p command.Policy) (*policy, *amqp.Error) {
 		return nil, amqp.ChannelError(amqp.PreconditionFailed, "a policy may have only one of %s", strings.Join(federationKeys, ", "))
 	}
 	compiled, err := compilePattern(p.Pattern)
-	return &policy{p, compiled}, err
+	return &policy{policyRecord{Policy: p}, compiled}, err
 }
 
 func checkPolicyKey(key string, value amqp.Value, operator bool) error {
@@ -104,9 +104,22 @@ func (m *Machine) putPolicy(c command.Policy) (existed bool, err *amqp.Error) {
 	if old == nil && v.policies.len() >= maxPolicies {
 		return false, tooMany("policies in a vhost", maxPolicies)
 	}
+	// Definitions that are imported at each start must not take an old policy's queues away.
+	p.FollowsTypes = m.has(policiesFollowTypes) && (old == nil || old.FollowsTypes || !hasSameKeys(old.Definition, p.Definition))
 	v.policies.put(key, p)
 	m.reapplyPolicies(v, old, p)
 	return old != nil, nil
+}
+
+func hasSameKeys(a, b amqp.Table) bool {
+	keys := func(t amqp.Table) (names []string) {
+		for name := range t.All() {
+			names = append(names, string(name))
+		}
+		slices.Sort(names)
+		return names
+	}
+	return slices.Equal(keys(a), keys(b))
 }
 
 func (m *Machine) deletePolicy(c command.DeletePolicy) (existed bool, err *amqp.Error) {
@@ -116,10 +129,11 @@ func (m *Machine) deletePolicy(c command.DeletePolicy) (existed bool, err *amqp.
 	}
 	key := policyKey(c.Name, c.Operator)
 	old := v.policies.get(key)
-	if existed = v.policies.remove(key); existed {
+	if old != nil {
+		v.policies.remove(key)
 		m.reapplyPolicies(v, old, nil)
 	}
-	return existed, nil
+	return old != nil, nil
 }
 
 // reapplyPolicies visits only what the old policy held or the new one matches.
@@ -143,17 +157,23 @@ func (m *Machine) reconfigure(q *queueState) {
 	}
 	q.applyPolicies()
 	q.RetryAt = 0
+	if q.isBlocked() {
+		q.extras.Waiting.RetryAt = m.state.Now
+	}
 	m.schedule(q)
 }
 
 func (p *policy) coversQueue(q *queueState) bool {
 	return !q.Reply && (p.ApplyTo == "all" || p.ApplyTo == "queues" || p.ApplyTo == queueScopes[q.Type]) &&
-		p.pattern.matches(q.Name) && !slices.ContainsFunc(foreignKeys[q.Type], p.sets) && queue.Suits(q.Type, p.Definition)
+		p.pattern.matches(q.Name) && p.suits(q)
 }
 
-func (p *policy) sets(key string) bool {
-	_, found := p.Definition.Get(key)
-	return found
+func (p *policy) suits(q *queueState) bool {
+	machine := q.vhost.machine
+	if p.FollowsTypes || machine.has(policiesFollowTypes) && q.ID > machine.Upgrade.LastID {
+		return queue.Applies(q.Type, p.Definition)
+	}
+	return queue.Usable(q.Type, p.Definition)
 }
 
 func (p *policy) coversExchange(x *exchange) bool {
@@ -182,7 +202,7 @@ func (q *queueState) applyPolicies() {
 
 func (x *exchange) applyPolicy() {
 	x.policy = x.vhost.bestPolicy(func(p *policy) bool { return p.coversExchange(x) })
-	value, given := x.Arguments.Get("alternate-exchange")
+	value, given := x.Arguments.Get("alternate-exchange") // the one argument without an "x-"
 	if !given {
 		value, _ = x.policy.definition().Get("alternate-exchange")
 	}

@@ -21,6 +21,10 @@ type arrival struct {
 	read    bool // headers is set
 	hashed  bool // key is set
 	moved   bool // it is a dead letter, or was redriven
+
+	mustRoute bool // it is mandatory, or a dead letter that waits
+	refusable bool // it is a plain publish, whose sender can be told
+	hasRoom   bool // its queues have been asked, and none may refuse it now
 }
 
 func (ch *channel) stage(chunk command.Extent) *amqp.Error {
@@ -47,7 +51,8 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 	}
 	a := arrival{Priority: properties.Priority, Message: command.Message{Extent: at, BodyBytes: ch.StagedBytes + uint32(len(envelope.Body))}}
 	a.headers, a.read = properties.Headers, true
-	if a.TTL, err = ch.checkProperties(&properties); err != nil {
+	a.TTL, err = ch.checkProperties(&properties)
+	if err != nil {
 		return err
 	}
 	hasBCC, err := m.router.address(envelope.RoutingKey, properties.Headers)
@@ -79,7 +84,8 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 	if ch.Transactional {
 		return m.holdPublish(ch, x, &a, mandatory, queues)
 	}
-	switch taken := m.distribute(ch, &a, mandatory, queues); {
+	a.refusable = ch.Forwarding.Claim == 0
+	switch taken := m.distribute(ch, x, &a, mandatory, queues); {
 	case !ch.Confirms:
 	case taken:
 		m.confirm(ch)
@@ -104,21 +110,16 @@ func (m *Machine) publishTarget(ch *channel, e *command.Envelope) (*exchange, *a
 		if x.Internal {
 			return nil, amqp.ChannelError(amqp.AccessRefused, "cannot publish to internal %s", x.describe())
 		}
-		target.exchange, target.topic, target.revision = x, conn.topicPermission(x), m.revision
+		target.exchange, target.keys, target.revision = x, conn.allowedKeys(write, x), m.revision
 	}
-	if target.topic != nil {
-		if err := target.topic.allow(write, string(e.RoutingKey)); err != nil {
-			return nil, err
-		}
-	}
-	return target.exchange, nil
+	return target.exchange, conn.allowKey(target.keys, write, target.exchange.Name, e.RoutingKey)
 }
 
 // checkProperties returns the message's own time to live.
 func (ch *channel) checkProperties(p *amqp.Properties) (command.Millis, *amqp.Error) {
-	if u := ch.connection.user; p.Flags&amqp.HasUserID != 0 && u != nil && string(p.UserID) != u.Name && !u.hasTag("impersonator") {
+	if conn := ch.connection; p.Flags&amqp.HasUserID != 0 && !conn.principal.mayActAs(p.UserID) {
 		return 0, amqp.ChannelError(amqp.PreconditionFailed,
-			"user_id property set to '%s' but authenticated user was '%s'", string(p.UserID), u.Name)
+			"user_id property set to '%s' but authenticated user was '%s'", string(p.UserID), conn.Peer.User)
 	}
 	if string(p.ReplyTo) == command.ReplyTo {
 		return 0, amqp.ChannelError(amqp.PreconditionFailed, "fast reply consumer does not exist")
@@ -138,8 +139,10 @@ func timeToLive(p *amqp.Properties) (command.Millis, *amqp.Error) {
 	return command.Millis(ttl), nil
 }
 
-// distribute offers a client's message to its queues, and tells whether all took it.
-func (m *Machine) distribute(ch *channel, a *arrival, mandatory bool, queues []*queueState) bool {
+// distribute offers a client's message to its queues, and tells whether
+// all took it. The exchange is nil if it has been deleted since the publish.
+func (m *Machine) distribute(ch *channel, x *exchange, a *arrival, mandatory bool, queues []*queueState) bool {
+	a.mustRoute = mandatory || ch.Forwarding.MustRoute
 	switch {
 	case !m.unroutable(queues):
 	case mandatory:
@@ -149,6 +152,11 @@ func (m *Machine) distribute(ch *channel, a *arrival, mandatory bool, queues []*
 		}
 	default:
 		m.count(ch, nil, command.DroppedUnroutable)
+		if x != nil {
+			m.dropFromExchange(x, command.DropUnroutable, 1)
+		} else {
+			m.dropFromVHost(ch.connection.vhost, command.DropUnroutable, 1)
+		}
 	}
 	counts := &ch.at.epoch.Counts
 	counts.Traffic[command.Classic][command.Routed] += uint64(len(queues))
@@ -156,37 +164,4 @@ func (m *Machine) distribute(ch *channel, a *arrival, mandatory bool, queues []*
 		counts.PublishedToConfirm++
 	}
 	return m.place(a, queues)
-}
-
-// refuses tells whether the queue would turn away so many more messages.
-func (q *queueState) refuses(messages int, bytes int64) bool {
-	return q.settings.Overflow != queue.DropHead && q.settings.Exceeded(q.ready.Len()+messages, q.ready.Bytes()+bytes)
-}
-
-// enqueue tells whether the queue took the message.
-func (m *Machine) enqueue(q *queueState, a *arrival) bool {
-	if q.extras != nil && m.enqueueExtended(q, a) {
-		return true
-	}
-	item := queue.Item{Message: a.Message}
-	if q.refuses(1, int64(a.Message.BodyBytes)) {
-		if q.settings.Overflow == queue.RejectPublishDeadLetter {
-			m.condemn(q, &item, queue.MaxLength)
-			m.schedule(q)
-		}
-		return false
-	}
-	q.LastNumber++
-	item.Number, item.Priority = q.LastNumber, q.settings.Level(a.Priority)
-	item.Deadline = q.settings.Deadline(m.state.Now, a.TTL)
-	m.count(nil, q, command.Routed)
-	if q.ready.Len() == 0 {
-		if c := q.nextConsumer(); c != nil {
-			m.deliver(c, &item)
-			return true
-		}
-	}
-	q.ready.Push(&item)
-	m.dispatch(q)
-	return true
 }

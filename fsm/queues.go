@@ -101,7 +101,7 @@ func (ch *channel) queueName(name string) (string, *amqp.Error) {
 }
 
 // findQueue returns nil if there is no such queue, once the user is known to have access.
-func (ch *channel) findQueue(name string, need access) (*queueState, *amqp.Error) {
+func (ch *channel) findQueue(name string, need command.Access) (*queueState, *amqp.Error) {
 	conn := ch.connection
 	if err := conn.allow(need, "queue", name); err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func (ch *channel) findQueue(name string, need access) (*queueState, *amqp.Error
 	return q, nil
 }
 
-func (ch *channel) useQueue(name string, need access) (*queueState, *amqp.Error) {
+func (ch *channel) useQueue(name string, need command.Access) (*queueState, *amqp.Error) {
 	name, err := ch.queueName(name)
 	if err != nil {
 		return nil, err
@@ -248,6 +248,9 @@ func (m *Machine) deleteQueue(ch *channel, c command.DeleteQueue) (command.Reply
 		return command.Reply{}, err
 	}
 	messages, _ := q.waiting()
+	if m.has(deadLettersWait) {
+		messages = q.held()
+	}
 	switch {
 	case c.IfEmpty && messages > 0:
 		return command.Reply{}, amqp.ChannelError(amqp.PreconditionFailed, "%s not empty", q.describe())
@@ -259,12 +262,20 @@ func (m *Machine) deleteQueue(ch *channel, c command.DeleteQueue) (command.Reply
 	return reply, nil
 }
 
+// held counts the messages that would go with the queue.
+func (q *queueState) held() int {
+	waiting, _ := q.waiting()
+	dead, _ := q.deadLetters()
+	return waiting + dead
+}
+
 // removeQueue drops the messages in one step: the store finds out what is still
 // referenced from the next snapshot.
 func (m *Machine) removeQueue(q *queueState) {
 	if q.deleted {
 		return
 	}
+	m.dropFromVHost(q.vhost, command.DropDeleted, q.held())
 	q.deleted, q.active, q.HandingOver = true, nil, false
 	for _, c := range slices.Backward(q.consumers) {
 		if effect := m.emit(c.channel.at, command.Cancelled); effect != nil {
@@ -297,8 +308,22 @@ func (m *Machine) purgeQueue(ch *channel, c command.PurgeQueue) (uint64, *amqp.E
 	if q.isStream() {
 		return 0, notForStreams("queue.purge", q)
 	}
-	purged, _ := q.waiting()
+	var purged int
+	if c.DeadLetters {
+		purged = m.purgeDeadLetters(q)
+	} else {
+		purged = m.purgeWaiting(q)
+	}
+	m.dropFromQueue(q, command.DropPurged, purged)
+	return uint64(purged), nil
+}
+
+func (m *Machine) purgeWaiting(q *queueState) int {
+	messages, _ := q.waiting()
 	m.dropRetries(q)
 	q.ready = queue.Ready{}
-	return uint64(purged), nil
+	if q.extras != nil {
+		q.extras.queuedKeys = queue.KeySet{}
+	}
+	return messages
 }

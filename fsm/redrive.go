@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/warren-broker/warren/internal/amqp"
@@ -37,6 +39,10 @@ func (m *Machine) startRedrive(ch *channel, c command.Redrive) (total uint64, er
 	r := redrive{Next: 1, Last: q.LastNumber, Due: m.state.Now, RedriveInfo: command.RedriveInfo{
 		State: command.RedriveRunning, To: c.To, Total: uint64(q.ready.Len()), StartedAt: m.state.Wall,
 	}}
+	if c.DeadLetters {
+		dead, _ := q.deadLetters()
+		r.DeadLetters, r.Total = true, uint64(dead)
+	}
 	if len(c.Numbers) > 0 {
 		r.Chosen = slices.Compact(slices.Sorted(slices.Values(c.Numbers)))
 		r.Total, r.Last = uint64(len(r.Chosen)), r.Chosen[len(r.Chosen)-1]
@@ -63,7 +69,9 @@ func (q *queueState) checkRedrive(c command.Redrive) *amqp.Error {
 		return refuse("a stream keeps its messages")
 	case q.isRedriving():
 		return refuse("a redrive is running already")
-	case c.To == q.Name:
+	case c.DeadLetters && len(c.Numbers) > 0:
+		return refuse("waiting dead letters move together, and cannot be chosen")
+	case c.To == q.Name && !c.DeadLetters:
 		return refuse("it cannot be its own destination")
 	case c.To != "" && q.vhost.queue(c.To) == nil:
 		return q.vhost.notFound("queue", c.To)
@@ -101,6 +109,10 @@ func (m *Machine) stepRedrive(q *queueState) {
 	if r.Due == 0 || r.Due > m.state.Now {
 		return
 	}
+	if r.DeadLetters {
+		m.redriveDeadLetters(q)
+		return
+	}
 	if len(r.Chosen) > 0 {
 		r.Next = r.Chosen[0]
 	}
@@ -112,58 +124,111 @@ func (m *Machine) stepRedrive(q *queueState) {
 		if _, chosen := slices.BinarySearch(r.Chosen, item.Number); !chosen && len(r.Chosen) > 0 {
 			continue
 		}
-		if item.Expired(m.state.Now) { // it stays until it reaches the front, since a move would revive it
+		if item.Expired(m.state.Now) { // a move would revive it
 			continue
 		}
 		m.budget -= workPerDeadLetter
-		target := r.destination(q, item.Message)
+		target, skipReason := r.destination(q, item.Message)
 		if target == nil {
-			r.Skipped++
+			m.skip(r, skipReason, 1)
 			continue
 		}
-		// Whatever its overflow, a full queue would lose this message or another.
-		if !target.isStream() && target.settings.Exceeded(target.ready.Len()+1, target.ready.Bytes()+int64(item.Message.BodyBytes)) {
+		if !target.hasRoomForRedriven(item.Message) {
 			next, r.WaitingFor, r.Due = item.Number, target.Name, m.state.Now+redriveWait
 			break
 		}
-		m.revive(item.Message, target)
+		m.revive(item.Message, target, true)
+		q.freeKey(item.Number)
 		moved = append(moved, item)
 	}
 	q.ready.Remove(moved)
-	r.Moved += uint64(len(moved))
-	q.extras.Totals.Redriven += uint64(len(moved))
-	m.state.Extensions.Redriven += uint64(len(moved))
+	m.countRedriven(q, len(moved))
 	r.Total = max(r.Total, r.Moved+r.Skipped) // some were out with a consumer at the start
 	passed, _ := slices.BinarySearch(r.Chosen, next)
-	if r.Next, r.Chosen = next, r.Chosen[passed:]; next > r.Last {
+	r.Next, r.Chosen = next, r.Chosen[passed:]
+	if next > r.Last {
 		m.endRedrive(q, command.RedriveDone)
 	}
 }
 
+// redriveDeadLetters moves the next few that wait, oldest first.
+func (m *Machine) redriveDeadLetters(q *queueState) {
+	r := &q.extras.Redrive
+	defer q.extras.dropEmptyLines()
+	r.Due, r.WaitingFor = m.state.Now+1, ""
+	name := cmp.Or(r.To, q.Name)
+	target := q.vhost.queue(name)
+	if target == nil {
+		m.skip(r, queueGone(name), r.Total-r.Moved)
+	}
+	for range m.bounds.redriveStep {
+		letters := q.oldestDeadLetters()
+		if letters.Len() == 0 || r.Moved+r.Skipped == r.Total {
+			m.endRedrive(q, command.RedriveDone)
+			return
+		}
+		message := letters.Front().Message
+		staysInQueue := target == q && q.hasRoomForReady(1, int64(message.BodyBytes))
+		if !staysInQueue && !target.hasRoomForRedriven(message) {
+			r.WaitingFor, r.Due = target.Name, m.state.Now+redriveWait
+			return
+		}
+		m.budget -= workPerDeadLetter
+		letters.Pop()
+		m.revive(message, target, false)
+		m.countRedriven(q, 1)
+	}
+}
+
+// hasRoomForRedriven ignores the queue's overflow: a full one would lose this message or another.
+func (q *queueState) hasRoomForRedriven(message command.Message) bool {
+	bytes := int64(message.BodyBytes)
+	return q.isStream() || q.hasRoomForReady(1, bytes) && !q.refuses(1, bytes)
+}
+
+func (m *Machine) countRedriven(q *queueState, messages int) {
+	q.extras.Redrive.Moved += uint64(messages)
+	q.extras.Totals.Redriven += uint64(messages)
+	m.state.Extensions.Redriven += uint64(messages)
+}
+
+func (m *Machine) skip(r *redrive, reason string, messages uint64) {
+	r.Skipped += messages
+	if m.has(dropsCounted) {
+		r.SkipReason = reason
+	}
+}
+
+func queueGone(name string) string { return fmt.Sprintf("The queue %q does not exist.", name) }
+
 // destination trusts only the machine's own record of a death. A header would
 // let any publisher pick the queue.
-func (r *redrive) destination(from *queueState, message command.Message) *queueState {
+func (r *redrive) destination(from *queueState, message command.Message) (target *queueState, skipReason string) {
 	name := r.To
 	if name == "" {
 		deaths := message.Overlay.Changes().Deaths
 		if len(deaths) == 0 || deaths[0].Queue == from.Name {
-			return nil
+			return nil, "A message that did not die in another queue needs a destination."
 		}
 		name = deaths[0].Queue
 	}
-	return from.vhost.queue(name)
+	if target := from.vhost.queue(name); target != nil {
+		return target, ""
+	}
+	return nil, queueGone(name)
 }
 
-// revive enqueues a message with the address that it had when it last died. It
-// forgets its deaths, or its next one could be taken for a cycle and lose it.
-func (m *Machine) revive(message command.Message, target *queueState) {
+// revive enqueues a message in a queue that has room. One that was dead-lettered
+// gets back the address that it had when it last died. It forgets its deaths, or
+// its next one could be taken for a cycle and lose it.
+func (m *Machine) revive(message command.Message, target *queueState, wasDeadLettered bool) {
 	stored, ok := m.readMessage(message)
 	if !ok {
 		return
 	}
 	c := &stored.changes
 	stored.fixAddress()
-	if len(c.Deaths) > 0 {
+	if wasDeadLettered && len(c.Deaths) > 0 {
 		c.Exchange, c.RoutingKey = c.Deaths[0].Exchange, c.Deaths[0].RoutingKeys[0]
 	}
 	c.Redriven, c.Deaths, c.FirstDeath = true, nil, 0
@@ -171,5 +236,6 @@ func (m *Machine) revive(message command.Message, target *queueState) {
 	count, _ := before.Int()
 	c.SetHeader(redriveCountHeader, amqp.Int64(count+1))
 	a := stored.arrival(message)
+	a.hasRoom = true
 	m.enqueue(target, &a)
 }

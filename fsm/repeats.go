@@ -32,3 +32,58 @@ func (m *Machine) countRepeat(totals *command.ExtensionCounts) {
 	totals.Deduplicated++
 	m.state.Extensions.Deduplicated++
 }
+
+// keysLeave tells whether a queue frees each key when its message leaves.
+func (q *queueState) keysLeave() bool {
+	return q.extras.settings.Windowless && q.vhost.machine.has(keysLeaveWithMessages)
+}
+
+func (m *Machine) isRepeatIn(q *queueState, a *arrival) bool {
+	e := q.extras
+	if !q.keysLeave() {
+		return m.isRepeat(a, &e.window, e.settings.Window)
+	}
+	key, has := m.keyOf(a, e.settings.Window)
+	return has && (e.queuedKeys.Has(key) || e.deliveredKeys.Has(key))
+}
+
+// rememberIn records the key of the message that a queue is about to number.
+func (m *Machine) rememberIn(q *queueState, a *arrival) {
+	e := q.extras
+	if !q.keysLeave() {
+		m.remember(a, &e.window, e.settings.Window)
+		return
+	}
+	e.window = queue.Window{} // from when it had one
+	if key, has := m.keyOf(a, e.settings.Window); has {
+		e.queuedKeys.Add(q.LastNumber+1, key)
+	}
+}
+
+// keyGoesOut keeps a delivered message's key through a purge.
+func (q *queueState) keyGoesOut(number uint64) {
+	if e := q.extras; e != nil {
+		e.queuedKeys.MoveTo(&e.deliveredKeys, number)
+	}
+}
+
+func (q *queueState) keyComesBack(number uint64) {
+	if e := q.extras; e != nil {
+		e.deliveredKeys.MoveTo(&e.queuedKeys, number)
+	}
+}
+
+// freeDeliveredKey is for a delivery that will not come back.
+func (q *queueState) freeDeliveredKey(number uint64) {
+	if e := q.extras; e != nil {
+		e.deliveredKeys.Take(number)
+	}
+}
+
+// freeKey is for a message that has left the queue in any other way.
+func (q *queueState) freeKey(number uint64) {
+	if e := q.extras; e != nil {
+		e.queuedKeys.Take(number)
+		e.deliveredKeys.Take(number)
+	}
+}

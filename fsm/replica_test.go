@@ -90,8 +90,12 @@ type leader struct {
 }
 
 func newLeader(apply func(index, term uint64, entry []byte) []command.Effect) *leader {
+	return newLeaderAt(command.MachineVersion, apply)
+}
+
+func newLeaderAt(version uint32, apply func(index, term uint64, entry []byte) []command.Effect) *leader {
 	l := &leader{term: 1, now: startOfTime, sequences: map[command.EpochID]uint64{}, apply: apply}
-	l.commit(command.ClusterEntry(command.Found{ClusterID: "id", ClusterName: "name", MachineVersion: command.MachineVersion, User: command.User{Name: "guest"}}))
+	l.commit(command.ClusterEntry(command.Found{ClusterID: "id", ClusterName: "name", MachineVersion: version, User: command.User{Name: "guest"}}))
 	return l
 }
 

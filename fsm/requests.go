@@ -13,7 +13,8 @@ type request struct {
 }
 
 func (m *Machine) answer(r request, reply command.Reply) {
-	if reply.Op = r.op; !r.noWait || reply.Err != nil {
+	reply.Op = r.op
+	if !r.noWait || reply.Err != nil {
 		m.emitReply(r.from, command.Answer, reply)
 	}
 }
@@ -39,6 +40,10 @@ func (m *Machine) applyRequest(r request, c command.Command) {
 			m.closeConnection(conn)
 		}
 		m.answer(r, command.Reply{})
+	case command.RenewPrincipal:
+		if conn != nil && !conn.Failed {
+			m.renewPrincipal(r, conn, command.Principal(c))
+		}
 	case command.OpenChannel:
 		if conn != nil && !conn.Failed && conn.channels[r.from.channel] == nil {
 			m.openChannel(r, conn, c)
@@ -96,7 +101,8 @@ func (m *Machine) applyOnChannel(r request, ch *channel, c command.Command) {
 		}
 	case command.Get:
 		var found bool
-		if found, err = m.get(ch, c); found {
+		found, err = m.get(ch, c)
+		if found {
 			return
 		}
 	case command.Recover:
@@ -128,11 +134,11 @@ func (m *Machine) administer(c command.Command) (reply command.Reply, ok bool) {
 	case command.PutVHost:
 		reply.Existed, reply.Err = m.putVHost(c)
 	case command.DeleteVHost:
-		reply.Existed = m.deleteVHost(c.Name)
+		reply.Existed, reply.Err = m.deleteVHost(c.Name)
 	case command.PutUser:
 		reply.Existed, reply.Err = m.putUser(c)
 	case command.DeleteUser:
-		reply.Existed = m.deleteUser(c.Name)
+		reply.Existed, reply.Err = m.deleteUser(c.Name)
 	case command.PutPermission:
 		reply.Existed, reply.Err = m.putPermission(command.Permission(c))
 	case command.DeletePermission:

@@ -26,8 +26,8 @@ func Restore(from io.Reader, bodies Reader) (*Machine, error) {
 		Machine: New(bodies), in: wire.NewStreamReader(from), gone: &queueState{deleted: true},
 		queues: map[uint64]*queueState{}, consumers: map[uint64]*consumer{}, turns: map[uint64]turns{},
 	}
-	if version := r.in.Uint(); r.in.Err() == nil && version != SnapshotVersion {
-		return nil, fmt.Errorf("the snapshot has format %d, but this build reads format %d", version, SnapshotVersion)
+	if version := r.in.Uint(); r.in.Err() == nil && (version == 0 || version > SnapshotVersion) {
+		return nil, fmt.Errorf("the snapshot has format %d, but this build reads formats up to %d", version, SnapshotVersion)
 	}
 	var head snapshotHead
 	r.in.Record(&head)
@@ -69,7 +69,11 @@ func (r *restorer) vhost() {
 	v := r.addVHost(head.VHost)
 	restoreEach(r, head.Permissions, r.putPermission)
 	restoreEach(r, head.TopicPermissions, r.putTopicPermission)
-	restoreEach(r, head.Policies, r.putPolicy)
+	for _, record := range head.Policies {
+		compiled, err := compilePattern(record.Pattern)
+		r.require(err == nil, "a policy's pattern")
+		v.policies.put(policyKey(record.Name, record.Operator), &policy{record, compiled})
+	}
 	restoreEach(r, head.Parameters, r.putParameter)
 	for _, l := range head.Links {
 		v.links.put(l.Key, &l)
@@ -126,12 +130,12 @@ func (r *restorer) epoch() {
 	r.in.Each(func() {
 		var image connectionImage
 		r.in.Record(&image)
-		c := image.Connection
-		known := r.vhosts.get(c.Peer.VHost) != nil && (c.Internal || r.users.get(c.Peer.User) != nil)
-		if !r.require(known || c.Failed, "a connection's vhost or user") {
+		conn := newConnection(e, image.Connection)
+		if !r.require(conn.Failed || r.identify(conn) == nil, "a connection's vhost or user") {
 			return
 		}
-		conn := r.addConnection(e, c)
+		r.addConnection(conn)
+		r.restoreTimer(conn.Expiry.ID, &conn.Expiry.Due, conn)
 		for i := range image.Channels {
 			r.channel(conn, &image.Channels[i])
 		}

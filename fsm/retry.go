@@ -9,7 +9,12 @@ func (m *Machine) holdForRetry(q *queueState, item *queue.Item, cause queue.Caus
 	if delay == 0 {
 		return false
 	}
-	e.retrying.Add(item, m.after(delay))
+	due := m.after(delay)
+	if item.Deadline != 0 && m.has(messagesExpireAnywhere) {
+		due = min(due, item.Deadline+1)
+	}
+	q.keyComesBack(item.Number)
+	e.retrying.Add(item, due)
 	e.Totals.Retried++
 	m.state.Extensions.Retried++
 	m.totals.retrying++

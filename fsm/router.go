@@ -23,6 +23,7 @@ type router struct {
 	matched []*destination
 	pending []*exchange
 	queues  []*queueState
+	tracer  *tracer
 }
 
 // address sets the message to route: its key, and those in CC and BCC.
@@ -59,11 +60,6 @@ func appendKeys(keys [][]byte, array amqp.Value) [][]byte {
 	return keys
 }
 
-// route follows the bindings alone, as for a message that no gate stops.
-func (r *router) route(first *exchange) []*queueState {
-	return r.walk(first, func(*exchange) bool { return true })
-}
-
 // walk returns each queue once, oldest first. The slice is valid until the next
 // call. It asks whether the message passes each exchange that has a gate.
 func (r *router) walk(first *exchange, passes func(*exchange) bool) []*queueState {
@@ -72,6 +68,9 @@ func (r *router) walk(first *exchange, passes func(*exchange) bool) []*queueStat
 	r.reach(&first.destination)
 	for i := 0; i < len(r.pending); i++ {
 		x := r.pending[i]
+		if r.tracer != nil {
+			r.tracer.visit(x)
+		}
 		if x.gate != nil && !passes(x) {
 			continue
 		}
@@ -79,10 +78,15 @@ func (r *router) walk(first *exchange, passes func(*exchange) bool) []*queueStat
 		for _, d := range r.matched {
 			r.reach(d)
 		}
+		var alternate *exchange
 		if len(r.matched) == 0 && x.hasAlternate {
-			if alternate := x.vhost.exchanges.get(x.alternate); alternate != nil {
-				r.reach(&alternate.destination)
-			}
+			alternate = x.vhost.exchanges.get(x.alternate)
+		}
+		if alternate != nil {
+			r.reach(&alternate.destination)
+		}
+		if r.tracer != nil {
+			r.tracer.noteMatches(x, r.matched, alternate != nil)
 		}
 	}
 	if len(r.queues) > 1 {

@@ -25,6 +25,7 @@ var stateRecords = []schema.Record{
 	schema.Of[queueRecord]("queue", 1),
 	schema.Of[turns]("queue-consumers", 1),
 	schema.Of[extrasRecord]("queue-extras", 1),
+	schema.Of[waitingLineRecord]("waiting-dead-letters", 2),
 	schema.Of[command.BindingInfo]("binding", 1),
 	schema.Of[epochRecord]("epoch", 1),
 	schema.Of[connectionImage]("connection", 1),

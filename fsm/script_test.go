@@ -26,7 +26,8 @@ var rewrite = flag.Bool("rewrite", false, "write what the machine does into test
 // script.run. "on=C.N" picks connection C and its channel N, which open on first
 // use; "as=USER" logs that connection in. Connections from 10 up are on a second
 // node. A capitalised key sets a field, and any other goes into the command's
-// table. Only a command whose name ends in "?" asks for a reply.
+// table. Only a command whose name ends in "?" asks for a reply. A script whose
+// name starts with "upgrade_" begins at machine version 1.
 func TestScripts(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.txt")
 	if len(files) == 0 {
@@ -38,7 +39,11 @@ func TestScripts(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			s := newScript(t)
+			version := uint32(command.MachineVersion)
+			if strings.HasPrefix(filepath.Base(file), "upgrade_") {
+				version = 1
+			}
+			s := newScript(t, version)
 			var steps []string
 			for step := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n\n") {
 				input, want, _ := strings.Cut(step, "\n----")
@@ -117,9 +122,9 @@ func scriptValue(text string) amqp.Value {
 	return amqp.String(strings.Trim(text, `"`))
 }
 
-func newScript(t *testing.T) *script {
+func newScript(t *testing.T, version uint32) *script {
 	s := &script{replica: newReplica(t), opened: map[string]bool{}}
-	s.leader = newLeader(func(index, term uint64, entry []byte) []command.Effect {
+	s.leader = newLeaderAt(version, func(index, term uint64, entry []byte) []command.Effect {
 		for _, effect := range s.apply(index, term, entry) {
 			s.output = append(s.output, s.show(effect))
 		}
@@ -183,6 +188,11 @@ func (s *script) run(name string, f fields) {
 		cluster(command.ColdStart{Seen: s.leader.index})
 		clear(s.opened)
 		s.nodes[0] = s.leader.openEpoch("a", s.nodes[0], command.DefaultLimits())
+	case "upgrade":
+		cluster(command.RaiseVersion{MachineVersion: command.MachineVersion})
+	case "drops":
+		s.flush()
+		s.drops()
 	case "list":
 		s.flush()
 		s.list()
@@ -206,11 +216,42 @@ func (s *script) list() {
 		if q.Retrying > 0 {
 			line += fmt.Sprint(" retrying=", q.Retrying)
 		}
+		if q.DeadLetters > 0 {
+			var dead []string
+			for queued := range s.View().BrowseDeadLetters("/", q.Name, 0) {
+				dead = append(dead, string(s.load(queued.Message, nil).Body))
+			}
+			line += fmt.Sprintf(" dead=%v (%s)", dead, q.DeadLetterWait)
+		}
+		if q.Policy != nil && q.Policy.Name == "shown" {
+			line += " policy=shown"
+		}
 		if r := q.Extensions.Redrive; r.State != "" {
 			line += strings.TrimRight(fmt.Sprintf(" redrive=%s moved=%d/%d skipped=%d %s", r.State, r.Moved, r.Total, r.Skipped, r.WaitingFor), " ")
 		}
 		s.output = append(s.output, line)
 	}
+}
+
+func (s *script) drops() {
+	show := func(name string, drops command.Drops) {
+		line := "dropped by " + name + ":"
+		for reason := range command.DropReasons {
+			if drops[reason] > 0 {
+				line += fmt.Sprintf(" %s=%d", reason, drops[reason])
+			}
+		}
+		if drops != (command.Drops{}) {
+			s.output = append(s.output, line)
+		}
+	}
+	for q := range s.View().Queues("/", "") {
+		show("queue "+q.Name, q.Drops)
+	}
+	for x := range s.View().Exchanges("/", "") {
+		show("exchange "+x.Name, x.Drops)
+	}
+	show("the cluster", s.View().Cluster().Drops)
 }
 
 func (s *script) submit(name string, f fields) {

@@ -58,11 +58,16 @@ func (m *Machine) conclude(ch *channel, e *ledgerEntry, op command.Op, requeue b
 	switch d := m.release(ch, e); {
 	case op == command.OpAck:
 		m.count(ch, d.queue, command.Acked)
+		d.queue.freeDeliveredKey(d.item.Number)
 	case requeue && op == command.OpReject:
 		m.requeue(d.queue, &d.item, queue.Failed)
 	case requeue:
 		m.requeue(d.queue, &d.item, queue.Returned)
-	case !d.queue.deleted:
+	case d.queue.deleted:
+		m.dropFromQueue(d.queue, command.DropRejected, 1)
+	case d.queue.isStream(): // it keeps the message
+		m.wake(d.queue)
+	default:
 		m.condemn(d.queue, &d.item, queue.Rejected)
 		m.wake(d.queue)
 	}
@@ -86,10 +91,11 @@ func (m *Machine) release(ch *channel, e *ledgerEntry) delivery {
 // requeue gives back a message that a client may have seen.
 func (m *Machine) requeue(q *queueState, item *queue.Item, cause queue.Cause) {
 	if q.deleted || q.isStream() {
+		m.putBack(q, item)
 		return
 	}
 	item.Returns = min(item.Returns, math.MaxUint32-1) + 1
-	if limit := q.settings.DeliveryLimit; limit != queue.Unlimited && int64(item.Returns) > limit {
+	if m.isPastDeliveryLimit(q, item) {
 		m.condemn(q, item, queue.DeliveryLimit)
 		m.wake(q)
 		return
@@ -99,10 +105,23 @@ func (m *Machine) requeue(q *queueState, item *queue.Item, cause queue.Cause) {
 	}
 }
 
+// isPastDeliveryLimit spares a message that has nowhere to go, unless someone has asked for the limit.
+func (m *Machine) isPastDeliveryLimit(q *queueState, item *queue.Item) bool {
+	if limit := q.settings.DeliveryLimit; limit == queue.Unlimited || int64(item.Returns) <= limit {
+		return false
+	}
+	return !q.settings.DefaultDeliveryLimit || m.canDeadLetter(q, item.Message, queue.DeliveryLimit)
+}
+
 // putBack returns a message to its place as it is.
 func (m *Machine) putBack(q *queueState, item *queue.Item) {
-	if !q.deleted && !q.isStream() {
+	switch {
+	case q.deleted:
+		m.dropFromQueue(q, command.DropDeleted, 1)
+	case !q.isStream():
+		q.keyComesBack(item.Number)
 		q.ready.Return(item)
+		m.watchDeadline(q, item.Deadline)
 		m.wake(q)
 	}
 }

@@ -14,7 +14,8 @@ const longestSimulatedWait = 300
 
 // promises is what the simulator expects of its fixed objects. The exchange
 // "later" delays messages for "kept", and "parked" is redriven there. The queue
-// "once" deduplicates, and "log" is a stream that drops nothing.
+// "once" deduplicates, and "log" is a stream that drops nothing. What expires in
+// "mortal" reaches "kept" through the exchange "grave", which comes and goes.
 type promises struct {
 	notBefore map[string]command.Millis // by body
 	keys      map[string]int            // of the bodies sent to "once"
@@ -31,10 +32,16 @@ func (w *world) declareFixtures(b *command.Buffer) {
 	}
 	b.Add(1, declare("kept", nil))
 	b.Add(1, declare("parked", nil))
-	b.Add(1, declare("once", arguments("x-message-deduplication", true)))
+	b.Add(1, declare("mortal", arguments("x-dead-letter-exchange", "grave")))
+	b.Add(1, declare("once", arguments("x-message-deduplication", true, "x-cache-size", 1000)))
 	b.Add(1, declare("log", arguments("x-queue-type", "stream")))
 	b.Add(1, exchangeOf("later", routing.DelayedType, "x-delayed-type", "direct"))
 	b.Add(1, command.BindQueue{Source: "later", Destination: "kept", RoutingKey: "kept"})
+}
+
+func bindGrave(b *command.Buffer) {
+	b.Add(1, command.DeclareExchange{Exchange: command.Exchange{Name: "grave", Type: "fanout", Durable: true}})
+	b.Add(1, command.BindQueue{Source: "grave", Destination: "kept"})
 }
 
 // tick sometimes repeats an old one, whose pages are no longer wanted.
@@ -55,6 +62,10 @@ func (w *world) addressFollowed(body string, e *command.Envelope, p *amqp.Proper
 	case key == "once":
 		w.keys[body] = w.pick(60)
 		p.Headers = arguments("x-deduplication-header", w.keys[body])
+	case key == "kept" && w.first.has(deadLettersWait) && w.chance(3):
+		e.RoutingKey = []byte("mortal")
+		p.Flags, p.Expiration = p.Flags|amqp.HasExpiration, []byte(strconv.Itoa(w.pick(longestSimulatedWait)))
+		p.Headers = arguments("CC", amqp.Array(amqp.String(fmt.Sprint("no queue ", w.pick(100)))))
 	case key == "kept" && w.chance(2):
 		delay := 1 + w.pick(longestSimulatedWait)
 		e.Exchange, p.Headers = []byte("later"), arguments("x-delay", delay)
@@ -96,7 +107,11 @@ func (w *world) exchangeType() (kind string, table amqp.Table) {
 
 func (w *world) useExtension(b *command.Buffer) {
 	v := w.first.vhosts.get("/")
-	switch roll, q := w.pick(10), v.queue(w.queueName()); {
+	switch roll, q := w.pick(12), v.queue(w.queueName()); {
+	case roll == 10 && v.exchanges.get("grave") == nil:
+		bindGrave(b)
+	case roll >= 10:
+		b.Add(1, command.DeleteExchange{Name: "grave"})
 	case roll < 2:
 		offset := w.pick(int(v.queue("log").extras.stream.Next()) + 1)
 		tag := fmt.Sprint("reader ", len(w.readers))
@@ -127,6 +142,10 @@ func (w *world) redrive(q *queueState, to string) command.Command {
 		return command.CancelRedrive{Queue: q.Name}
 	}
 	c := command.Redrive{Queue: q.Name, To: to}
+	if q.isBlocked() {
+		c.DeadLetters = true
+		return c
+	}
 	for item := range q.ready.From(0) {
 		if w.chance(4) {
 			c.Numbers = append(c.Numbers, item.Number)
@@ -164,7 +183,7 @@ func (w *world) checkStreamed(offset int64, body string) {
 
 // outwait lets every delay and backoff end.
 func (w *world) outwait() {
-	w.leader.now += longestSimulatedWait + 1
+	w.leader.now += longestSimulatedWait + deadLetterRetry + 1
 	for entries := 0; ; entries++ {
 		if due, pending := w.first.NextDeadline(); !pending || due > w.leader.now {
 			return

@@ -47,10 +47,11 @@ type simulatedChannel struct {
 }
 
 func newWorld(t testing.TB, pick func(n int) int) *world {
+	version := uint32(1 + pick(command.MachineVersion))
 	w := &world{t: t, pick: pick, first: newReplica(t), second: newReplica(t), confirmed: map[string]bool{}, delivered: map[string]bool{}}
 	w.first.bounds = bounds{held: 1000, pageRecords: 4, pagesPerTick: 2, redriveStep: 3}
 	w.second.bounds = w.first.bounds
-	w.leader = newLeader(w.apply)
+	w.leader = newLeaderAt(version, w.apply)
 	for node := range w.epochs {
 		w.restartNode(node)
 	}
@@ -162,6 +163,9 @@ func (w *world) step() {
 		w.restartNode(slot % 2)
 	case roll < 4:
 		w.leader.term++
+		if w.chance(3) {
+			w.upgrade()
+		}
 	case roll < 8:
 		w.leader.commit(slices.Clone(w.lastEntry)) // a resend, which must change nothing
 	case roll < 20:
@@ -177,6 +181,10 @@ func (w *world) step() {
 		})
 	}
 	checkInvariants(w.t, w.first.Machine)
+}
+
+func (w *world) upgrade() {
+	w.leader.commit(command.ClusterEntry(command.RaiseVersion{MachineVersion: command.MachineVersion}))
 }
 
 func (w *world) snapshot() {
@@ -309,7 +317,7 @@ func (w *world) queueSettings(prefix string) amqp.Table {
 		prefix + "message-ttl": number(0, 80), prefix + "expires": number(50, 200), prefix + "max-length": number(0, 6),
 		prefix + "max-length-bytes": number(0, 30), prefix + "delivery-limit": number(0, 3), prefix + "consumer-timeout": number(20, 200),
 		prefix + "overflow":             amqp.String(oneOf(w, "drop-head", "reject-publish", "reject-publish-dlx")),
-		prefix + "dead-letter-strategy": amqp.String("at-least-once"),
+		prefix + "dead-letter-strategy": amqp.String(oneOf(w, "at-least-once", "at-most-once")),
 	})
 	if table = append(table, w.windowSettings(prefix)...); w.chance(3) {
 		table = append(table, w.retrySettings(prefix)...)
@@ -355,7 +363,9 @@ func (w *world) topology() command.Command {
 
 // finish checks that each confirmed message was delivered or is still there, in order.
 func (w *world) finish() {
+	w.upgrade()
 	w.snapshot()
+	w.submit(w.open(0), bindGrave)
 	w.leader.commit(command.ClusterEntry(command.ColdStart{Seen: w.leader.index}))
 	w.outwait()
 	w.collect()

@@ -11,8 +11,15 @@ import (
 	"github.com/warren-broker/warren/queue"
 )
 
-// SnapshotVersion is the format that Encode writes.
-const SnapshotVersion = 1
+// SnapshotVersion is the newest format. Encode writes that of the machine version in force.
+const SnapshotVersion = 2
+
+func (s *machineRecord) snapshotFormat() uint64 {
+	if s.has(secondSnapshotFormat) {
+		return 2
+	}
+	return 1
+}
 
 // Snapshot is the state at one index. Taking it copies only the small mutable
 // parts, and any goroutine may then read it.
@@ -41,7 +48,7 @@ type vhostHead struct {
 	VHost            vhostRecord
 	Permissions      []command.Permission
 	TopicPermissions []command.TopicPermission
-	Policies         []command.Policy
+	Policies         []policyRecord
 	Parameters       []command.Parameter
 	Links            []link `cbor:",omitempty"`
 }
@@ -119,7 +126,7 @@ func (m *Machine) vhostImage(v *vhost) vhostImage {
 	return vhostImage{
 		head: vhostHead{
 			VHost: v.vhostRecord, Permissions: w.Permissions(v.Name), TopicPermissions: w.TopicPermissions(v.Name),
-			Policies: w.Policies(v.Name), Parameters: w.Parameters(v.Name), Links: listOf(&v.links, (*link).image),
+			Policies: listOf(&v.policies, func(p *policy) policyRecord { return p.policyRecord }), Parameters: w.Parameters(v.Name), Links: listOf(&v.links, (*link).image),
 		},
 		exchanges: listOf(&v.exchanges, func(x *exchange) exchangeImage { return exchangeImage{x.exchangeRecord, x.gate.freeze()} }),
 		queues:    listOf(&v.queues, (*queueState).image),
@@ -131,7 +138,7 @@ func (q *queueState) image() queueImage {
 	if q.ready.Len()+q.dead.Len()+len(q.consumers) == 0 && q.active == nil && q.extras == nil {
 		return queueImage{q.queueRecord, &noContents}
 	}
-	contents := &queueContents{ready: q.ready.Freeze(), dead: q.dead, extras: q.extras.freeze()}
+	contents := &queueContents{ready: q.ready.Freeze(), dead: q.dead.Freeze(), extras: q.extras.freeze()}
 	if len(q.consumers) > 0 {
 		contents.turns.Rotation = seatedIDs(&q.rotation)
 	}
@@ -191,11 +198,11 @@ func deliveryImages(ledger *queue.Ledger[delivery]) []deliveryImage {
 // same index write the same bytes.
 func (s *Snapshot) Encode(out io.Writer) error {
 	w := wire.NewStreamWriter(out)
-	w.Uint(SnapshotVersion)
+	w.Uint(s.head.Machine.snapshotFormat())
 	w.Record(s.head)
 	w.Uint(uint64(len(s.vhosts)))
 	for i := range s.vhosts {
-		s.vhosts[i].encode(w)
+		s.vhosts[i].encode(w, &s.head.Machine)
 	}
 	w.Uint(uint64(len(s.epochs)))
 	for _, e := range s.epochs {
@@ -205,12 +212,13 @@ func (s *Snapshot) Encode(out io.Writer) error {
 	return w.Flush()
 }
 
-func (v *vhostImage) encode(w wire.StreamWriter) {
+func (v *vhostImage) encode(w wire.StreamWriter, machine *machineRecord) {
 	w.Record(v.head)
 	w.Uint(uint64(len(v.exchanges)))
 	for i := range v.exchanges {
 		x := &v.exchanges[i]
-		if w.Record(&x.record); x.gate != nil {
+		w.Record(&x.record)
+		if x.gate != nil {
 			x.gate.encode(w)
 		}
 	}
@@ -222,7 +230,7 @@ func (v *vhostImage) encode(w wire.StreamWriter) {
 		q.ready.Encode(w)
 		q.dead.Encode(w)
 		if q.extras != nil {
-			q.extras.encode(w)
+			q.extras.encode(w, machine)
 		}
 	}
 	w.Uint(uint64(v.bindings.Len()))

@@ -41,6 +41,11 @@ func (s *Snapshot) eachReference(extents func(...command.Extent), visit func(*co
 				for item := range e.retrying.All() {
 					visit(&item.Message)
 				}
+				for i := range e.lines {
+					for item := range e.lines[i].letters.From(0) {
+						visit(&item.Message)
+					}
+				}
 				if e.stream != nil && s.fault == nil {
 					s.fault = e.stream.Walk(s.bodies, extents, visit)
 				}

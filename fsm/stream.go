@@ -56,9 +56,17 @@ func (m *Machine) appendToStream(q *queueState, a *arrival) {
 func (m *Machine) retain(q *queueState) {
 	for dropped := 0; m.isPastRetention(q) && (dropped < freeDrops || m.budget > 0) && m.fault == nil; dropped++ {
 		m.budget--
+		m.dropFromQueue(q, retentionReason(q), 1)
 		m.stop(q.extras.stream.DropOldest(m.bodies))
 		m.notePages(q)
 	}
+}
+
+func retentionReason(q *queueState) command.DropReason {
+	if q.settings.Exceeded(0, q.extras.stream.Bytes()) {
+		return command.DropMaxLength
+	}
+	return command.DropExpired
 }
 
 func (m *Machine) isPastRetention(q *queueState) bool {

@@ -6,6 +6,7 @@ import (
 	"github.com/google/btree"
 
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/queue"
 )
 
 // Work that no single command bounds, such as expiry and dead-lettering, draws
@@ -17,11 +18,12 @@ const (
 	workPerTimer      = 8
 	workPerRetry      = 8
 	workPerDeadLetter = 32
+	workPerRun        = 32 // to open one, take some messages out and seal it again
 	workPerGet        = 1 << 20
 )
 
-// timers holds at most one wake-up for each queue, exchange or channel. A timer
-// may be early, which spares moving it for each message: its owner then sets it again.
+// timers holds at most one wake-up for each queue, exchange, connection or
+// channel. A timer may be early, which spares moving it for each message: its owner then sets it again.
 type timers struct {
 	byDue *btree.BTreeG[timer]
 	next  command.Millis
@@ -39,17 +41,9 @@ func newTimers() timers {
 	})}
 }
 
-// earliest picks between two times, of which 0 means never.
-func earliest(a, b command.Millis) command.Millis {
-	if a == 0 || b != 0 && b < a {
-		return b
-	}
-	return a
-}
-
 // set wakes the owner no later than due. current is the owner's record of its timer.
 func (t *timers) set(id uint64, current *command.Millis, due command.Millis, owner any) {
-	if earliest(*current, due) != *current {
+	if queue.Earliest(*current, due) != *current {
 		t.move(id, current, due, owner)
 	}
 }
@@ -84,6 +78,8 @@ func (m *Machine) runTimers() {
 		case *exchange:
 			m.timers.clear(owner.gate.ID, &owner.gate.Due)
 			m.releaseDue(owner)
+		case *connection:
+			m.expireLogin(owner)
 		case *channel:
 			m.timers.clear(owner.ID, &owner.Due)
 			m.checkAckTimeouts(owner)
@@ -96,7 +92,7 @@ func (m *Machine) runTimers() {
 // NextDeadline is the machine time at which an entry is next needed, if any is.
 // While work is pending it is not after Now.
 func (m *Machine) NextDeadline() (command.Millis, bool) {
-	if m.paging.pages >= m.bounds.pagesPerTick {
+	if m.paging.pages >= m.bounds.pagesPerTick || m.state.Upgrade.Unfinished {
 		return m.state.Now, true
 	}
 	return m.timers.next, m.timers.byDue.Len() > 0

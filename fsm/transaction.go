@@ -22,7 +22,8 @@ type heldPublish struct {
 	Arrival   arrival
 	Mandatory bool
 	Queues    []uint64
-	Gated     string `cbor:",omitempty"` // the exchange to start from then
+	Gated     string `cbor:",omitempty"`          // the exchange to start from then
+	Exchange  string `cbor:",omitzero" since:"2"` // counts it if it is unroutable
 }
 
 type heldSettlement struct {
@@ -66,6 +67,9 @@ func (m *Machine) holdPublish(ch *channel, x *exchange, a *arrival, mandatory bo
 	if m.passage.gated {
 		held.Gated = x.Name
 	}
+	if m.has(dropsCounted) {
+		held.Exchange = x.Name
+	}
 	for i, q := range queues {
 		held.Queues[i] = q.ID
 	}
@@ -95,7 +99,7 @@ func (m *Machine) commit(ch *channel) *amqp.Error {
 	var queues []*queueState
 	for _, held := range tx.Publishes {
 		queues = m.routeHeld(v, &held, queues[:0])
-		m.distribute(ch, &held.Arrival, held.Mandatory, queues)
+		m.distribute(ch, v.exchanges.get(held.Exchange), &held.Arrival, held.Mandatory, queues)
 	}
 	for _, s := range tx.Settlements {
 		m.conclude(ch, ch.unacked.Find(s.Tag), s.Op, s.Requeue)
@@ -113,12 +117,14 @@ func (m *Machine) checkFits(ch *channel) *amqp.Error {
 	var queues []*queueState
 	for _, held := range ch.Tx.Publishes {
 		queues = m.routeHeld(ch.connection.vhost, &held, queues[:0])
-		if copies += m.copies(queues); copies > ch.limits().TransactionSize*copiesPerTxItem {
+		copies += m.copies(queues)
+		if copies > ch.limits().TransactionSize*copiesPerTxItem {
 			return tooManyCopies(ch.limits())
 		}
 		sortByName(m.passage.holders)
 		for _, x := range m.passage.holders {
-			if holds[x]++; !m.canHold(x, holds[x]) {
+			holds[x]++
+			if !m.canHold(x, holds[x]) {
 				return amqp.ChannelError(amqp.PreconditionFailed,
 					"nothing was committed: %s holds the maximum (%d) of delayed messages", x.describe(), m.bounds.held)
 			}

@@ -8,7 +8,12 @@ import (
 	"github.com/warren-broker/warren/internal/command"
 )
 
-const maxUsers = 100_000
+const (
+	maxUsers = 100_000
+
+	administratorTag = "administrator"
+	impersonatorTag  = "impersonator"
+)
 
 type user struct {
 	userRecord
@@ -43,19 +48,40 @@ func (m *Machine) putUser(c command.PutUser) (existed bool, err *amqp.Error) {
 	if c.KeepPassword {
 		c.PasswordHash, c.HashingAlgorithm = u.PasswordHash, u.HashingAlgorithm
 	}
+	if !slices.Contains(c.Tags, administratorTag) {
+		if err := m.checkOtherAdministrator(u); err != nil {
+			return true, err
+		}
+	}
 	u.User = c.User
 	return true, nil
 }
 
-func (m *Machine) deleteUser(name string) bool {
+// checkOtherAdministrator keeps a cluster from being left with nobody who can administer it.
+func (m *Machine) checkOtherAdministrator(leaving *user) *amqp.Error {
+	if !leaving.hasTag(administratorTag) || !m.has(lastAdministratorStays) {
+		return nil
+	}
+	for u := range m.users.all() {
+		if u != leaving && u.hasTag(administratorTag) {
+			return nil
+		}
+	}
+	return amqp.ChannelError(amqp.PreconditionFailed, "user '%s' is the only administrator: make another one first", leaving.Name)
+}
+
+func (m *Machine) deleteUser(name string) (existed bool, err *amqp.Error) {
 	u := m.users.get(name)
 	if u == nil {
-		return false
+		return false, nil
+	}
+	if err := m.checkOtherAdministrator(u); err != nil {
+		return true, err
 	}
 	m.disconnect(fmt.Sprintf("user '%s' is deleted", name), func(conn *connection) bool { return conn.user == u })
 	for v := range m.vhosts.all() {
 		v.permissions.remove(name)
 		v.clearTopicPermissions(name)
 	}
-	return m.users.remove(name)
+	return m.users.remove(name), nil
 }

@@ -13,6 +13,7 @@ const maxVHosts = 10_000
 // vhost shares nothing with the others but users.
 type vhost struct {
 	vhostRecord
+	machine          *machineRecord // for the version in force
 	exchanges        catalog[*exchange]
 	queues           catalog[*queueState]
 	queuesByID       map[uint64]*queueState
@@ -30,6 +31,7 @@ type vhostRecord struct {
 	command.VHost
 	Quotas   quotas
 	Counters command.Counters
+	Drops    command.Drops `cbor:",omitzero" since:"2"`
 }
 
 // quotas is replaced on each change, so snapshots and views share it.
@@ -94,18 +96,22 @@ func (m *Machine) createVHost(c command.PutVHost) {
 }
 
 func (m *Machine) addVHost(record vhostRecord) *vhost {
-	v := &vhost{vhostRecord: record, queuesByID: map[uint64]*queueState{}, bindings: newBindings()}
+	v := &vhost{vhostRecord: record, machine: &m.state, queuesByID: map[uint64]*queueState{}, bindings: newBindings()}
 	m.vhosts.put(v.Name, v)
 	return v
 }
 
-func (m *Machine) deleteVHost(name string) bool {
+func (m *Machine) deleteVHost(name string) (existed bool, err *amqp.Error) {
 	v := m.vhosts.get(name)
 	if v == nil {
-		return false
+		return false, nil
+	}
+	if v.Protected {
+		return true, amqp.ChannelError(amqp.PreconditionFailed, "vhost '%s' is protected from deletion", name)
 	}
 	m.disconnect(fmt.Sprintf("vhost '%s' is deleted", name), func(conn *connection) bool { return conn.vhost == v })
 	for q := range v.queues.all() {
+		m.dropFromVHost(v, command.DropDeleted, q.held())
 		q.deleted = true
 		m.timers.clear(q.ID, &q.Due)
 		m.dropExtras(q)
@@ -117,7 +123,7 @@ func (m *Machine) deleteVHost(name string) bool {
 	m.totals.queues -= v.listedQueues
 	m.totals.exchanges -= v.exchanges.len()
 	m.totals.bindings -= v.bindings.bySource.Len()
-	return m.vhosts.remove(name)
+	return m.vhosts.remove(name), nil
 }
 
 func (m *Machine) setLimit(c command.SetLimit) (existed bool, err *amqp.Error) {
@@ -142,7 +148,8 @@ func (m *Machine) setLimit(c command.SetLimit) (existed bool, err *amqp.Error) {
 	_, existed = (*current)[c.Quota]
 	changed := quotas{}
 	maps.Copy(changed, *current)
-	if changed[c.Quota] = c.Value; c.Value < 0 {
+	changed[c.Quota] = c.Value
+	if c.Value < 0 {
 		delete(changed, c.Quota)
 	}
 	*current = changed

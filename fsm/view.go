@@ -4,7 +4,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 )
 
@@ -35,7 +34,7 @@ func (w view) Cluster() command.ClusterInfo {
 		ID: s.ClusterID, Name: w.m.clusterName(), MachineVersion: s.MachineVersion, Size: s.Size, Index: s.Index, Wall: s.Wall,
 		Connections: totals.connections, Channels: totals.channels, Consumers: totals.consumers,
 		Queues: totals.queues, Exchanges: totals.exchanges, Bindings: totals.bindings,
-		Churn: s.Churn, Traffic: s.Traffic, Extensions: w.m.extensions(),
+		Churn: s.Churn, Traffic: s.Traffic, Drops: s.Drops, Deaths: s.Deaths, Extensions: w.m.extensions(),
 	}
 }
 
@@ -72,7 +71,7 @@ func (w view) User(name string) (command.UserInfo, bool) {
 func (w view) Users() []command.UserInfo { return listOf(&w.m.users, (*user).info) }
 
 func (v *vhost) info() command.VHostInfo {
-	return command.VHostInfo{VHost: v.VHost, Quotas: v.Quotas, Counters: v.Counters}
+	return command.VHostInfo{VHost: v.VHost, Quotas: v.Quotas, Counters: v.Counters, Drops: v.Drops}
 }
 
 func (w view) VHost(name string) (command.VHostInfo, bool) {
@@ -106,25 +105,35 @@ func (w view) Parameters(vhost string) []command.Parameter {
 func (w view) GlobalParameters() []command.Parameter { return listParameters(&w.m.parameters) }
 
 func (q *queueState) depth() command.Depth {
-	return q.withExtras(command.Depth{Ready: int64(q.ready.Len()), ReadyBytes: q.ready.Bytes(), Unacked: int64(q.unacked), UnackedBytes: q.unackedBytes})
+	dead, deadBytes := q.deadLetters()
+	return q.withExtras(command.Depth{
+		Ready: int64(q.ready.Len()), ReadyBytes: q.ready.Bytes(), Unacked: int64(q.unacked), UnackedBytes: q.unackedBytes,
+		DeadLetters: int64(dead), DeadLetterBytes: deadBytes,
+	})
 }
 
 func (w view) Depth(vhost, from string, most int) (sum command.Depth, next string) {
 	for q := range w.vhost(vhost).queues.from(from) {
-		if most--; most < 0 {
+		if most <= 0 {
 			return sum, q.Name
 		}
+		most--
 		sum.Add(q.depth())
 	}
 	return sum, ""
 }
 
 func (q *queueState) info() command.QueueInfo {
-	return command.QueueInfo{
+	info := command.QueueInfo{
 		Queue: q.Queue, Depth: q.depth(), VHost: q.vhost.Name, ID: q.ID, Type: q.Type, Owner: q.Owner,
 		Consumers: len(q.consumers), Policy: q.policy.info(), OperatorPolicy: q.operatorPolicy.info(),
 		AckTimeout: max(q.settings.AckTimeout, 0), Counters: q.Counters, Extensions: q.extensions(),
+		DeliveryLimit: q.settings.DeliveryLimit, ConsumerCapacity: q.consumerCapacity(), Strategy: q.strategy(), DeadLetterWait: q.deadLetterWait(),
 	}
+	if q.extras != nil {
+		info.Drops = q.extras.Drops
+	}
+	return info
 }
 
 func (w view) Queue(vhost, name string) (command.QueueInfo, bool) {
@@ -153,7 +162,7 @@ func (w view) QueueConsumers(vhost, name string) (consumers []command.ConsumerIn
 func (x *exchange) info() command.ExchangeInfo {
 	return command.ExchangeInfo{
 		Exchange: x.Exchange, VHost: x.vhost.Name, Policy: x.policy.info(), Alternate: x.alternate, HasAlternate: x.hasAlternate,
-		PublishIn: x.PublishIn, PublishOut: x.PublishOut, Unroutable: slices.Clip(x.Unroutable), Extensions: x.extensions(),
+		PublishIn: x.PublishIn, PublishOut: x.PublishOut, Unroutable: slices.Clip(x.Unroutable), Drops: x.Drops, Extensions: x.extensions(),
 	}
 }
 
@@ -195,14 +204,10 @@ func (w view) Browse(vhost, name string, skip int) iter.Seq[command.QueuedMessag
 	}
 }
 
-func (w view) Route(vhost, exchange, routingKey string, headers amqp.Table) (queues []string) {
-	x := w.vhost(vhost).exchanges.get(exchange)
-	if _, err := w.m.router.address([]byte(routingKey), headers); x == nil || err != nil {
-		return nil
+func (w view) BrowseDeadLetters(vhost, name string, skip int) iter.Seq[command.QueuedMessage] {
+	return func(yield func(command.QueuedMessage) bool) {
+		if q := w.vhost(vhost).queue(name); q != nil {
+			q.browseDeadLetters(max(skip, 0))(yield)
+		}
 	}
-	for _, q := range w.m.router.route(x) {
-		queues = append(queues, q.Name)
-	}
-	slices.Sort(queues)
-	return queues
 }

@@ -66,3 +66,20 @@ func (w view) Consumers(ref command.ConnectionRef) (consumers []command.Consumer
 	}
 	return consumers
 }
+
+// capacitySample bounds the consumers that a list of queues looks at for each.
+const capacitySample = 256
+
+func (q *queueState) consumerCapacity() float64 {
+	var active, able float64
+	for _, c := range q.consumers[:min(len(q.consumers), capacitySample)] {
+		if !c.isActive() {
+			continue
+		}
+		active++
+		if c.hasCredit() && c.channelHasRoom() {
+			able++
+		}
+	}
+	return able / max(active, 1)
+}

@@ -21,6 +21,9 @@ func (q *queueState) extensions() (info command.QueueExtensions) {
 		return info
 	}
 	info = command.QueueExtensions{Window: windowInfo(&e.window, e.settings.Window), Redrive: e.Redrive.RedriveInfo, FormerArguments: e.Former, Totals: e.Totals}
+	if q.keysLeave() {
+		info.Window.WhileQueued, info.Window.Keys = true, int64(e.queuedKeys.Len()+e.deliveredKeys.Len())
+	}
 	if q.isStream() {
 		info.FirstOffset, info.NextOffset = e.stream.First(), e.stream.Next()
 	}

@@ -146,16 +146,6 @@ func (s setting) suits(kind command.QueueType) bool {
 	return s.use&streamsOnly == 0
 }
 
-// Suits tells whether a type of queue has a use for every key of a policy.
-func Suits(kind command.QueueType, definition amqp.Table) bool {
-	for key := range definition.All() {
-		if s, known := findSetting(string(key)); known && !s.suits(kind) {
-			return false
-		}
-	}
-	return true
-}
-
 func findSetting(name string) (setting, bool) {
 	i := slices.IndexFunc(settings, func(s setting) bool { return s.name == name })
 	if i < 0 {

@@ -39,34 +39,30 @@ func (b Backoff) Delay(cause Cause, returns uint32) command.Millis {
 // Extras are the settings that few queues have. They are kept apart, so that
 // the others take no memory for them.
 type Extras struct {
-	Backoff Backoff
-	Window  WindowLimits
-	MaxAge  command.Millis // of a stream's messages; 0 for none
+	Backoff    Backoff
+	Window     WindowLimits
+	Windowless bool           // deduplication is on, and nobody has asked for a window
+	MaxAge     command.Millis // of a stream's messages; 0 for none
 }
 
-// Extras merges the rest of the sources. Among ages the lowest wins, and
-// otherwise the argument.
+// Extras merges the rest of the sources.
 func (from Sources) Extras() (e Extras) {
 	if len(from.Arguments)+len(from.Policy) == 0 {
 		return e
 	}
-	causes, _ := from.first("delayed-retry-type").Text()
+	causes, _ := from.Value("delayed-retry-type").Text()
 	e.Backoff.Causes = map[string]Cause{"failed": Failed, "returned": Returned, "all": Failed | Returned}[causes]
 	e.Backoff.Min = command.Millis(from.number("delayed-retry-min"))
 	e.Backoff.Max = cmp.Or(command.Millis(from.number("delayed-retry-max")), e.Backoff.Min)
 	e.Window = from.Window(false)
-	for _, value := range from.values("max-age") {
-		if value.Kind != 0 {
-			age, _ := ParseAge(value)
-			e.MaxAge = min(age, cmp.Or(e.MaxAge, age))
-		}
-	}
+	e.Windowless = e.Window.Size != 0 && from.Type != command.Stream && from.number("cache-size")+from.number("cache-ttl") == 0
+	e.MaxAge = command.Millis(max(from.limit("max-age"), 0))
 	return e
 }
 
 // Window reads the settings of deduplication, which may be on whatever they say.
 func (from Sources) Window(always bool) WindowLimits {
-	if on, _ := from.first("message-deduplication").Bool(); !on && !always {
+	if on, _ := from.Value("message-deduplication").Bool(); !on && !always {
 		return WindowLimits{}
 	}
 	return WindowLimits{Size: cmp.Or(from.number("cache-size"), defaultWindowKeys), TTL: command.Millis(from.number("cache-ttl"))}

@@ -24,18 +24,24 @@ const (
 	Expired
 	MaxLength
 	DeliveryLimit
+
+	// MustRoute is no death. It marks a delayed message that waits on if no queue is bound when it is due.
+	MustRoute
 )
 
-// String is the reason as x-death spells it.
-func (r Reason) String() string {
+// Drop is the same reason for a message that has no dead-letter exchange to go to.
+func (r Reason) Drop() command.DropReason {
 	switch r {
 	case Rejected:
-		return "rejected"
+		return command.DropRejected
 	case Expired:
-		return "expired"
+		return command.DropExpired
 	case MaxLength:
-		return "maxlen"
+		return command.DropMaxLength
 	default:
-		return "delivery_limit"
+		return command.DropDeliveryLimit
 	}
 }
+
+// String is the reason as x-death spells it.
+func (r Reason) String() string { return r.Drop().String() }

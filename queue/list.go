@@ -7,15 +7,38 @@ import (
 )
 
 // List is a first-in, first-out sequence of items: an open head, sealed runs
-// and an open tail. Memory that it has written is never written again, so a
-// copy of the struct is a snapshot that any goroutine may read.
+// and an open tail. Items that it has written are never written again, so
+// snapshots share them.
 type List struct {
 	head  []Item
-	runs  []run
+	runs  []sealedRun
 	tail  []Item
 	bytes int64
 
-	missing int // items that were removed from the runs
+	missing  int      // items that were removed from the runs
+	expiries expiries // of the runs
+	frozen   bool     // a snapshot shares the slice of runs
+}
+
+// Freeze returns a copy that another goroutine may read.
+func (l *List) Freeze() List {
+	l.frozen = true
+	return List{head: l.head, runs: l.runs, tail: l.tail, bytes: l.bytes, missing: l.missing}
+}
+
+func (l *List) appendRun(sealed sealedRun) {
+	l.runs = append(l.runs, sealed)
+	l.noteRun(sealed)
+}
+
+func (l *List) noteRun(sealed sealedRun) {
+	l.missing += runItems - sealed.len()
+	l.expiries.add(sealed.expiry())
+}
+
+func (l *List) forgetRun(sealed sealedRun) {
+	l.missing -= runItems - sealed.len()
+	l.expiries.remove(sealed.expiry())
 }
 
 // Len is the number of items.
@@ -37,7 +60,8 @@ func (l *List) Push(item *Item) {
 	case len(l.head) == 0:
 		l.refill()
 	case len(l.tail) == runItems:
-		l.runs, l.tail = append(l.runs, seal(l.tail)), nil
+		l.appendRun(sealRun(l.tail))
+		l.tail = nil
 	}
 }
 
@@ -64,8 +88,8 @@ func (l *List) Pop() Item {
 func (l *List) refill() {
 	switch {
 	case len(l.runs) > 0:
+		l.forgetRun(l.runs[0])
 		l.head, l.runs = l.runs[0].open(make([]Item, 0, runItems)), l.runs[1:]
-		l.missing -= runItems - len(l.head)
 		if len(l.runs) == 0 {
 			l.runs = nil
 		}
@@ -102,7 +126,8 @@ func (l *List) From(skip int) iter.Seq[*Item] {
 		}
 		var opened []Item
 		for _, sealed := range l.runs[passed:] {
-			if opened = sealed.open(opened[:0]); !each(opened) {
+			opened = sealed.open(opened[:0])
+			if !each(opened) {
 				return
 			}
 		}
@@ -120,7 +145,7 @@ func (l *List) Encode(w wire.StreamWriter) {
 	w.Bytes(seal(l.head))
 	w.Uint(uint64(len(l.runs)))
 	for _, sealed := range l.runs {
-		w.Bytes(sealed)
+		w.Bytes(sealed.run)
 	}
 	w.Bytes(seal(l.tail))
 }
@@ -133,9 +158,11 @@ func (l *List) Decode(r *wire.StreamReader) {
 	}
 	l.bytes = int64(r.Uint())
 	l.head = run(r.Bytes()).open(nil)
+	var opened []Item
 	r.Each(func() {
-		sealed := run(r.Bytes())
-		l.runs, l.missing = append(l.runs, sealed), l.missing+runItems-sealed.len()
+		stored := run(r.Bytes())
+		opened = stored.open(opened[:0])
+		l.appendRun(sealedRun{stored, firstDeadline(opened)})
 	})
 	l.tail = run(r.Bytes()).open(nil)
 	if uint64(l.Len()) != length || len(l.head) == 0 || len(l.tail) >= runItems {

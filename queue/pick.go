@@ -28,7 +28,8 @@ func (r *Ready) Between(first, last uint64) (items []Item, next uint64) {
 	for priority := math.MaxUint8; r.returned != nil && priority >= 0; {
 		below := -1
 		r.returned.AscendGreaterOrEqual(Item{Priority: uint8(priority), Number: first}, func(item Item) bool {
-			if below = int(item.Priority); below < priority {
+			below = int(item.Priority)
+			if below < priority {
 				return false
 			}
 			below--
@@ -40,16 +41,16 @@ func (r *Ready) Between(first, last uint64) (items []Item, next uint64) {
 	return items, next
 }
 
-// Remove takes out some of the messages that Between has just listed.
+// Remove takes out some of the messages that it holds, given in the order of their numbers.
 func (r *Ready) Remove(items []Item) {
 	var inLanes [math.MaxUint8 + 1][]uint64
 	for i := range items {
 		item := &items[i]
 		r.count(item, -1)
-		if r.returned == nil || !r.returned.Has(*item) {
+		if r.returned != nil && r.returned.Has(*item) {
+			r.removeReturned(item)
+		} else {
 			inLanes[item.Priority] = append(inLanes[item.Priority], item.Number)
-		} else if r.returned.Delete(*item); r.returned.Len() == 0 {
-			r.returned = nil
 		}
 	}
 	r.plain.remove(inLanes[0])
@@ -79,7 +80,8 @@ func (l *List) ascend(first uint64, visit func(*Item) bool) {
 	}
 	var opened []Item
 	for _, sealed := range l.runs[l.runOf(first):] {
-		if opened = sealed.open(opened[:0]); !each(opened) {
+		opened = sealed.open(opened[:0])
+		if !each(opened) {
 			return
 		}
 	}
@@ -103,17 +105,25 @@ func (l *List) remove(numbers []uint64) {
 		}
 		return found
 	}
-	l.head = slices.DeleteFunc(slices.Clone(l.head), doomed) // its first item stays
-	l.tail = slices.DeleteFunc(slices.Clone(l.tail), doomed)
-	from := l.runOf(numbers[0])
-	to := min(l.runOf(numbers[len(numbers)-1])+1, len(l.runs))
-	var resealed []run
+	lowest, highest := numbers[0], numbers[len(numbers)-1]
+	if lowest <= l.head[len(l.head)-1].Number {
+		l.head = slices.DeleteFunc(slices.Clone(l.head), doomed) // its first item stays
+	}
+	if len(l.tail) > 0 && highest >= l.tail[0].Number {
+		l.tail = slices.DeleteFunc(slices.Clone(l.tail), doomed)
+	}
+	from, to := l.runOf(lowest), min(l.runOf(highest)+1, len(l.runs))
+	var resealed []sealedRun
 	for _, sealed := range l.runs[from:to] {
-		l.missing -= runItems - sealed.len()
+		l.forgetRun(sealed)
 		if kept := slices.DeleteFunc(sealed.open(nil), doomed); len(kept) > 0 {
-			resealed = append(resealed, sealRun(kept))
-			l.missing += runItems - len(kept)
+			shorter := sealRun(kept)
+			l.noteRun(shorter)
+			resealed = append(resealed, shorter)
 		}
 	}
-	l.runs = slices.Concat(l.runs[:from], resealed, l.runs[to:])
+	if l.frozen {
+		l.runs, l.frozen = slices.Clone(l.runs), false
+	}
+	l.runs = slices.Replace(l.runs, from, to, resealed...)
 }

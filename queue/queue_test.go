@@ -104,7 +104,7 @@ func TestABacklogTakesAFewBytesAMessage(t *testing.T) {
 	}
 	size := 0
 	for _, sealed := range list.runs {
-		size += cap(sealed)
+		size += cap(sealed.run)
 	}
 	if each := float64(size) / float64(len(list.runs)*runItems); each > 8 {
 		t.Fatalf("%.1f bytes a message", each)

@@ -18,7 +18,8 @@ type Ready struct {
 
 	// Returned items came from the front of their lanes, so each precedes all
 	// that is left of its own. It is nil while there are none.
-	returned *btree.BTreeG[Item]
+	returned         *btree.BTreeG[Item]
+	returnedExpiries expiries
 
 	length int
 	bytes  int64
@@ -60,6 +61,15 @@ func (r *Ready) Return(item *Item) {
 		r.returned = btree.NewWithFreeListG(16, precedes, btree.NewFreeListG[Item](0))
 	}
 	r.returned.ReplaceOrInsert(*item)
+	r.returnedExpiries.add(item.expiry())
+}
+
+func (r *Ready) removeReturned(item *Item) {
+	r.returned.Delete(*item)
+	r.returnedExpiries.remove(item.expiry())
+	if r.returned.Len() == 0 {
+		r.returned = nil
+	}
 }
 
 func (r *Ready) count(item *Item, sign int) {
@@ -91,11 +101,10 @@ func (r *Ready) Pop() Item {
 	item, wasReturned := r.returnedFirst()
 	switch {
 	case wasReturned:
-		if r.returned.DeleteMin(); r.returned.Len() == 0 {
-			r.returned = nil
-		}
+		r.removeReturned(&item)
 	case len(r.higher) > 0:
-		if item = r.higher[0].Pop(); r.higher[0].Len() == 0 {
+		item = r.higher[0].Pop()
+		if r.higher[0].Len() == 0 {
 			r.higher = slices.Delete(r.higher, 0, 1)
 		}
 	default:
@@ -144,8 +153,10 @@ func (r *Ready) eachReturned(lowest, above int, visit func(Item) bool) {
 
 // Freeze returns a copy that another goroutine may read. It shares the items.
 func (r *Ready) Freeze() Ready {
-	frozen := *r
-	frozen.higher = slices.Clone(r.higher)
+	frozen := Ready{plain: r.plain.Freeze(), length: r.length, bytes: r.bytes}
+	for i := range r.higher {
+		frozen.higher = append(frozen.higher, lane{r.higher[i].priority, r.higher[i].Freeze()})
+	}
 	if r.returned != nil {
 		frozen.returned = r.returned.Clone()
 	}
@@ -173,7 +184,8 @@ func (r *Ready) Decode(in *wire.StreamReader) {
 	r.length, r.bytes = r.plain.Len(), r.plain.Bytes()
 	in.Each(func() {
 		var l lane
-		if l.Decode(in); l.Front() == nil {
+		l.Decode(in)
+		if l.Front() == nil {
 			in.Fail(wire.ErrMalformed)
 			return
 		}

@@ -25,11 +25,25 @@ const (
 	isShort = 0x80
 )
 
-func sealRun(items []Item) run {
-	if len(items) == runItems {
-		return seal(items)
+// sealedRun is a run in the middle of a list.
+type sealedRun struct {
+	run
+	deadline command.Millis // the earliest of its items, or 0
+}
+
+func sealRun(items []Item) sealedRun {
+	sealed := sealedRun{seal(items), firstDeadline(items)}
+	if len(items) < runItems {
+		sealed.run = append(run{isShort | byte(len(items))}, sealed.run...)
 	}
-	return append(run{isShort | byte(len(items))}, seal(items)...)
+	return sealed
+}
+
+func (s sealedRun) expiry() expiry {
+	if s.deadline == 0 {
+		return expiry{}
+	}
+	return expiry{deadline: s.deadline, number: s.firstNumber()}
 }
 
 func (s run) len() int {

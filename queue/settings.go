@@ -33,11 +33,12 @@ type Settings struct {
 	MaxLengthBytes int64 // their bodies only
 	DeliveryLimit  int64
 
-	DeadLetterExchange    string
-	DeadLetterKey         string
-	HasDeadLetterExchange bool // the default exchange has the empty name
-	HasDeadLetterKey      bool
-	AtLeastOnce           bool // dead letters wait until a queue takes them
+	DeadLetterExchange      string
+	DeadLetterKey           string
+	HasDeadLetterExchange   bool // the default exchange has the empty name
+	HasDeadLetterKey        bool
+	AtLeastOnce, AtMostOnce bool // the strategy, if one is given
+	DefaultDeliveryLimit    bool // nobody has asked for DeliveryLimit
 
 	Overflow     Overflow
 	MaxPriority  uint8
@@ -46,83 +47,41 @@ type Settings struct {
 	CountsShown  bool // deliveries carry x-delivery-count
 }
 
-// Sources are the tables that a queue's settings come from, already checked.
-type Sources struct {
-	Type                              command.QueueType
-	Arguments, Policy, OperatorPolicy amqp.Table
-}
-
-// Settings merges the sources by RabbitMQ's precedence: the lowest number
-// wins, and otherwise the argument.
+// Settings merges the sources.
 func (from Sources) Settings() Settings {
 	s := Settings{
-		MessageTTL:     command.Millis(from.lowest("message-ttl")),
-		Expires:        command.Millis(from.lowest("expires")),
-		AckTimeout:     from.ackTimeout(),
-		MaxLength:      from.lowest("max-length"),
-		MaxLengthBytes: from.lowest("max-length-bytes"),
-		DeliveryLimit:  from.lowest("delivery-limit"),
-		MaxPriority:    uint8(max(from.lowest("max-priority"), 0)),
+		MessageTTL:     command.Millis(from.limit("message-ttl")),
+		Expires:        command.Millis(from.limit("expires")),
+		AckTimeout:     command.Millis(from.limit("consumer-timeout")),
+		MaxLength:      from.limit("max-length"),
+		MaxLengthBytes: from.limit("max-length-bytes"),
+		DeliveryLimit:  from.limit("delivery-limit"),
+		MaxPriority:    uint8(max(from.limit("max-priority"), 0)),
 		Overflow:       from.overflow(),
 	}
-	s.DeadLetterExchange, s.HasDeadLetterExchange = from.first("dead-letter-exchange").Text()
-	s.DeadLetterKey, s.HasDeadLetterKey = from.first("dead-letter-routing-key").Text()
-	strategy, _ := from.first("dead-letter-strategy").Text()
-	s.AtLeastOnce = strategy == "at-least-once"
-	s.SingleActive, _ = from.first("single-active-consumer").Bool()
+	s.DeadLetterExchange, s.HasDeadLetterExchange = from.Value("dead-letter-exchange").Text()
+	s.DeadLetterKey, s.HasDeadLetterKey = from.Value("dead-letter-routing-key").Text()
+	strategy, _ := from.Value("dead-letter-strategy").Text()
+	s.AtLeastOnce, s.AtMostOnce = strategy == "at-least-once", strategy == "at-most-once"
+	s.SingleActive, _ = from.Value("single-active-consumer").Bool()
 
 	// RabbitMQ's default limit would drop a message that has nowhere to go.
-	_, limitGiven := from.first("delivery-limit").Int()
-	if from.Type == command.Quorum && s.HasDeadLetterExchange && !limitGiven {
-		s.DeliveryLimit = defaultDeliveryLimit
+	if from.Type == command.Quorum && s.HasDeadLetterExchange && !from.givesDeliveryLimit() {
+		s.DeliveryLimit, s.DefaultDeliveryLimit = defaultDeliveryLimit, true
 	}
-	s.TwoLevels = from.Type == command.Quorum && from.first("max-priority").Kind == 0
+	s.TwoLevels = from.Type == command.Quorum && from.Value("max-priority").Kind == 0
 	s.CountsShown = from.Type == command.Quorum || s.DeliveryLimit != Unlimited
 	return s
 }
 
-// number is 0 for a setting that nothing sets.
-func (from Sources) number(name string) int64 {
-	n, _ := from.first(name).Int()
-	return n
-}
-
-func (from Sources) values(name string) (values [3]amqp.Value) {
-	if len(from.Arguments) > 0 {
-		values[0], _ = from.Arguments.Get("x-" + name)
+// givesDeliveryLimit lets an argument that is no integer hide the policies' limit from the default.
+func (from Sources) givesDeliveryLimit() bool {
+	value, isArgument := from.Arguments.Get("x-delivery-limit")
+	if !isArgument {
+		value = from.Value("delivery-limit")
 	}
-	values[1], _ = from.OperatorPolicy.Get(name)
-	values[2], _ = from.Policy.Get(name)
-	return values
-}
-
-func (from Sources) first(name string) amqp.Value {
-	for _, value := range from.values(name) {
-		if value.Kind != 0 {
-			return value
-		}
-	}
-	return amqp.Value{}
-}
-
-func (from Sources) lowest(name string) int64 {
-	lowest := int64(Unlimited)
-	for _, value := range from.values(name) {
-		if n, ok := value.Int(); ok && n >= 0 && (lowest == Unlimited || n < lowest) {
-			lowest = n
-		}
-	}
-	return lowest
-}
-
-func (from Sources) ackTimeout() command.Millis {
-	lowest := command.Millis(Unlimited)
-	for _, value := range from.values("consumer-timeout") {
-		if timeout := AckTimeout(value); timeout != Unlimited && (lowest == Unlimited || timeout < lowest) {
-			lowest = timeout
-		}
-	}
-	return lowest
+	_, isInteger := value.Int()
+	return isInteger
 }
 
 // AckTimeout reads a consumer-timeout, which counts only if it is a positive
@@ -135,14 +94,7 @@ func AckTimeout(value amqp.Value) command.Millis {
 }
 
 func (from Sources) overflow() Overflow {
-	mode, _ := from.first("overflow").Text()
-	if from.Type == command.Quorum { // there, RabbitMQ lets the policy win
-		from.Arguments = nil
-		if byPolicy, ok := from.first("overflow").Text(); ok {
-			mode = byPolicy
-		}
-	}
-	switch mode {
+	switch mode, _ := from.Value("overflow").Text(); mode {
 	case "reject-publish":
 		return RejectPublish
 	case "reject-publish-dlx":

@@ -12,6 +12,7 @@ type VHost struct {
 	Description      string
 	Tags             []string
 	DefaultQueueType string
+	Protected        bool `cbor:",omitzero" since:"2"` // from deletion
 }
 
 // User is a login. The machine stores the hash and never computes one.

@@ -11,9 +11,16 @@ type OpenConnection struct {
 	// relies on that from any broker that is not called RabbitMQ.
 	LiveQos bool
 
-	// Internal marks the node's own connections, which are not listed or
-	// counted. One that names no user has every permission.
+	// Internal marks the node's own connections, which are not listed or counted.
 	Internal bool
+
+	// Principal stands in for the permissions of the stored user Peer.User.
+	Principal *Principal `cbor:",omitzero" since:"2"`
+}
+
+// IsBroker tells whether the connection is the broker's own, and has every permission.
+func (c *OpenConnection) IsBroker() bool {
+	return c.Internal && c.Peer.User == "" && c.Principal == nil
 }
 
 // Peer describes a connection.

@@ -30,6 +30,9 @@ type Redrive struct {
 	Queue   string
 	To      string   // a queue; empty for the one that each last died in
 	Numbers []uint64 // as QueuedMessage has them; none for all
+
+	// DeadLetters moves those that wait in the queue instead. Without To, they become ready in it again.
+	DeadLetters bool `cbor:",omitzero" since:"2"`
 }
 
 // CancelRedrive leaves the rest where it is. Reply.Existed tells whether one was running.
@@ -54,6 +57,9 @@ type RedriveInfo struct {
 	Skipped            uint64 // left in place, for want of a destination
 	WaitingFor         string // a destination that is full
 	StartedAt, EndedAt Millis // wall time
+
+	DeadLetters bool   `cbor:",omitzero" since:"2"`
+	SkipReason  string `cbor:",omitzero" since:"2"` // a sentence on the latest that was skipped
 }
 
 // ExtensionCounts are running totals.
@@ -72,9 +78,10 @@ type ClusterExtensions struct {
 
 // WindowInfo describes the deduplication of a queue or an exchange.
 type WindowInfo struct {
-	Size int64  // 0 if it is off
-	TTL  Millis // 0 for none
-	Keys int64  // held now; one whose time is over goes when a new one comes
+	Size        int64  // 0 if it is off
+	TTL         Millis // 0 for none
+	WhileQueued bool   // each key goes with its message, and Size is no bound
+	Keys        int64  // held now; one whose time is over goes when a new one comes
 }
 
 // QueueExtensions is the same part of QueueInfo.

@@ -62,6 +62,8 @@ var opTable = indexByOp(
 	since[ForgetLink](1),
 	since[ForwardLink](1),
 	since[NumberNext](1),
+
+	since[RenewPrincipal](2),
 )
 
 type opEntry struct {

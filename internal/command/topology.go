@@ -58,8 +58,11 @@ type DeleteQueue struct {
 	IfEmpty  bool
 }
 
-// PurgeQueue drops a queue's ready messages.
-type PurgeQueue struct{ Name string }
+// PurgeQueue drops a queue's ready messages, or else the dead letters that wait in it.
+type PurgeQueue struct {
+	Name        string
+	DeadLetters bool `cbor:",omitzero" since:"2"`
+}
 
 // BindQueue binds a queue to an exchange.
 type BindQueue Binding

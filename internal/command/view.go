@@ -49,8 +49,11 @@ type View interface {
 	// out the first skip. Pin the bodies before the Query.
 	Browse(vhost, queue string, skip int) iter.Seq[QueuedMessage]
 
-	// Route names the queues that a publish would reach, by the real router.
-	Route(vhost, exchange, routingKey string, headers amqp.Table) []string
+	// BrowseDeadLetters does the same for the dead letters that wait in a queue.
+	BrowseDeadLetters(vhost, queue string, skip int) iter.Seq[QueuedMessage]
+
+	// Explain runs the router with a message, at a wall time, and changes nothing.
+	Explain(vhost, exchange, routingKey string, properties *amqp.Properties, wall Millis) Explanation
 
 	Connections(from ConnectionRef) iter.Seq[ConnectionInfo]
 	Channels(connection ConnectionRef) []ChannelInfo
@@ -70,6 +73,9 @@ type ClusterInfo struct {
 
 	Churn   Churn
 	Traffic [QueueTypes]Counters // what involves no queue counts under Classic
+
+	Drops  Drops
+	Deaths Deaths
 
 	Extensions ClusterExtensions
 }
@@ -160,20 +166,24 @@ type VHostInfo struct {
 	VHost
 	Quotas   map[Quota]int64
 	Counters Counters
+	Drops    Drops
 }
 
 // Depth is what one or more queues hold. Bytes count bodies only.
 type Depth struct {
-	Ready, Unacked           int64
-	ReadyBytes, UnackedBytes int64
-	Retrying, RetryingBytes  int64 // neither ready nor unacked
+	Ready, Unacked               int64
+	ReadyBytes, UnackedBytes     int64
+	Retrying, RetryingBytes      int64 // neither ready nor unacked
+	DeadLetters, DeadLetterBytes int64 // that no queue has taken yet
 }
 
 // Messages counts them in every state.
-func (d *Depth) Messages() int64 { return d.Ready + d.Unacked + d.Retrying }
+func (d *Depth) Messages() int64 { return d.Ready + d.Unacked + d.Retrying + d.DeadLetters }
 
 // Bytes is the size of all their bodies.
-func (d *Depth) Bytes() int64 { return d.ReadyBytes + d.UnackedBytes + d.RetryingBytes }
+func (d *Depth) Bytes() int64 {
+	return d.ReadyBytes + d.UnackedBytes + d.RetryingBytes + d.DeadLetterBytes
+}
 
 // Add makes d the sum of both.
 func (d *Depth) Add(other Depth) {
@@ -183,22 +193,29 @@ func (d *Depth) Add(other Depth) {
 	d.UnackedBytes += other.UnackedBytes
 	d.Retrying += other.Retrying
 	d.RetryingBytes += other.RetryingBytes
+	d.DeadLetters += other.DeadLetters
+	d.DeadLetterBytes += other.DeadLetterBytes
 }
 
 // QueueInfo describes a queue.
 type QueueInfo struct {
 	Queue
 	Depth
-	VHost          string
-	ID             uint64 // never reused in this cluster
-	Type           QueueType
-	Owner          ConnectionRef // of an exclusive queue
-	Consumers      int
-	Policy         *Policy
-	OperatorPolicy *Policy
-	AckTimeout     Millis // 0: that of the consumer's node
-	Counters       Counters
-	Extensions     QueueExtensions
+	VHost            string
+	ID               uint64 // never reused in this cluster
+	Type             QueueType
+	Owner            ConnectionRef // of an exclusive queue
+	Consumers        int
+	Policy           *Policy
+	OperatorPolicy   *Policy
+	AckTimeout       Millis // 0: that of the consumer's node
+	Counters         Counters
+	Drops            Drops
+	DeliveryLimit    int64   // negative for none
+	ConsumerCapacity float64 // the share of its consumers that could take a message now
+	Strategy         DeadLetterStrategy
+	DeadLetterWait   DeadLetterWait // of the oldest
+	Extensions       QueueExtensions
 }
 
 // QueuedMessage is a message that waits in a queue.
@@ -206,6 +223,10 @@ type QueuedMessage struct {
 	Message     Message
 	Number      uint64
 	Redelivered bool
+
+	// Of a dead letter: why it died, as x-death spells it, and what it waits for.
+	Death string
+	Wait  DeadLetterWait
 }
 
 // ExchangeInfo describes an exchange.
@@ -217,6 +238,7 @@ type ExchangeInfo struct {
 	HasAlternate          bool
 	PublishIn, PublishOut uint64
 	Unroutable            []UnroutableSample // the newest last
+	Drops                 Drops
 	Extensions            ExchangeExtensions
 }
 

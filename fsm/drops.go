@@ -1,0 +1,30 @@
+package fsm
+
+import "github.com/warren-broker/warren/internal/command"
+
+// dropFromQueue counts messages that a queue loses. One that has been deleted
+// may not even know its vhost.
+func (m *Machine) dropFromQueue(q *queueState, reason command.DropReason, messages int) {
+	switch {
+	case !m.has(dropsCounted) || messages == 0:
+	case q.deleted:
+		m.state.Drops[reason] += uint64(messages)
+	default:
+		q.extend().Drops[reason] += uint64(messages)
+		m.dropFromVHost(q.vhost, reason, messages)
+	}
+}
+
+func (m *Machine) dropFromExchange(x *exchange, reason command.DropReason, messages int) {
+	if m.has(dropsCounted) {
+		x.Drops[reason] += uint64(messages)
+		m.dropFromVHost(x.vhost, reason, messages)
+	}
+}
+
+func (m *Machine) dropFromVHost(v *vhost, reason command.DropReason, messages int) {
+	if m.has(dropsCounted) {
+		v.Drops[reason] += uint64(messages)
+		m.state.Drops[reason] += uint64(messages)
+	}
+}
