@@ -3,7 +3,7 @@ LDFLAGS := -s -w $(if $(VERSION),-X github.com/warren-broker/warren/internal/nod
 BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 
 .PHONY: build run test bench test-metrics lint generate
-.PHONY: test-ui lint-ui
+.PHONY: test-upgrade test-ui lint-ui
 
 build:
 	$(BUILD) -o bin/warren ./cmd/warren
@@ -24,6 +24,10 @@ bench:
 test-ui:
 	go test -count=1 -tags browser ./internal/manage/ui/...
 
+# Needs git, and the history back to the latest release.
+test-upgrade:
+	go test -count=1 -tags upgrade -parallel 8 -run Upgrade ./internal/test/opstest
+
 # Needs Node.js.
 lint-ui:
 	cd internal/manage/ui && npm ci --no-audit --no-fund && npm run lint
@@ -35,7 +39,7 @@ test-metrics:
 
 # Needs golangci-lint. lint-ui, lint-interop and lint-chart cover what is not Go.
 lint:
-	golangci-lint run --allow-serial-runners --build-tags browser,helm,interop,kube,prometheus ./...
+	golangci-lint run --allow-serial-runners --build-tags browser,helm,interop,kube,prometheus,record,upgrade ./...
 
 generate:
 	go generate ./...

@@ -35,9 +35,6 @@ const (
 
 	// A link gets a copy of each message of a consistent-hash exchange, and no share of its keys.
 	linksCopyFromHash behaviour = 2
-
-	// A link's message and its backlog stay until a queue has them.
-	linksLoseNothing behaviour = 2
 )
 
 // has tells whether a behaviour is in force.

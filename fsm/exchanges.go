@@ -121,6 +121,7 @@ func (m *Machine) addExchange(v *vhost, record exchangeRecord) *exchange {
 	x := &exchange{exchangeRecord: record, vhost: v}
 	x.destination.exchange = x
 	x.index, _ = indexFor(x.Exchange)
+	m.copyToLinks(x)
 	x.applyPolicy()
 	v.exchanges.put(x.Name, x)
 	m.totals.exchanges++

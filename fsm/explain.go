@@ -25,8 +25,9 @@ func (t *tracer) visit(x *exchange) *command.ExchangeVisit {
 	return &t.Exchanges[i]
 }
 
-func (t *tracer) noteMatches(x *exchange, matched []*destination, alternateUsed bool) {
+func (t *tracer) noteMatches(x *exchange, headers amqp.Table, matched []*destination, alternateUsed bool) {
 	visit := t.visit(x)
+	visit.Headers = headers
 	visit.Matched, visit.AlternateUsed = make([]command.Destination, len(matched)), alternateUsed
 	for i, d := range matched {
 		if d.queue != nil {

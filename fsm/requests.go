@@ -157,6 +157,8 @@ func (m *Machine) administer(c command.Command) (reply command.Reply, ok bool) {
 		reply.Existed, reply.Err = m.deleteParameter(c)
 	case command.SetLimit:
 		reply.Existed, reply.Err = m.setLimit(c)
+	case command.DiscardBuffer:
+		reply.Existed, reply.Err = m.discardBuffer(c)
 	case command.KickConnection:
 		reply.Existed = m.kick(c)
 	default:

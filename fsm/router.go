@@ -86,7 +86,7 @@ func (r *router) walk(first *exchange, passes func(*exchange) bool) []*queueStat
 			r.reach(&alternate.destination)
 		}
 		if r.tracer != nil {
-			r.tracer.noteMatches(x, r.matched, alternate != nil)
+			r.tracer.noteMatches(x, r.message.Headers, r.matched, alternate != nil)
 		}
 	}
 	if len(r.queues) > 1 {

@@ -50,6 +50,9 @@ type Policy struct {
 type Parameter struct {
 	VHost, Component, Name string
 	Value                  []byte
+
+	// Maker is the user whose permissions a link has in this cluster. If empty, it has them all.
+	Maker string `cbor:",omitempty" since:"2"`
 }
 
 // Quota is the name of a limit on one vhost or user.

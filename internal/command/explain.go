@@ -14,9 +14,10 @@ type Explanation struct {
 // ExchangeVisit is what one exchange does with the message.
 type ExchangeVisit struct {
 	Exchange ExchangeInfo
-	Repeat   bool   // it drops the message
-	Delay    Millis // it holds the message, and routes it as below afterwards
-	Released bool   // the message comes here after a delay elsewhere
+	Headers  amqp.Table // as it routes by them: a delay changes x-delay
+	Repeat   bool       // it drops the message
+	Delay    Millis     // it holds the message, and routes it as below afterwards
+	Released bool       // the message comes here after a delay elsewhere
 
 	// Matched has each destination that a binding leads the message to.
 	Matched       []Destination

@@ -64,6 +64,7 @@ var opTable = indexByOp(
 	since[NumberNext](1),
 
 	since[RenewPrincipal](2),
+	since[DiscardBuffer](2),
 )
 
 type opEntry struct {

@@ -16,14 +16,16 @@ var redriveRoutes = []route{
 
 // progress is a queue's latest redrive.
 type progress struct {
-	State      command.RedriveState `json:"state"`
-	To         string               `json:"to,omitempty"`
-	Total      uint64               `json:"total"`
-	Moved      uint64               `json:"moved"`
-	Skipped    uint64               `json:"skipped"`
-	WaitingFor string               `json:"waiting_for,omitempty"`
-	StartedAt  command.Millis       `json:"started_at"`
-	EndedAt    command.Millis       `json:"ended_at,omitempty"`
+	State       command.RedriveState `json:"state"`
+	To          string               `json:"to,omitempty"`
+	Total       uint64               `json:"total"`
+	Moved       uint64               `json:"moved"`
+	Skipped     uint64               `json:"skipped"`
+	WaitingFor  string               `json:"waiting_for,omitempty"`
+	StartedAt   command.Millis       `json:"started_at"`
+	EndedAt     command.Millis       `json:"ended_at,omitempty"`
+	DeadLetters bool                 `json:"dead_letters,omitempty"`
+	SkipReason  string               `json:"skip_reason,omitempty"`
 }
 
 func progressOf(q *command.QueueInfo) any {
