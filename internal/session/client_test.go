@@ -129,7 +129,9 @@ func TestConsumerLeavesUnseenMessagesUnmarked(t *testing.T) {
 		if d.Tag == 2 {
 			return enough
 		}
-		return consumer.AckThrough(t.Context(), d.Tag)
+		return consumer.Batch(t.Context(), func(ch *Channel) error {
+			return ch.Settle(command.Settle{Op: command.OpAck, First: d.Tag, Last: d.Tag})
+		})
 	}), enough)
 	consumer.Close()
 	for _, want := range []bool{true, false, false} {

@@ -11,7 +11,7 @@ import (
 var ErrCancelled = errors.New("the consumer was cancelled")
 
 // Consumer is a session that consumes from one queue. One goroutine may Run it
-// while another settles. Close it once both have stopped.
+// while another calls Batch. Close it once both have stopped.
 type Consumer struct {
 	inProcess
 	channel *Channel
@@ -34,7 +34,7 @@ func OpenConsumer(ctx context.Context, broker command.Broker, vhost string, who 
 	return c, nil
 }
 
-// start pauses the channel until Run, so that no delivery comes with the answer.
+// start pauses the channel until the answer is in, so that no delivery comes with it.
 func (c *Consumer) start(ctx context.Context, prefetch uint16, consume command.Consume) error {
 	defer c.during(ctx)()
 	c.channel = c.session.OpenChannel(1, nil)
@@ -88,11 +88,8 @@ func endOfConsumer(e *Event) error {
 	}
 }
 
-// AckThrough acks the deliveries up to tag. It does not wait for that to apply.
-func (c *Consumer) AckThrough(ctx context.Context, tag command.DeliveryTag) error {
-	defer c.during(ctx)()
-	if err := c.channel.Settle(command.Settle{Op: command.OpAck, Flags: command.Multiple, First: tag, Last: tag}); err != nil {
-		return err
-	}
-	return c.flush()
+// Batch sends all that fill gives to the channel, and does not wait for it to
+// apply. Fill may call Settle, and Request with noWait.
+func (c *Consumer) Batch(ctx context.Context, fill func(*Channel) error) error {
+	return c.batch(ctx, c.channel, fill)
 }

@@ -41,6 +41,14 @@ func (in inProcess) open(ctx context.Context, vhost string, who Principal) error
 	return err
 }
 
+func (in inProcess) batch(ctx context.Context, ch *Channel, fill func(*Channel) error) error {
+	defer in.during(ctx)()
+	if err := fill(ch); err != nil {
+		return err
+	}
+	return in.flush()
+}
+
 func (in inProcess) flush() error {
 	if in.session.Flush() != nil {
 		return in.err()

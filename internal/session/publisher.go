@@ -42,11 +42,7 @@ func OpenPublisher(ctx context.Context, broker command.Broker, vhost string, who
 // Batch sends all that fill gives to the channel, and waits while the cluster is
 // behind. Fill may call Publish, and Request with noWait.
 func (p *Publisher) Batch(ctx context.Context, fill func(*Channel) error) error {
-	defer p.during(ctx)()
-	if err := fill(p.channel); err != nil {
-		return err
-	}
-	return p.flush()
+	return p.batch(ctx, p.channel, fill)
 }
 
 // answerSink is its session's writer too: confirms need no goroutine of their own.
