@@ -60,7 +60,7 @@ func connectPrivately(admin caller) *amqp091.Connection {
 func TestNoRouteAsksLessThanItsSubjectNeeds(t *testing.T) {
 	toRead := map[access][]string{
 		management: {
-			"session", "whoami", "overview", "cluster-name", "feature-flags", "deprecated-features", "health", "aliveness-test",
+			"session", "whoami", "version", "overview", "cluster-name", "feature-flags", "deprecated-features", "health", "aliveness-test",
 			"vhosts", "vhost-limits", "user-limits", "policies", "operator-policies",
 			"connections", "channels", "consumers", "queues", "exchanges", "bindings",
 		},

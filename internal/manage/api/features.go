@@ -10,7 +10,7 @@ import (
 
 // featureRoutes tell tools what they may rely on.
 var featureRoutes = []route{
-	{"GET", "version", monitoring, (*request).getVersion},
+	{"GET", "version", management, (*request).getVersion},
 	{"GET", "feature-flags", management, (*request).listFeatureFlags},
 	{"PUT", "feature-flags/{name}/enable", administrator, (*request).enableFeatureFlag},
 	{"GET", "deprecated-features", management, (*request).listNothing},
