@@ -4,8 +4,6 @@ package ui_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -19,10 +17,7 @@ import (
 func TestAdministration(t *testing.T) {
 	t.Parallel()
 	b := newBrowser(t, testcluster.Start(t, 1).Nodes[0])
-	for _, step := range []struct {
-		name string
-		run  func(*browser)
-	}{
+	for _, step := range []scenario{
 		{"a shared link opens after the login", sharedLink},
 		{"an import is checked first", importDefinitions},
 		{"a long list is paged, searched and sorted", longList},
@@ -51,23 +46,15 @@ func sharedLink(b *browser) {
 }
 
 func importDefinitions(b *browser) {
-	check := func(name, content string) {
-		file := filepath.Join(b.t.TempDir(), name)
-		if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
-			b.t.Fatal(err)
-		}
-		b.do(chromedp.SetUploadFiles(chromedp.CSS("input[type=file]"), []string{file}))
-		b.click("Check")
-	}
 	b.open("definitions")
-	check("bad.json", `{"exchanges":[{"vhost":"/","name":"odd","type":"sideways"}]}`)
+	b.checkImport("bad.json", `{"exchanges":[{"vhost":"/","name":"odd","type":"sideways"}]}`)
 	b.see("form [role=alert]", "odd", "sideways")
 
 	queues := make([]string, 2000)
 	for i := range queues {
 		queues[i] = fmt.Sprintf(`{"vhost":"/","name":"q%04d","durable":true}`, i)
 	}
-	check("good.json", "\ufeff{\"queues\":["+strings.Join(queues, ",\r\n")+"]}\r\n")
+	b.checkImport("good.json", "\ufeff{\"queues\":["+strings.Join(queues, ",\r\n")+"]}\r\n")
 	b.see(card("Dry run of good.json"), "queues 2,000")
 	b.wantGone("queues/%2F/q0000")
 	b.click("Import")

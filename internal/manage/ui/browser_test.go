@@ -81,6 +81,23 @@ func loggedIn(t *testing.T, node *testcluster.Node) *browser {
 // in lends the browser to a subtest.
 func (b *browser) in(t *testing.T) *browser { return &browser{t: t, ctx: b.ctx, node: b.node} }
 
+// scenario is a subtest that borrows a browser.
+type scenario struct {
+	name string
+	run  func(*browser)
+}
+
+// each runs scenarios that do not depend on each other, each from a page with no dialog left on it.
+func (b *browser) each(scenarios []scenario) {
+	for _, s := range scenarios {
+		b.t.Run(s.name, func(t *testing.T) {
+			lent := b.in(t)
+			lent.open("nowhere")
+			s.run(lent)
+		})
+	}
+}
+
 func (b *browser) logIn(user, password string) {
 	b.t.Helper()
 	b.fill("Username", user)
@@ -145,6 +162,12 @@ func (b *browser) open(address string) {
 	}
 }
 
+// refresh saves the wait for the page's own next refresh: a tab reloads its data on coming into view.
+func (b *browser) refresh() {
+	b.t.Helper()
+	evaluate[bool](b, `document.dispatchEvent(new Event("visibilitychange"))`)
+}
+
 func (b *browser) click(text string) {
 	b.t.Helper()
 	point := await[[]float64](b, "point", text)
@@ -182,6 +205,7 @@ func (b *browser) shortcut(key string) {
 // submit clicks a dialog's button, and waits until the dialog has closed.
 func (b *browser) submit(action string) {
 	b.t.Helper()
+	b.see("dialog", action)
 	b.click(action)
 	b.seeOnly("dialog", "")
 }
@@ -221,6 +245,22 @@ func call(t *testing.T, node *testcluster.Node, method, route, body string) stri
 		t.Fatalf("%s %s: %d %s", method, route, status, answer)
 	}
 	return answer
+}
+
+func (b *browser) call(method, route, body string) {
+	b.t.Helper()
+	call(b.t, b.node, method, route, body)
+}
+
+// awaitStored waits for what the broker does in its own time.
+func (b *browser) awaitStored(route, text string) {
+	b.t.Helper()
+	testcluster.Eventually(b.t, route+" to have "+text, func() error {
+		if answer := call(b.t, b.node, "GET", route, ""); !strings.Contains(answer, text) {
+			return fmt.Errorf("it has %.1000s", answer)
+		}
+		return nil
+	})
 }
 
 // wantStored checks that what the page did has reached the broker.

@@ -3,7 +3,11 @@
 package ui_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
+
+	"github.com/chromedp/chromedp"
 
 	"github.com/warren-broker/warren/internal/test/testcluster"
 )
@@ -22,6 +26,8 @@ func TestThePageLivesThroughTheLeadersDeath(t *testing.T) {
 	}
 
 	leader.Kill()
+	cluster.Leader()
+	b.refresh()
 	b.see("main", "Not answering: "+leader.Name, cluster.Leader().Name+" leader")
 	b.clickInMenu("Queues")
 	b.click("New queue")
@@ -29,12 +35,31 @@ func TestThePageLivesThroughTheLeadersDeath(t *testing.T) {
 	b.submit("Create")
 	b.see("main tbody", "after")
 
+	// Without a majority, what is old says so, and the nodes' state can still be read, even after a reload.
+	second := cluster.Others(b.node)[0]
+	second.Kill()
+	b.refresh()
+	b.see("main [data-old]", "after")
+	b.click("See which nodes answer")
+	down := []string{leader.Name, second.Name}
+	slices.Sort(down)
+	b.see("main", "The cluster is stopped", "Not answering: "+strings.Join(down, ", "), second.Name+" unreachable")
+	b.open("")
+	b.do(chromedp.Reload())
+	b.see("main", "The cluster is stopped", "Not answering: "+strings.Join(down, ", "), "warren recover")
+	b.inspect("stopped")
+	cluster.Start()
+	b.open("queues")
+	b.see("main tbody", "after")
+
 	// When the page's own node goes, it warns, keeps what it had, and needs no reload or login afterwards.
 	b.node.Kill()
+	b.refresh()
 	b.see(".outage", "This node is not answering")
-	b.see("main tbody", "after")
+	b.see("main [data-old]", "after")
+	b.inspect("outage")
 	cluster.Start()
 	call(t, leader, "PUT", "queues/%2F/later", "{}")
 	b.see("main tbody", "later")
-	b.seeOnly(".outage", "")
+	b.seeOnly(".outage, [data-old]", "")
 }

@@ -88,6 +88,8 @@ func TestSettingsThatDoNothingAreNotShownAsWorking(t *testing.T) {
 	b.see("main .notice", "Retries do not wait")
 	call(t, b.node, "PUT", "exchanges/%2F/failed", `{"arguments":{"<b>":1}}`)
 	call(t, b.node, "PUT", "queues/%2F/jobs/arguments", `{"set":{"x-delayed-retry-type":"all"}}`)
+	call(t, b.node, "POST", "bindings/%2F/e/failed/q/jobs", `{}`)
+	b.refresh()
 	b.seeOnly("main .notice", "")
 	b.open("exchanges/%2F/failed")
 	b.see("main .notice", "'<b>' is unknown")

@@ -26,6 +26,8 @@ func TestLinksAndShovels(t *testing.T) {
 	east.Send("orders", "", "crossed")
 	west.AwaitReady("orders", 1)
 	path.Cut()
+	b.awaitStored("federation-links", "connect to amqp://127.0.0.1")
+	b.refresh()
 	b.see(card("Links"), "connect to amqp://127.0.0.1")
 	b.inspect("failing-link")
 	path.Heal()

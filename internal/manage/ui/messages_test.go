@@ -14,7 +14,7 @@ import (
 
 func (b *browser) addEntry(name, value string) {
 	b.t.Helper()
-	b.click("+ Add")
+	b.click("Add to Headers")
 	b.fill("Entry name", name)
 	b.fill("Entry value", value)
 }
@@ -92,8 +92,8 @@ func TestBuildATopologyThenPublishBrowseAndExplain(t *testing.T) {
 		b := b.in(t)
 		call(t, b.node, "PUT", "queues/%2F/late", `{"arguments":{"x-message-ttl":0,"x-dead-letter-exchange":"","x-dead-letter-routing-key":"all"}}`)
 		call(t, b.node, "POST", "exchanges/%2F/amq.default/publish", `{"routing_key":"late","payload":"too late","payload_encoding":"string","properties":{}}`)
+		b.refresh()
 		b.see("main .stats", "Ready 1")
-		b.click("Refresh")
 		b.click("too late")
 		b.see(card("Dead-letter history"), "expired", "late")
 	})

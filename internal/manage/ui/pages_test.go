@@ -17,7 +17,7 @@ import (
 	"github.com/warren-broker/warren/internal/test/testcluster"
 )
 
-var screenshots = flag.String("screenshots", "", "save a picture of each page, in both themes, in this folder")
+var screenshots = flag.String("screenshots", "", "save a picture of each page, in both themes and on a phone, in this folder")
 
 // stockShop gives every page something to show, and returns the names of a connection and a channel.
 func stockShop(t *testing.T, node *testcluster.Node) (connection, channel string) {
@@ -119,17 +119,24 @@ func (b *browser) inspect(name string) {
 	if *screenshots == "" {
 		return
 	}
+	b.do(chromedp.EmulateViewport(400, 800))
+	b.photograph(name + "-phone")
+	b.do(chromedp.EmulateViewport(1280, 800))
 	// In a window as tall as the page, the menu and a dialog's backdrop reach its end.
 	b.do(chromedp.EmulateViewport(1280, evaluate[int64](b, "document.documentElement.scrollHeight")))
 	defer b.do(chromedp.EmulateViewport(1280, 800))
 	for _, theme := range []string{"dark", "light"} {
 		evaluate[string](b, fmt.Sprintf("document.documentElement.dataset.theme = %q", theme))
-		picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-		if err == nil {
-			err = os.WriteFile(filepath.Join(*screenshots, name+"-"+theme+".png"), picture, 0o644)
-		}
-		if err != nil {
-			b.t.Fatal(err)
-		}
+		b.photograph(name + "-" + theme)
+	}
+}
+
+func (b *browser) photograph(name string) {
+	picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+	if err == nil {
+		err = os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644)
+	}
+	if err != nil {
+		b.t.Fatal(err)
 	}
 }

@@ -5,8 +5,9 @@ import { listenForKeys } from "./components/keyboard.js";
 import { stack } from "./components/layout.js";
 import { shell, showOutage } from "./components/shell.js";
 import { emptyState, errorState } from "./components/states.js";
-import { isOutage, watchers } from "./lib/api.js";
+import { isOutage, messageOf, watchers } from "./lib/api.js";
 import { h } from "./lib/dom.js";
+import { notLoggedIn } from "./lib/reasons.js";
 import { match } from "./lib/router.js";
 import { may, resume } from "./lib/session.js";
 import { applyTheme } from "./lib/theme.js";
@@ -50,15 +51,16 @@ function openPage() {
 }
 
 function enter() {
-  frame = shell(pages, showLogin);
+  frame = shell(pages, () => showLogin());
   document.body.replaceChildren(frame.element);
   openPage();
 }
 
-function showLogin() {
+/** @param {string} [reason] */
+function showLogin(reason) {
   leave();
   frame = undefined;
-  document.body.replaceChildren(loginPage(enter));
+  document.body.replaceChildren(loginPage(enter, reason));
   document.querySelector("input")?.focus();
 }
 
@@ -67,14 +69,16 @@ async function start() {
     await resume();
     enter();
   } catch (error) {
-    if (!isOutage(error)) return showLogin();
+    if (!isOutage(error)) return showLogin(messageOf(error) === notLoggedIn ? undefined : messageOf(error));
     document.body.replaceChildren(h("main", { class: "login" }, errorState(error)));
     setTimeout(start, retryMillis);
   }
 }
 
 watchers.outage = showOutage;
-watchers.loggedOut = () => frame && showLogin();
+// A browser drops the cookie when it expires, so the node cannot always tell why.
+watchers.loggedOut = ({ message }) =>
+  frame && showLogin(message === notLoggedIn ? "The session has ended: it expired, or was logged out." : message);
 addEventListener("hashchange", openPage);
 listenForKeys(pages, () => frame !== undefined);
 applyTheme();

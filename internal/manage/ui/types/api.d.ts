@@ -37,13 +37,18 @@ interface Measured {
   message_stats?: MessageStats;
 }
 
+interface Dropping {
+  /** Counts by reason. */
+  dropped?: Record<string, number>;
+}
+
 interface Depth {
   messages: number;
   messages_ready: number;
   messages_unacknowledged: number;
 }
 
-interface Overview extends Measured {
+interface Overview extends Measured, Dropping {
   cluster_name: string;
   node: string;
   product_version: string;
@@ -72,7 +77,25 @@ interface Member {
   fd_total: number;
 }
 
-interface Queue extends Named, Depth, Measured {
+interface MemberStatus {
+  name: string;
+  running: boolean;
+  version: string;
+  machine_version: number;
+}
+
+interface ClusterStatus {
+  members: MemberStatus[];
+  upgrade?: {
+    under_way: boolean;
+    machine_version_in_force: number;
+    machine_version_offered: number;
+    held_back_by?: string[] | null;
+    can_go_back: boolean;
+  };
+}
+
+interface Queue extends Named, Depth, Measured, Dropping {
   type: string;
   durable: boolean;
   exclusive: boolean;
@@ -86,6 +109,9 @@ interface Queue extends Named, Depth, Measured {
   consumer_details?: Consumer[];
   owner_pid_details?: { name: string };
   messages_delayed: number;
+  messages_dlx?: number;
+  message_bytes_dlx?: number;
+  dead_letters_waiting_for?: string;
   retried?: number;
   deduplication?: Deduplication;
   first_offset?: number;
@@ -107,7 +133,7 @@ interface Redrive {
   started_at: number;
 }
 
-interface Exchange extends Named, Measured {
+interface Exchange extends Named, Measured, Dropping {
   type: string;
   durable: boolean;
   auto_delete: boolean;
@@ -136,7 +162,12 @@ interface Binding extends BindingRule {
   properties_key: string;
 }
 
+/** A header whose type JSON would lose. The value is a number as text, or bytes in base64. */
+type TypedHeader = { type: string; value: string };
+type TypedHeaders = Record<string, TypedHeader>;
+
 interface Message {
+  typed_headers?: TypedHeaders;
   number: number;
   exchange: string;
   routing_key: string;
@@ -152,6 +183,7 @@ interface BrowsePage {
   type: string;
   offset: number;
   first_offset: number;
+  messages_dlx?: number;
   messages_delayed: number;
   messages_ready: number;
   messages_unacknowledged: number;
@@ -184,6 +216,7 @@ interface Unroutable {
   timestamp: number;
   routing_key: string;
   headers: Table;
+  typed_headers?: TypedHeaders;
   headers_dropped: boolean;
 }
 
@@ -250,7 +283,7 @@ interface Permission {
   exchange?: string;
 }
 
-interface VHost extends Depth, Measured {
+interface VHost extends Depth, Measured, Dropping {
   name: string;
   description: string;
   tags: string[];
@@ -262,7 +295,13 @@ interface ImportNote {
   reason: string;
 }
 
+interface ImportChange extends Named {
+  list: string;
+  action: "created" | "updated";
+}
+
 interface ImportReport {
+  changes?: ImportChange[] | null;
   dry_run: boolean;
   counts: Record<string, Record<"created" | "updated" | "unchanged" | "skipped", number>>;
   skipped: ImportNote[] | null;
@@ -299,4 +338,14 @@ interface FederationLink extends Flow {
 
 interface Shovel extends Flow {
   name: string;
+}
+
+interface LinkBuffer extends Named {
+  id: string;
+  kind: "federation" | "shovel";
+  upstream?: string;
+  queue: string;
+  uri: string;
+  messages: number;
+  last_error?: string;
 }

@@ -4,6 +4,14 @@ type Child = Node | string | number | false | null | undefined | Child[];
 /** A colour, by its class in base.css. */
 type Tone = "muted" | "accent" | "good" | "warn" | "bad" | "blue" | "violet";
 
+/** What routing reads of a message that is to be explained or published. */
+interface Draft {
+  key?: string;
+  headers?: Table;
+  typed?: TypedHeaders;
+  properties?: Table;
+}
+
 interface Page {
   /** A segment that starts with a colon is passed to `render`. */
   path: string;

@@ -1,20 +1,20 @@
 import { path, put } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { plural } from "../lib/format.js";
 import { literals } from "../lib/json.js";
 import { formDialog } from "./dialog.js";
-import { argumentsFor } from "./queues.js";
+import { argumentsFor, backlogAdvice } from "./queues.js";
 import { tableEditor } from "./table-editor.js";
 
 /** Sends only what was edited: JSON does not keep every type of the rest. @param {Queue} queue */
-export function argumentsDialog({ vhost, name, type, arguments: initial }) {
+export function argumentsDialog({ vhost, name, type, arguments: initial, messages }) {
   const editor = tableEditor("Arguments", { initial, suggestions: argumentsFor(type) });
-  const advice =
-    "The queue keeps its messages and consumers, and applications that declare it the old way keep working. " +
-    "A lower limit may drop messages at once.";
+  const advice = `The queue keeps its consumers, and applications that declare it the old way keep working. It has ${plural(messages, "message")}.`;
+  const backlog = type === "stream" ? "A lower limit of age or size deletes the oldest at once." : backlogAdvice;
   formDialog({
     title: `Change the arguments of ${name}`,
     action: "Save",
-    fields: [h("p", {}, advice), editor.element],
+    fields: [h("p", {}, advice, " ", backlog), editor.element],
     async submit() {
       const set = editor.read();
       const [before, after] = [new Map(literals(initial)), new Map(literals(set))];

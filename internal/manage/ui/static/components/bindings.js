@@ -16,14 +16,18 @@ import { badge, code, muted, pairs } from "./values.js";
 const between = ({ vhost, source, destination_type, destination }) =>
   path`bindings/${vhost}/e/${source}/${destination_type.charAt(0)}/${destination}`;
 
-/** @param {Binding} binding */
-export const bindingKey = (binding) => between(binding) + path`/${binding.properties_key}`;
+/** A browser would resolve the keys “.” and “..”. The API decodes a properties key once more. @param {Binding} binding */
+export const bindingKey = (binding) => between(binding) + path`/${binding.properties_key.replaceAll(".", "%2E")}`;
 
 /** @param {Binding} binding */
 function unbind(binding) {
+  const args = pairs(binding.arguments);
   confirmDialog({
     title: "Remove this binding?",
-    consequence: `“${exchangeName(binding.source)}” will no longer route to “${binding.destination}” by the key “${binding.routing_key}”.`,
+    consequence: [
+      `“${exchangeName(binding.source)}” will no longer route to “${binding.destination}” by the key “${binding.routing_key}”`,
+      args ? [" and the arguments ", args] : ".",
+    ],
     action: "Unbind",
     submit: () => remove(bindingKey(binding)).then(() => "Binding removed."),
   });

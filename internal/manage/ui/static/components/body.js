@@ -38,12 +38,22 @@ function hexDump(bytes) {
   });
 }
 
-/** @param {Message} message @returns {{element: Child, shownBytes: number}} */
-export function bodyView({ payload, payload_encoding }) {
-  if (payload_encoding === "base64") {
-    const start = decode(payload).subarray(0, dumpedBytes);
-    return { element: h("pre", { tabindex: 0 }, hexDump(start)), shownBytes: start.length };
-  }
-  const content = isJSON(payload) ? indented(payload) : payload || muted("(empty)");
-  return { element: h("pre", { tabindex: 0 }, content), shownBytes: new Blob([payload]).size };
+/** Bytes can be valid UTF-8 and yet no text: text has no control characters but white space. @param {Message} message */
+export const isBinary = ({ payload, payload_encoding }) =>
+  payload_encoding === "base64" || /[^\P{Cc}\t\n\r]/u.test(payload);
+
+/** @param {string} label @param {Child} content */
+const folded = (label, content) => h("details", {}, h("summary", { class: "muted" }, label), content);
+
+/** The likelier view comes first, and the other is folded under it. @param {Message} message @returns {{element: Child, shownBytes: number}} */
+export function bodyView(message) {
+  const { payload, payload_encoding } = message;
+  const isUTF8 = payload_encoding === "string";
+  const bytes = isUTF8 ? new TextEncoder().encode(payload) : decode(payload);
+  const start = bytes.subarray(0, dumpedBytes);
+  const hex = h("pre", { class: "hex", tabindex: 0 }, hexDump(start));
+  const text = () => h("pre", { tabindex: 0 }, isJSON(payload) ? indented(payload) : payload || muted("(empty)"));
+  if (isBinary(message)) return { element: [hex, isUTF8 && folded("As text", text())], shownBytes: start.length };
+  const label = start.length < bytes.length ? "Hex dump of its start" : "Hex dump";
+  return { element: [text(), payload && folded(label, hex)], shownBytes: bytes.length };
 }

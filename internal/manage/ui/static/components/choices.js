@@ -3,6 +3,7 @@
 import { get, inVHost } from "../lib/api.js";
 import { debounce } from "../lib/debounce.js";
 import { h, patch } from "../lib/dom.js";
+import { visibleName } from "../lib/format.js";
 import { query } from "../lib/router.js";
 import { vhostNames } from "../lib/session.js";
 import { field, input, select } from "./form.js";
@@ -26,7 +27,7 @@ export function vhostSelect(chosen, { all = false } = {}) {
     const before = element.value;
     const listed = all && before ? [...new Set([...names, before])] : names;
     element.length = all ? 1 : 0;
-    for (const name of listed) element.add(new Option(name, name, false, name === before));
+    for (const name of listed) element.add(new Option(visibleName(name), name, false, name === before));
     if (element.value !== before) element.dispatchEvent(new Event("change"));
   }, ignore);
   return element;

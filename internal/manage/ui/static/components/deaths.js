@@ -1,19 +1,12 @@
 // A dead letter's history, from its x-death header.
 
-import { dateTime } from "../lib/format.js";
+import { timestamp } from "../lib/format.js";
+import { reasonMeanings } from "./drops.js";
 import { exchangeLink, queueLink } from "./links.js";
 import { table } from "./table.js";
 import { badge, code, count, muted } from "./values.js";
 
 /** @typedef {{queue: string, reason: string} & Table} Death */
-
-/** @type {Map<string, string>} */
-const meanings = new Map([
-  ["rejected", "a consumer refused it"],
-  ["expired", "its time to live ran out"],
-  ["maxlen", "the queue was full"],
-  ["delivery_limit", "it was delivered too often"],
-]);
 
 /** Any publisher can write this header, so one of another shape is no history. @param {Message} message @returns {Death[]} */
 export function deathsOf(message) {
@@ -33,9 +26,9 @@ export function deathTable(vhost, deaths) {
   ];
   return table(
     [
-      { label: "First at", cell: ({ time }) => typeof time === "number" && dateTime(1000 * time) },
+      { label: "First at", cell: ({ time }) => typeof time === "number" && timestamp(time) },
       { label: "Left the queue", cell: ({ queue }) => queueLink(vhost, queue) },
-      { label: "Because", cell: ({ reason }) => [badge(reason, "warn"), " ", muted(meanings.get(reason))] },
+      { label: "Because", cell: ({ reason }) => [badge(reason, "warn"), " ", muted(reasonMeanings.get(reason))] },
       { label: "Had come by", cell: route },
       { label: "Times", numeric: true, cell: (death) => typeof death.count === "number" && count(death.count) },
     ],

@@ -1,5 +1,6 @@
 // Forms open in dialogs, where a page's refresh cannot disturb them.
 
+import { messageOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { refreshAll } from "../lib/live.js";
 import { field, form, input } from "./form.js";
@@ -44,17 +45,50 @@ export function formDialog({ title, submit, ...options }) {
 }
 
 /**
+ * Opens a dialog once what it shows has been read, so that it never starts from a page's older copy.
+ * @template T
+ * @param {Promise<T>} loading
+ * @param {(loaded: T) => void} open
+ */
+export async function openAfter(loading, open) {
+  const page = location.hash;
+  try {
+    const loaded = await loading;
+    if (location.hash === page && !document.querySelector("dialog[open]")) open(loaded);
+  } catch (error) {
+    toast(messageOf(error));
+  }
+}
+
+export function retypeField() {
+  const control = input();
+  const element = field("Type its name to confirm", control);
+  /** @param {boolean} needed */
+  function need(needed) {
+    control.required = needed;
+    element.hidden = !needed;
+  }
+  return { control, element, need };
+}
+
+/** @param {HTMLInputElement} typed @param {string} name */
+export function checkRetyped(typed, name) {
+  if (typed.value.trim() !== name.trim()) throw new Error(`That is not “${name}”.`);
+}
+
+/**
  * Asks before something that cannot be undone. The focus starts on Cancel, or on the name to retype.
- * @param {{title: string, consequence: string, action: string, retype?: string, submit: () => Promise<string>}} options
+ * @param {{title: string, consequence: Child, action: string, retype?: string, submit: () => Promise<string>}} options
  */
 export function confirmDialog({ consequence, retype, submit, ...options }) {
-  const typed = input({ required: true });
+  const typed = retypeField();
+  typed.need(retype !== undefined);
   formDialog({
     ...options,
     danger: true,
-    fields: [h("p", {}, consequence), retype !== undefined && field("Type its name to confirm", typed)],
+    fields: [h("p", {}, consequence), typed.element],
     submit: async () => {
-      if (retype !== undefined && typed.value.trim() !== retype.trim()) throw new Error(`That is not “${retype}”.`);
+      if (retype !== undefined) checkRetyped(typed.control, retype);
       return submit();
     },
   });

@@ -4,7 +4,7 @@ import { get } from "../lib/api.js";
 import { debounce } from "../lib/debounce.js";
 import { h } from "../lib/dom.js";
 import { moveFocus } from "../lib/focus.js";
-import { exchangeName } from "../lib/format.js";
+import { exchangeName, visibleName } from "../lib/format.js";
 import { Live } from "../lib/live.js";
 import { openDialog } from "./dialog.js";
 import { input } from "./form.js";
@@ -30,7 +30,7 @@ export function openFinder() {
     /** @param {string} href @param {string} name @param {string} kind */
     const result = (href, name, kind) => h("a", { href, onclick: close }, h("span", {}, name), muted(kind));
     const results = found.view(([queues, exchanges]) => [
-      queues.items.map(({ vhost, name }) => result(queueHref(vhost, name), name, `queue in ${vhost}`)),
+      queues.items.map(({ vhost, name }) => result(queueHref(vhost, name), visibleName(name), `queue in ${vhost}`)),
       exchanges.items.map(({ vhost, name }) =>
         result(exchangeHref(vhost, name), exchangeName(name), `exchange in ${vhost}`),
       ),

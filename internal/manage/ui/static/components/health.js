@@ -1,8 +1,9 @@
 // The cluster's members, and what their state means for clients.
 
+import { h } from "../lib/dom.js";
 import { bytes, duration, plural } from "../lib/format.js";
 import { notice } from "./states.js";
-import { badge, badges, count, muted } from "./values.js";
+import { badge, badges, code, count, muted } from "./values.js";
 
 /** @type {Record<string, Tone>} */
 const roleTones = { leader: "accent", follower: "muted", unreachable: "bad" };
@@ -29,13 +30,25 @@ export const memberColumns = {
   uptime: { label: "Up for", numeric: true, cell: whileRunning((m) => duration(m.uptime)) },
 };
 
+/** @param {string[]} down @param {number} voters */
+const stoppedNotice = (down, voters) =>
+  notice(
+    "bad",
+    h("strong", {}, "The cluster is stopped, as far as this node can see. "),
+    `Not answering: ${down.join(", ")}. It needs ${Math.floor(voters / 2) + 1} of its ${voters} nodes. `,
+    "Start them with their data folders, or mend the network, and it carries on by itself. ",
+    ["Only if their disks are lost for good, follow the manual's steps for ", code("warren recover"), "."],
+  );
+
 /** @param {Member[]} members */
 export function healthNotice(members) {
   const voters = members.filter((m) => !["nonvoter", "joining"].includes(m.raft_role));
   const down = members.filter((m) => !m.running).map((m) => m.name);
   const spare = voters.filter((m) => m.running).length - Math.floor(voters.length / 2) - 1;
+  if (spare < 0) return stoppedNotice(down, voters.length);
   if (!members.some((m) => m.raft_role === "leader")) {
-    return notice("bad", "The cluster has no leader. Clients wait until a majority of the nodes elects one.");
+    const absent = down.length > 0 && ` Not answering: ${down.join(", ")}.`;
+    return notice("bad", "The cluster has no leader. Clients wait until a majority of the nodes elects one.", absent);
   }
   const margin =
     spare > 0

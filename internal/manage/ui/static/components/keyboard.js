@@ -26,7 +26,7 @@ export function showShortcuts(pages) {
 
 /** @param {number} step */
 function moveAlongRows(step) {
-  const rows = [...document.querySelectorAll("main tbody tr, main details")];
+  const rows = [...document.querySelectorAll("main tbody tr, main .message")];
   moveFocus(
     rows.flatMap((line) => line.querySelector("summary, a, button") ?? []),
     step,

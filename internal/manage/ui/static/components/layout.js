@@ -1,4 +1,5 @@
 import { h } from "../lib/dom.js";
+import { visibleName } from "../lib/format.js";
 
 /** @param {...Child} parts */
 export const stack = (...parts) => h("div", { class: "stack" }, parts);
@@ -18,7 +19,7 @@ export function pageHeader(title, { above, actions } = {}) {
   return h(
     "header",
     { class: "page-header" },
-    h("div", {}, above && h("p", {}, above), h("h1", {}, title)),
+    h("div", {}, above && h("p", {}, above), h("h1", {}, visibleName(title))),
     row(actions),
   );
 }

@@ -23,7 +23,7 @@ const tones = { running: "good", starting: "warn" };
 function lastError(flow) {
   const current = flow.error ?? flow.reason;
   if (current) return h("span", { class: "bad" }, current);
-  return flow.last_error && muted(`${flow.last_error} (${flow.last_error_at})`);
+  return flow.last_error && h("span", { class: "warn" }, `${flow.last_error} (${flow.last_error_at} UTC)`);
 }
 
 /** @type {import("./table.js").Column<Flow>[]} */
@@ -72,7 +72,7 @@ export const restartButton = (route) =>
 /** A parameter's URIs without the login and the query, either of which may hold a password. @param {unknown} uris */
 export const addresses = (uris) =>
   h(
-    "span",
+    "div",
     { class: "pairs" },
     [uris].flat().map((uri) =>
       code(

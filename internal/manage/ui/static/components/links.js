@@ -1,7 +1,7 @@
 // The addresses of objects, and links to them.
 
 import { h } from "../lib/dom.js";
-import { exchangeName } from "../lib/format.js";
+import { exchangeName, visibleName } from "../lib/format.js";
 import { stringify } from "../lib/json.js";
 import { href } from "../lib/router.js";
 
@@ -17,22 +17,33 @@ export const queueHref = (vhost, name) => href(["queues", vhost, name]);
 /** @param {string} vhost @param {string} name */
 export const exchangeHref = (vhost, name) => href(["exchanges", vhost, exchangeSegment(name)]);
 
-/** @param {string} vhost @param {string} exchange @param {string} [key] @param {Table} [headers] */
-export function explainHref(vhost, exchange, key = "", headers = {}) {
-  const hasHeaders = Object.keys(headers).length > 0;
-  return href(["topology"], {
-    vhost,
-    exchange: exchangeSegment(exchange),
-    key,
-    headers: hasHeaders ? stringify(headers) : "",
-  });
-}
+/** @param {Table} [table] */
+const inAddress = (table = {}) => (Object.keys(table).length > 0 ? stringify(table) : "");
+
+/** A message as the explainer's address holds it. @param {string} exchange @param {Draft} message */
+export const explainQuery = (exchange, { key, headers, typed, properties }) => ({
+  exchange: exchangeSegment(exchange),
+  key,
+  headers: inAddress(headers),
+  typed: inAddress(typed),
+  properties: inAddress(properties),
+});
+
+/** @param {string} vhost @param {string} exchange @param {Draft} message */
+export const explainHref = (vhost, exchange, message) =>
+  href(["topology"], { vhost, ...explainQuery(exchange, message) });
 
 /** @param {string} vhost @param {string} name */
-export const queueLink = (vhost, name) => link(queueHref(vhost, name), name);
+export const queueLink = (vhost, name) => link(queueHref(vhost, name), visibleName(name));
 
 /** @param {string} vhost @param {string} name */
 export const exchangeLink = (vhost, name) => link(exchangeHref(vhost, name), exchangeName(name));
+
+/** @param {string} name */
+export const userLink = (name) => link(href(["users", name]), visibleName(name));
+
+/** @param {string} name */
+export const vhostLink = (name) => link(href(["vhosts", name]), visibleName(name));
 
 /** @param {string} name */
 export const connectionLink = (name) => link(href(["connections", name]), name);
@@ -41,10 +52,10 @@ export const connectionLink = (name) => link(href(["connections", name]), name);
 export const channelLink = (name) => link(href(["channels", name]), name);
 
 /** @param {string} vhost @param {string | null | undefined} name */
-export const policyLink = (vhost, name) => name && link(href(["policies"], { vhost, q: name }), name);
+export const policyLink = (vhost, name) => name && link(href(["policies"], { vhost, q: name }), visibleName(name));
 
 /** The line above an object's name. @param {string} label @param {string} list @param {string} [vhost] */
 export const breadcrumb = (label, list, vhost) => [
   link(href([list]), label),
-  vhost && [" in ", link(href([list], { vhost }), vhost)],
+  vhost && [" in ", link(href([list], { vhost }), visibleName(vhost))],
 ];

@@ -3,8 +3,8 @@
 import { ApiError, get } from "../lib/api.js";
 import { debounce } from "../lib/debounce.js";
 import { h } from "../lib/dom.js";
-import { count, nouns, plural } from "../lib/format.js";
-import { Live } from "../lib/live.js";
+import { count, nouns, plural, visibleName } from "../lib/format.js";
+import { Live, refreshAll } from "../lib/live.js";
 import { query, setQuery } from "../lib/router.js";
 import { vhostSelect } from "./choices.js";
 import { checkbox, input } from "./form.js";
@@ -33,7 +33,7 @@ function pagedTable(signal, { noun, route, columns, key, empty, fields }, { page
   /** @param {AbortSignal} request @returns {Promise<Paged<T>>} */
   async function load(request) {
     const page = Number(read("page")) || 1;
-    const filter = { name: read("q").trim(), use_regex: read("regex") && "true" };
+    const filter = { name: read("q").trim(), use_regex: read("regex") && "true", search: "true" };
     const order = { sort: read("sort"), sort_reverse: read("desc") && "true" };
     try {
       return await get(
@@ -94,7 +94,12 @@ export function searchableList(signal, options) {
   regex.box.onchange = filter;
 
   const vhost = options.byVHost && vhostSelect(query("vhost"), { all: true });
-  if (vhost) vhost.onchange = () => change({ vhost: vhost.value });
+  if (vhost) {
+    vhost.onchange = () => {
+      change({ vhost: vhost.value });
+      refreshAll(); // the page's other lists follow it too
+    };
+  }
   return [h("search", {}, row(search, vhost, regex.element)), panel(view)];
 }
 
@@ -103,14 +108,14 @@ export function searchableList(signal, options) {
  * @template T
  * @param {AbortSignal} signal
  * @param {string} title
- * @param {ListOptions<T> & {actions?: Child}} options
+ * @param {ListOptions<T> & {actions?: Child, byVHost?: boolean}} options `byVHost` follows the page's filter
  */
 export function listCard(signal, title, options) {
   /** @type {import("../lib/router.js").Query} */
   const state = {};
   const { view } = pagedTable(signal, options, {
     pageSize: 20,
-    read: (name) => String(state[name] ?? ""),
+    read: (name) => (name === "vhost" && options.byVHost ? query(name) : String(state[name] ?? "")),
     write: (changes) => void Object.assign(state, changes),
   });
   return card(title, view, options.actions);
@@ -120,7 +125,7 @@ export function listCard(signal, title, options) {
 export const vhostColumn = {
   label: "Virtual host",
   sort: "vhost",
-  cell: ({ vhost }) => h("span", { class: "muted" }, vhost),
+  cell: ({ vhost }) => h("span", { class: "muted" }, visibleName(vhost)),
 };
 
 /** @param {{name: string, vhost?: string}} object */

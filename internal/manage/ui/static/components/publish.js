@@ -30,7 +30,7 @@ const headerSuggestions = [
  * The dialog stays open, to send another or to correct the key.
  * @param {string} vhost
  * @param {string} exchange
- * @param {{key?: string, headers?: Table}} [message]
+ * @param {Draft} [message]
  */
 export function publishDialog(vhost, exchange, message = {}) {
   const key = input({ value: message.key });
@@ -39,26 +39,32 @@ export function publishDialog(vhost, exchange, message = {}) {
     ["string", "Text"],
     ["base64", "Base64"],
   ]);
-  const headers = tableEditor("Headers", { initial: message.headers, suggestions: headerSuggestions });
-  const properties = tableEditor("Properties", { suggestions: propertySuggestions });
+  const headers = tableEditor("Headers", {
+    initial: message.headers,
+    typed: message.typed ?? {},
+    suggestions: headerSuggestions,
+  });
+  const properties = tableEditor("Properties", { initial: message.properties, suggestions: propertySuggestions });
   const outcome = h("div", { class: "live", role: "status" });
 
   async function submit() {
     patch(outcome, null);
     const table = headers.read();
-    const typed = encoding.value === "string" && /^\s*[[{]/.test(body.value) && isJSON(body.value);
+    const draft = { key: key.value, headers: table, typed: headers.readTyped(), properties: properties.read() };
+    const looksLikeJSON = encoding.value === "string" && /^\s*[[{]/.test(body.value) && isJSON(body.value);
     const { routed } = await post(path`exchanges/${vhost}/${exchangeSegment(exchange)}/publish`, {
       routing_key: key.value,
       payload: body.value,
       payload_encoding: encoding.value,
       properties: {
         delivery_mode: 2,
-        content_type: typed ? "application/json" : undefined,
+        content_type: looksLikeJSON ? "application/json" : undefined,
         headers: Object.keys(table).length > 0 ? table : undefined,
-        ...properties.read(),
+        ...draft.properties,
       },
+      typed_headers: draft.typed,
     });
-    const why = link(explainHref(vhost, exchange, key.value, table), routed ? "See its way" : "See why");
+    const why = link(explainHref(vhost, exchange, draft), routed ? "See its way" : "See why");
     const when = clock(Date.now());
     patch(
       outcome,

@@ -1,7 +1,11 @@
 // What the pages about queues share.
 
+import { path } from "../lib/api.js";
 import { windowArguments } from "./deduplication.js";
 import { badge, badges } from "./values.js";
+
+/** @param {Named} queue */
+export const queueRoute = ({ vhost, name }) => path`queues/${vhost}/${name}`;
 
 /** @type {import("./table-editor.js").Suggestion[]} */
 export const queueArguments = [
@@ -44,11 +48,26 @@ const notable = {
 /** @param {Queue} queue @param {string} name as in a policy */
 const setting = (queue, name) => queue.arguments[`x-${name}`] ?? queue.effective_policy_definition?.[name];
 
+/** @param {unknown} value */
+const ifText = (value) => (typeof value === "string" ? value : undefined);
+
 /** @param {Queue} queue */
-export function deadLetterExchange(queue) {
-  const name = setting(queue, "dead-letter-exchange");
-  return typeof name === "string" ? name : undefined;
-}
+export const deadLetterExchange = (queue) => ifText(setting(queue, "dead-letter-exchange"));
+
+/** @param {Queue} queue */
+export const deadLetterKey = (queue) => ifText(setting(queue, "dead-letter-routing-key"));
+
+/** The fields of a queue that `messagesHeld` reads. */
+export const heldFields = "messages_ready,messages_unacknowledged,messages_delayed,messages_dlx";
+
+/** All that would go with the queue. @param {Queue} q */
+export const messagesHeld = (q) =>
+  q.messages_ready + q.messages_unacknowledged + q.messages_delayed + (q.messages_dlx ?? 0);
+
+/** What new settings do to the messages that a queue has. */
+export const backlogAdvice =
+  "A new TTL holds for messages that arrive from now on; those already queued keep the expiry that they came with, or none. " +
+  "A lower length limit drops or dead-letters the oldest at once, unless the overflow is reject-publish.";
 
 /** Shows what sets a queue apart from a plain durable one. @param {Queue} queue */
 export function queueFeatures(queue) {

@@ -30,6 +30,18 @@ export function redriveDialog(queue, numbers, started) {
   });
 }
 
+/** Accounts for every message that was not moved. @param {Redrive} redrive */
+function leftBehind({ state, to, total, moved, skipped }) {
+  const why = to
+    ? `“${to}” was deleted`
+    : "a message that was never dead-lettered, or whose queue was deleted, has no queue to go back to. Redrive again, and name one under “To queue”";
+  const gone = state === "done" ? total - moved - skipped : 0;
+  return [
+    skipped > 0 && ` ${plural(skipped, "message")} stayed: ${why}.`,
+    gone > 0 && ` ${plural(gone, "message")} had been consumed or had expired before the redrive got there.`,
+  ];
+}
+
 /** @param {Queue} queue */
 export function redriveCard(queue) {
   if (!queue.redrive) return null;
@@ -37,7 +49,7 @@ export function redriveCard(queue) {
   const running = state === "running";
   const stop = () => remove(route(queue)).then(refreshAll, (error) => toast(messageOf(error)));
   const progress = row(
-    badge(state, running ? "blue" : state === "done" ? "good" : "warn"),
+    badge(state, running ? "blue" : state === "done" && skipped === 0 ? "good" : "warn"),
     running && h("progress", { max: total, value: moved + skipped, "aria-label": "Progress" }),
     h(
       "span",
@@ -45,7 +57,7 @@ export function redriveCard(queue) {
       `Moved ${count(moved)} of ${count(total)} `,
       to ? ["to ", queueLink(queue.vhost, to)] : "back to where they died",
       ".",
-      skipped > 0 && ` ${plural(skipped, "message")} had no queue to go to, and stayed.`,
+      leftBehind(queue.redrive),
       waiting_for && [" Waiting for room in ", queueLink(queue.vhost, waiting_for), "."],
     ),
   );

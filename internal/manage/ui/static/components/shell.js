@@ -8,15 +8,17 @@ import { currentTheme, nextTheme } from "../lib/theme.js";
 import { openFinder } from "./finder.js";
 import { showShortcuts } from "./keyboard.js";
 import { button } from "./layout.js";
+import { link } from "./links.js";
 import { notice } from "./states.js";
 import { toast, toasts } from "./toast.js";
 
 const outage = h("div", { class: "outage", role: "alert" });
 
-/** @param {string | undefined} trouble */
+/** @param {import("../lib/api.js").ApiError | undefined} trouble */
 export function showOutage(trouble) {
-  const advice = " What you see may be out of date. The page keeps trying; any other node shows the same cluster.";
-  patch(outage, trouble && notice("warn", h("strong", {}, trouble), advice));
+  const advice = " What is greyed out is out of date. The page keeps trying; any other node shows the same cluster. ";
+  const nodes = trouble?.status === 503 && may("monitoring") && link(href(["nodes"]), "See which nodes answer");
+  patch(outage, trouble && notice("warn", h("strong", {}, trouble.message), advice, nodes));
 }
 
 export const brand = () =>
@@ -49,11 +51,15 @@ export function shell(pages, onLoggedOut) {
     "quiet",
   );
 
+  // On a narrow screen the menu is folded away behind this.
+  const unfold = button("Menu", () => (unfold.ariaExpanded = String(unfold.ariaExpanded !== "true")), "unfold");
+
   const sidebar = h(
     "aside",
     { class: "sidebar" },
     button("Skip to content", () => main.focus(), "skip"),
     brand(),
+    unfold,
     h(
       "button",
       { type: "button", onclick: openFinder },
@@ -86,6 +92,7 @@ export function shell(pages, onLoggedOut) {
     /** @param {Node} page */
     show(page) {
       drawMenu();
+      unfold.ariaExpanded = "false";
       main.replaceChildren(page);
       main.focus({ preventScroll: true });
       scrollTo(0, 0);

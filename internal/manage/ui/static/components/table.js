@@ -23,7 +23,7 @@ export function table(columns, items, { key, sorting } = {}) {
     h(
       "tr",
       { "data-key": key?.(item) },
-      columns.map((column) => h("td", { class: (column.numeric || !column.label) && "numeric" }, column.cell(item))),
+      columns.map((column) => h("td", { class: cellClass(column) }, column.cell(item))),
     );
   const head = h(
     "thead",
@@ -36,6 +36,9 @@ export function table(columns, items, { key, sorting } = {}) {
   );
   return h("div", { class: "scroll" }, h("table", {}, head, h("tbody", {}, items.map(line))));
 }
+
+/** @template T @param {Column<T>} column */
+const cellClass = ({ label, numeric }) => (label ? numeric && "numeric" : "numeric actions");
 
 /** @template T @param {Column<T>} column @param {Sorting | undefined} sorting */
 function heading({ label, sort, numeric = false }, sorting) {

@@ -1,5 +1,6 @@
-import { path, put, refuseIfTaken } from "../lib/api.js";
+import { checkNewName, path, put } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { reread } from "../lib/edits.js";
 import { href, navigate } from "../lib/router.js";
 import { formDialog } from "./dialog.js";
 import { checkbox, field, input } from "./form.js";
@@ -37,14 +38,16 @@ export function userDialog(user) {
       ),
     ],
     async submit() {
-      if (!user) await refuseIfTaken(path`users/${name.value}`, name.value);
-      const secret = password.value
-        ? { password: password.value }
-        : { password_hash: user?.password_hash, hashing_algorithm: user?.hashing_algorithm };
-      await put(path`users/${user?.name ?? name.value}`, {
-        ...secret,
-        tags: tags.filter(({ box }) => box.checked).map(({ tag }) => tag),
-      });
+      const route = path`users/${user?.name ?? name.value}`;
+      if (!user) await checkNewName(route, name.value);
+      /** @type {Set<string>} */
+      const wanted = new Set(user && (await reread(route)).tags);
+      for (const { tag, box } of tags.filter(({ box }) => box.checked !== box.defaultChecked)) {
+        if (box.checked) wanted.add(tag);
+        else wanted.delete(tag);
+      }
+      // Without a password, the API keeps the one that the user has at that moment.
+      await put(route, { password: password.value || undefined, tags: [...wanted] });
       if (user) return `Saved “${user.name}”.`;
       navigate(href(["users", name.value]));
       return `Created “${name.value}”. Now grant a permission.`;

@@ -1,6 +1,8 @@
-// Calls the HTTP API, and tells the shell when the node stops answering or the session ends.
+// Calls the HTTP API, and tells the shell when the session ends.
 
+import { visibleName } from "./format.js";
 import { isJSON, parse, stringify } from "./json.js";
+import { inPlainWords } from "./reasons.js";
 import { queryString } from "./router.js";
 
 const readTimeoutMillis = 20_000;
@@ -22,8 +24,9 @@ export const messageOf = (error) => (error instanceof Error ? error.message : St
 
 /** Set by the shell. */
 export const watchers = {
-  /** @type {(trouble: string | undefined) => void} */
+  /** @type {(trouble: ApiError | undefined) => void} */
   outage: () => {},
+  /** @type {(error: ApiError) => void} */
   loggedOut: () => {},
 };
 
@@ -49,29 +52,44 @@ export const post = (route, body, signal) => request("POST", route, { body: stri
 /** @param {string} route @param {Record<string, string>} [headers] */
 export const remove = (route, headers) => request("DELETE", route, { headers });
 
-/** Guards a form that creates, as a PUT would silently replace. @param {string} route @param {string} name */
-export async function refuseIfTaken(route, name) {
+/** Gives undefined for what does not exist. @param {string} route @param {import("./router.js").Query} [query] */
+export async function ifPresent(route, query) {
   try {
-    await get(route);
+    return await get(route, query);
   } catch (error) {
-    if (error instanceof ApiError && error.status === 404) return;
+    if (error instanceof ApiError && error.status === 404) return undefined;
     throw error;
   }
-  throw new Error(`The name “${name}” is taken. Choose another, or edit the one that has it.`);
 }
+
+/** Guards a form that creates, as a PUT would silently replace or keep. @param {string} route @param {string} name */
+export async function checkNewName(route, name) {
+  if (name !== name.trim())
+    throw new Error(`The name “${visibleName(name)}” begins or ends with a space, which is easy to miss. Remove it.`);
+  if (await ifPresent(route))
+    throw new Error(`The name “${name}” is taken. Choose another, or edit the one that has it.`);
+}
+
+/** @typedef {{body?: BodyInit, headers?: Record<string, string>, signal?: AbortSignal, patient?: boolean}} Options */
 
 /**
  * @param {string} method
  * @param {string} route below /api
- * @param {{body?: BodyInit, headers?: Record<string, string>, signal?: AbortSignal}} options
+ * @param {Options} options
  * @returns {Promise<any>} the decoded answer, if it has a body
  */
-export async function request(method, route, { body, headers, signal }) {
+export async function request(method, route, options) {
+  const text = await requestText(method, route, options);
+  return text === "" ? undefined : parse(text);
+}
+
+/** @param {string} method @param {string} route @param {Options} options a patient read has no timeout */
+export async function requestText(method, route, { body, headers, signal, patient = false }) {
   // A browser resolves such segments even when encoded, and would address another object.
   if (/\/\.\.?(\/|\?|$)/.test(route))
     throw new Error("A browser cannot address the names “.” and “..”. Use the command line.");
   const writing = method !== "GET";
-  const signals = [signal ?? [], writing ? [] : AbortSignal.timeout(readTimeoutMillis)].flat();
+  const signals = [signal ?? [], writing || patient ? [] : AbortSignal.timeout(readTimeoutMillis)].flat();
   let response, text;
   try {
     response = await fetch(`api/${route}`, {
@@ -84,28 +102,18 @@ export async function request(method, route, { body, headers, signal }) {
     text = await response.text();
   } catch (cause) {
     if (signal?.aborted) throw cause;
-    const error = new ApiError(0, "This node is not answering.", writing);
-    watchers.outage(error.message);
-    throw error;
+    throw new ApiError(0, "This node is not answering.", writing);
   }
-  if (response.ok) {
-    watchers.outage(undefined);
-    return text === "" ? undefined : parse(text);
-  }
+  if (response.ok) return text;
 
   /** @type {{error?: string, reason?: string}} */
   const answer = (isJSON(text) && JSON.parse(text)) || {};
   const error = new ApiError(
     response.status,
-    sentence(answer.reason ?? `The node answered ${response.status}`),
+    inPlainWords(answer.reason ?? `The node answered ${response.status}`),
     writing,
   );
-  watchers.outage(isOutage(error) ? error.message : undefined);
   // The API spells a missing login with a z, and a missing permission with an s.
-  if (answer.error === "not_authorized") watchers.loggedOut();
+  if (answer.error === "not_authorized") watchers.loggedOut(error);
   throw error;
 }
-
-/** @param {string} text */
-const sentence = (text) =>
-  text.replace(/^[a-z]+ /, (word) => word.charAt(0).toUpperCase() + word.slice(1)).replace(/\.?$/, ".");

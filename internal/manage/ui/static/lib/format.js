@@ -39,8 +39,29 @@ export const clock = (millis) => new Date(millis).toLocaleTimeString("en-GB");
 /** Local time, year first. @param {number} millis */
 export const dateTime = (millis) => new Date(millis).toLocaleString("sv-SE");
 
+/** AMQP counts a timestamp in seconds, but many clients write milliseconds or finer. @param {number} stamp */
+export function timestamp(stamp) {
+  const units = ["", "milliseconds", "microseconds", "nanoseconds"];
+  // Read as seconds, 10¹¹ would be past the year 5000.
+  const power = Math.max(
+    0,
+    [1e11, 1e14, 1e17, Infinity].findIndex((limit) => Math.abs(stamp) < limit),
+  );
+  return dateTime((1000 * stamp) / 1000 ** power) + (power > 0 ? ` (read as ${units[power]})` : "");
+}
+
+/** Gives a clause a capital and a full stop. @param {string} text */
+export const sentence = (text) =>
+  text
+    .trim()
+    .replace(/^[a-z]+ /, (word) => word.charAt(0).toUpperCase() + word.slice(1))
+    .replace(/[.?]?$/, (mark) => mark || ".");
+
+/** Marks the spaces at a name's ends, which a page would hide. @param {string} name */
+export const visibleName = (name) => name.replace(/^\s+|\s+$/g, (spaces) => "␣".repeat(spaces.length));
+
 /** @param {string} name */
-export const exchangeName = (name) => name || "(default)";
+export const exchangeName = (name) => visibleName(name) || "(default)";
 
 /** @param {string} text @param {number} length */
 export const shorten = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);

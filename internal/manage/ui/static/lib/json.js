@@ -26,8 +26,17 @@ export function stringify(value, indent) {
 
 /** Lists a table's names, each with its value as JSON text. @param {Table} table @returns {[string, string][]} */
 export function literals(table) {
-  return Object.entries(table).map(([name, value]) => [name, spellings.get(table)?.get(name) ?? stringify(value)]);
+  return Object.entries(table)
+    .filter(([, value]) => value !== undefined)
+    .map(([name, value]) => [name, spellings.get(table)?.get(name) ?? stringify(value)]);
 }
+
+/** The reverse of `literals`. @param {Iterable<[string, string]>} entries @returns {Table} */
+export const fromLiterals = (entries) =>
+  parse(`{${[...entries].map(([name, literal]) => `${JSON.stringify(name)}:${literal}`).join(",")}}`);
+
+/** A copy without some names. @param {Table} table @param {...string} names */
+export const without = (table, ...names) => fromLiterals(literals(table).filter(([name]) => !names.includes(name)));
 
 /** @param {string} text */
 export function isJSON(text) {

@@ -1,14 +1,21 @@
 // Keeps parts of a page current.
 
 import { errorState } from "../components/states.js";
-import { isOutage } from "./api.js";
+import { ApiError, isOutage, watchers } from "./api.js";
 import { h, patch } from "./dom.js";
+import { clock } from "./format.js";
 
 const refreshMillis = 5000;
 const retryMillis = 2000;
 
-/** @type {Set<{refresh: () => Promise<void>, repeats: boolean}>} */
+/** A value is marked as old once its successor has been awaited for this long. */
+const overdueMillis = 4000;
+
+/** @type {Set<{refresh: () => Promise<void>, repeats: boolean, outage: ApiError | undefined}>} */
 const running = new Set();
+
+/** The shell warns for as long as any part of the page cannot be loaded. */
+const reportOutage = () => watchers.outage([...running].find((live) => live.outage)?.outage);
 
 /** Reloads everything on the screen, as after a change. */
 export function refreshAll() {
@@ -32,6 +39,10 @@ export class Live {
   #watchers = [];
   #request = new AbortController();
   #timer = 0;
+  #loadedAt = 0;
+  #old = false;
+  /** Why the last load failed, if trying again may help. @type {ApiError | undefined} */
+  outage;
   #page;
   #load;
 
@@ -48,6 +59,7 @@ export class Live {
     page.addEventListener("abort", () => {
       running.delete(this);
       this.#cancel();
+      reportOutage();
     });
     void this.refresh();
   }
@@ -61,17 +73,25 @@ export class Live {
   async refresh() {
     this.#cancel();
     if (this.#page.aborted) return;
-    const { signal } = (this.#request = new AbortController());
+    this.#request = new AbortController();
+    const { signal } = this.#request;
     const started = performance.now();
+    const slept = this.repeats && Date.now() - this.#loadedAt > 60_000;
+    this.#timer = setTimeout(() => this.#markOld(), slept ? 0 : overdueMillis);
     const outcome = await this.#load(signal).then(
       (value) => ({ value }),
       (/** @type {unknown} */ error) => ({ error }),
     );
     if (signal.aborted) return;
+    clearTimeout(this.#timer);
 
-    // The last good value stays through an outage, under the shell's warning.
+    // The last good value stays through an outage, marked as old.
     const outage = "error" in outcome && isOutage(outcome.error);
     if (!outage || !this.#state || "error" in this.#state) this.#state = outcome;
+    if ("value" in outcome) this.#loadedAt = Date.now();
+    this.#old = outage;
+    this.outage = outage && outcome.error instanceof ApiError ? outcome.error : undefined;
+    reportOutage();
     if (outage || this.repeats) {
       // A costly list is asked for less often, so that watching it takes a small share of a node's time.
       const wait = outage ? retryMillis : Math.max(refreshMillis, 20 * Math.min(performance.now() - started, 1500));
@@ -81,6 +101,11 @@ export class Live {
     }
     for (const view of this.#views) view();
     if ("value" in outcome) for (const watcher of this.#watchers) watcher(outcome.value);
+  }
+
+  #markOld() {
+    this.#old = true;
+    for (const view of this.#views) view();
   }
 
   /** Calls `watcher` with each value that arrives. @param {(value: T) => void} watcher */
@@ -118,6 +143,8 @@ export class Live {
     const update = () => {
       const state = this.#state;
       element.ariaBusy = String(!state);
+      if (this.#old && state && "value" in state) element.dataset.old = `Out of date: as of ${clock(this.#loadedAt)}`;
+      else delete element.dataset.old;
       if (state && "value" in state) patch(element, draw(state.value));
       else if (quiet) patch(element, null);
       else patch(element, state ? errorState(state.error) : h("div", { class: "state muted" }, "Loading…"));

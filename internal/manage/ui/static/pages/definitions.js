@@ -6,30 +6,64 @@ import { field, form } from "../components/form.js";
 import { button, card, columns, padded, pageHeader, stack } from "../components/layout.js";
 import { notice } from "../components/states.js";
 import { table } from "../components/table.js";
-import { code, count } from "../components/values.js";
-import { inVHost, request } from "../lib/api.js";
+import { badge, code, count, muted } from "../components/values.js";
+import { inVHost, request, requestText } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
-import { dateTime } from "../lib/format.js";
-import { queryString } from "../lib/router.js";
+import { saveFile } from "../lib/download.js";
+import { dateTime, plural } from "../lib/format.js";
+import { session } from "../lib/session.js";
 
 function exportCard() {
   const vhost = vhostSelect("", { all: true });
-  const download = h("a", { class: "button", download: true }, "Download");
-  vhost.onchange = () => {
-    const file = `warren-definitions-${dateTime(Date.now()).slice(0, 10)}.json`;
-    download.href = `api/${inVHost("definitions", vhost.value)}${queryString({ download: file })}`;
-  };
-  vhost.dispatchEvent(new Event("change"));
+  async function submit() {
+    const scope = vhost.value ? `vhost-${encodeURIComponent(vhost.value)}` : "cluster";
+    const text = await requestText("GET", inVHost("definitions", vhost.value), { patient: true });
+    saveFile(`warren-${scope}-${dateTime(Date.now()).slice(0, 10)}.json`, text);
+  }
   const about =
     "The topology, policies and parameters, without messages, in RabbitMQ's format. An export of all virtual hosts also holds the users and their password hashes: keep it secret.";
-  return card(
-    "Export",
-    padded(stack(h("p", { class: "muted" }, about), field("Export from", vhost), h("div", {}, download))),
-  );
+  const fields = [h("p", { class: "muted" }, about), field("Export from", vhost)];
+  return card("Export", padded(form({ fields, action: "Download", submit })));
+}
+
+const shownChanges = 100;
+
+/** @param {ImportChange} change */
+const isOwnLogin = ({ list, name, action }) => list === "users" && name === session.name && action === "updated";
+
+/** The API lists what is replaced first. @param {ImportChange[]} changes @param {boolean} dryRun */
+function changeTable(changes, dryRun) {
+  const verbs = dryRun ? { created: "create", updated: "replace" } : { created: "created", updated: "replaced" };
+  /** @type {import("../components/table.js").Column<ImportChange>[]} */
+  const columns = [
+    { label: "Change", cell: (c) => badge(verbs[c.action], c.action === "created" ? "good" : "warn") },
+    { label: "Kind", cell: (c) => c.list.replaceAll("_", " ") },
+    { label: "Name", cell: (c) => [code(c.name), " ", isOwnLogin(c) && badge("you", "bad")] },
+    { label: "Virtual host", cell: (c) => muted(c.vhost) },
+  ];
+  const replaced = changes.filter(({ action }) => action === "updated").length;
+  const shown = changes.slice(0, Math.max(shownChanges, replaced));
+  return [
+    shown.length > 0 && table(columns, shown),
+    shown.length < changes.length && padded(muted("The counts above include more than is listed here.")),
+  ];
+}
+
+/** @param {ImportReport} plan */
+const ownLoginWarning = ({ changes }) =>
+  changes?.some(isOwnLogin) &&
+  `This replaces your own login, “${session.name}”, with the file's password and tags. If they differ, you are logged out. `;
+
+/** @param {ImportReport} plan */
+function consequenceOf(plan) {
+  /** @param {"created" | "updated"} action */
+  const total = (action) => Object.values(plan.counts).reduce((sum, tally) => sum + tally[action], 0);
+  const tally = `It creates ${plural(total("created"), "entry")} and replaces ${plural(total("updated"), "entry")}.`;
+  return [ownLoginWarning(plan), `${tally} Nothing is deleted.`];
 }
 
 /** @param {ImportReport} report */
-function reportTables({ counts, skipped, ignored, dry_run }) {
+function reportTables({ counts, changes, skipped, ignored, dry_run }) {
   const tallies = Object.entries(counts).map(([list, tally]) => ({ list, ...tally }));
   /** @param {string} label @param {ImportNote[] | null} list */
   const notes = (label, list) =>
@@ -53,6 +87,7 @@ function reportTables({ counts, skipped, ignored, dry_run }) {
       ],
       tallies,
     ),
+    changeTable(changes ?? [], dry_run),
     notes("Skipped", skipped),
     notes("Ignored", ignored),
   ];
@@ -75,7 +110,7 @@ function importCard(outcome) {
     const confirm = () =>
       confirmDialog({
         title: `Import ${chosen.name}?`,
-        consequence: "Users, permissions, policies and parameters of the same name are replaced. Nothing is deleted.",
+        consequence: consequenceOf(plan),
         action: "Import",
         async submit() {
           const report = await request("POST", `${route}?report=true`, { body });
@@ -83,7 +118,9 @@ function importCard(outcome) {
           return "Definitions imported.";
         },
       });
-    patch(outcome, card(`Dry run of ${chosen.name}`, reportTables(plan), button("Import", confirm, "primary")));
+    const warning = ownLoginWarning(plan);
+    const dryRun = card(`Dry run of ${chosen.name}`, reportTables(plan), button("Import", confirm, "primary"));
+    patch(outcome, stack(warning && notice("bad", warning), dryRun));
   }
 
   const fields = [

@@ -1,6 +1,8 @@
 import { bindDialog, bindingKey, destinationColumn, ruleColumns, sourceColumn } from "../components/bindings.js";
+import { deadLetterSourcesWarning } from "../components/dead-letter-paths.js";
 import { windowFact } from "../components/deduplication.js";
-import { confirmDialog } from "../components/dialog.js";
+import { destroyDialog } from "../components/destroy.js";
+import { dropsCard } from "../components/drops.js";
 import { button, card, columns, facts, linkButton, padded, pageHeader } from "../components/layout.js";
 import { breadcrumb, exchangeLink, exchangeSegment, policyLink } from "../components/links.js";
 import { listCard } from "../components/list.js";
@@ -20,14 +22,20 @@ const series = [
   { label: "Out", tone: "blue", counter: "publish_out" },
 ];
 
-/** @param {Exchange} exchange */
-function deleteExchange({ vhost, name, messages_delayed: held = 0 }) {
-  const lost = held > 0 ? `The ${plural(held, "delayed message")} that it holds will be gone for good. ` : "";
-  confirmDialog({
+/** @param {Named} exchange */
+function deleteExchange({ vhost, name }) {
+  const warning = deadLetterSourcesWarning({ vhost, name }, "exchange");
+  void destroyDialog({
     title: `Delete ${name}?`,
-    consequence: `${lost}Its bindings go with it, and publishing to it will fail. Queues keep their messages.`,
-    retype: held > 0 ? name : undefined,
     action: "Delete",
+    name,
+    async survey() {
+      const { messages_delayed: messages = 0 } = await get(path`exchanges/${vhost}/${name}`);
+      const lost =
+        messages > 0 ? `The ${plural(messages, "delayed message")} that it holds will be gone for good. ` : "";
+      const consequence = `${lost}Its bindings go with it, and publishing to it will fail. Queues keep their messages.`;
+      return { messages, consequence, warning: await warning };
+    },
     async submit() {
       await remove(path`exchanges/${vhost}/${name}`);
       navigate(href(["exchanges"]));
@@ -97,6 +105,7 @@ export function exchangePage(signal, vhost, segment) {
       exchange.view(warningNotices, { quiet: true }),
       strays > 0 && unroutableCard(signal, vhost, name),
       columns(rateChart(exchange, series), card("Settings", exchange.view(settings))),
+      exchange.view(dropsCard, { quiet: true }),
       name !== "" && bindings(signal, vhost, name),
       strays === 0 && unroutableCard(signal, vhost, name),
     ]),

@@ -1,13 +1,14 @@
 import { vhostField } from "../components/choices.js";
 import { windowArguments } from "../components/deduplication.js";
 import { formDialog } from "../components/dialog.js";
+import { droppedColumn } from "../components/drops.js";
 import { checkbox, field, input, select, sideBySide } from "../components/form.js";
 import { button, pageHeader, row } from "../components/layout.js";
 import { exchangeLink } from "../components/links.js";
 import { nameKey, searchableList, vhostColumn } from "../components/list.js";
 import { tableEditor } from "../components/table-editor.js";
 import { badge, badges, rate } from "../components/values.js";
-import { inVHost, path, put } from "../lib/api.js";
+import { checkNewName, inVHost, path, put } from "../lib/api.js";
 import { count } from "../lib/format.js";
 
 /** @type {[string, string][]} */
@@ -49,6 +50,7 @@ const columns = [
   vhostColumn,
   { label: "Type", sort: "type", cell: (x) => x.type },
   { label: "Features", cell: features },
+  droppedColumn,
   { label: "In", sort: "message_stats.publish_in_details.rate", numeric: true, cell: (x) => rate(x, "publish_in") },
   { label: "Out", sort: "message_stats.publish_out_details.rate", numeric: true, cell: (x) => rate(x, "publish_out") },
 ];
@@ -71,14 +73,16 @@ function newExchange() {
       args.element,
     ],
     async submit() {
-      await put(path`exchanges/${vhost.control.value}/${name.value}`, {
+      const route = path`exchanges/${vhost.control.value}/${name.value}`;
+      await checkNewName(route, name.value);
+      await put(route, {
         type: type.value,
         durable: durable.box.checked,
         auto_delete: autoDelete.box.checked,
         internal: internal.box.checked,
         arguments: args.read(),
       });
-      return `Exchange “${name.value}” is ready.`;
+      return `Created “${name.value}”.`;
     },
   });
 }

@@ -1,9 +1,11 @@
 // Federation links, and the upstreams that they draw from.
 
-import { nameField, vhostField } from "../components/choices.js";
+import { vhostField } from "../components/choices.js";
 import { formDialog } from "../components/dialog.js";
 import { field, input, sideBySide } from "../components/form.js";
 import { button, card, pageHeader } from "../components/layout.js";
+import { buffersAreKept, leftBuffers } from "../components/link-buffers.js";
+import { leftoverPolicies, linkDialog, upstreams } from "../components/link-policies.js";
 import {
   addresses,
   deleteParameter,
@@ -17,11 +19,11 @@ import { listCard, nameKey, vhostColumn } from "../components/list.js";
 import { emptyState } from "../components/states.js";
 import { tableEditor } from "../components/table-editor.js";
 import { pairs } from "../components/values.js";
-import { get, path, put, refuseIfTaken } from "../lib/api.js";
+import { checkNewName, get, path, put } from "../lib/api.js";
+import { reread, withEdits } from "../lib/edits.js";
+import { without } from "../lib/json.js";
 import { Live } from "../lib/live.js";
 import { may } from "../lib/session.js";
-
-const upstreams = "parameters/federation-upstream";
 
 /** @type {import("../components/table-editor.js").Suggestion[]} */
 const options = [
@@ -35,7 +37,7 @@ const options = [
 
 /** @param {Parameter} [upstream] to edit */
 function upstreamDialog(upstream) {
-  const { uri: present, ...initial } = upstream?.value ?? {};
+  const initial = without(upstream?.value ?? {}, "uri");
   const name = input({ required: true, value: upstream?.name, readonly: upstream !== undefined });
   const vhost = vhostField(upstream?.vhost);
   vhost.control.disabled = upstream !== undefined;
@@ -50,43 +52,10 @@ function upstreamDialog(upstream) {
     fields: [sideBySide(field("Name", name), vhost.element), field("URI", uri, hint), rest.element],
     async submit() {
       const route = upstreams + path`/${vhost.control.value}/${name.value}`;
-      if (!upstream) await refuseIfTaken(route, name.value);
-      await put(route, { value: { ...rest.read(), uri: parseURIs(uri.value) || present } });
+      if (!upstream) await checkNewName(route, name.value);
+      const edited = Object.assign(rest.read(), { uri: parseURIs(uri.value) || undefined });
+      await put(route, { value: withEdits(initial, edited, upstream ? (await reread(route)).value : {}) });
       return upstream ? `Saved “${name.value}”.` : `Saved “${name.value}”. Now link an exchange to it.`;
-    },
-  });
-}
-
-/** @param {Parameter} upstream */
-function linkDialog({ vhost, name: upstream }) {
-  const exchange = nameField("Exchange", () => ["exchanges", vhost], { required: true });
-  formDialog({
-    title: `Link an exchange to ${upstream}`,
-    action: "Link",
-    fields: [
-      exchange.element,
-      "It will also get what is published to the upstream's exchange. This adds a policy; delete that to end the link.",
-    ],
-    async submit() {
-      const name = exchange.control.value;
-      /** @type {Exchange} */
-      const { policy, internal } = await get(path`exchanges/${vhost}/${name}`).catch((error) => {
-        throw error.status === 404
-          ? new Error(`There is no exchange “${name}” in “${vhost}”. Create it first.`)
-          : error;
-      });
-      if (internal || name === "amq.default")
-        throw new Error("The default exchange and internal exchanges cannot be linked.");
-      // Only one policy applies to an exchange, so a second would displace the first or do nothing.
-      if (policy)
-        throw new Error(
-          `The policy “${policy}” applies to this exchange. Add federation-upstream to that policy instead.`,
-        );
-      const route = path`policies/${vhost}/${`federate-${name}`}`;
-      await refuseIfTaken(route, `federate-${name}`);
-      const pattern = `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
-      await put(route, { pattern, "apply-to": "exchanges", definition: { "federation-upstream": upstream } });
-      return `Linked “${name}” to “${upstream}”.`;
     },
   });
 }
@@ -98,7 +67,7 @@ const upstreamColumns = [
   { label: "URI", cell: (u) => addresses(u.value.uri) },
   {
     label: "Options",
-    cell: (u) => pairs(Object.fromEntries(Object.entries(u.value).filter(([key]) => key !== "uri"))),
+    cell: (u) => pairs(without(u.value, "uri")),
   },
   {
     label: "",
@@ -107,12 +76,7 @@ const upstreamColumns = [
       button("Edit", () => upstreamDialog(u), "quiet"),
       button(
         "Delete",
-        () =>
-          deleteParameter(
-            u,
-            "upstream",
-            "Its links end, and messages that wait for them at the other site may be dropped.",
-          ),
+        () => deleteParameter(u, "upstream", `Its links end, and the policies that name it stay. ${buffersAreKept}`),
         "quiet danger",
       ),
     ],
@@ -130,7 +94,8 @@ const linkColumns = [
   ...flowColumns,
   {
     label: "",
-    cell: (l) => l.node && restartButton(path`federation-links/vhost/${l.vhost}/${l.id}/${l.node}/restart`),
+    cell: (l) =>
+      may("monitoring") && l.node && restartButton(path`federation-links/vhost/${l.vhost}/${l.id}/${l.node}/restart`),
   },
 ];
 
@@ -154,7 +119,9 @@ export const federationPage = (signal) => [
   pageHeader("Federation", {
     actions: may("policymaker") && button("New upstream", () => upstreamDialog(), "primary"),
   }),
-  may("monitoring") && linksCard(signal),
+  leftoverPolicies(signal),
+  linksCard(signal),
+  leftBuffers(signal, "federation"),
   may("policymaker") &&
     listCard(signal, "Upstreams", {
       noun: "upstream",

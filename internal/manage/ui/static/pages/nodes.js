@@ -2,6 +2,7 @@ import { alarmNotices, healthNotice, memberColumns } from "../components/health.
 import { card, columns, facts, padded, pageHeader, panel, stack } from "../components/layout.js";
 import { nameKey } from "../components/list.js";
 import { table } from "../components/table.js";
+import { upgradeView } from "../components/upgrade.js";
 import { code } from "../components/values.js";
 import { get } from "../lib/api.js";
 import { bytes, count } from "../lib/format.js";
@@ -15,24 +16,29 @@ const resources = (m) =>
     m.fd_total > 0 && ["Open files", `${count(m.fd_used)} of ${count(m.fd_total)}`],
   ]);
 
-/** @param {[Member[], Overview]} state */
-function draw([members, overview]) {
-  const listeners = facts(overview.listeners.map((l) => [l.protocol, code(`${l.ip_address} port ${l.port}`)]));
-  return stack(
-    alarmNotices(overview),
-    healthNotice(members),
+/** @param {Member[]} members */
+const draw = (members) =>
+  stack(
     panel(table(Object.values(memberColumns), members, { key: nameKey })),
-    columns(
-      members.map((m) => m.running && m.mem_used > 0 && card(`Resources of ${m.name}`, padded(resources(m)))),
-      card(`Listeners of ${overview.node}`, padded(listeners)),
-    ),
+    columns(members.map((m) => m.running && m.mem_used > 0 && card(`Resources of ${m.name}`, padded(resources(m))))),
   );
-}
 
-/** @param {AbortSignal} signal */
+/** @param {Overview} overview */
+const listeners = ({ node, listeners: all }) =>
+  card(`Listeners of ${node}`, padded(facts(all.map((l) => [l.protocol, code(`${l.ip_address} port ${l.port}`)]))));
+
+/** The members load apart from the rest, because only they can be read without a majority. @param {AbortSignal} signal */
 export function nodesPage(signal) {
-  const cluster = new Live(signal, (request) =>
-    Promise.all([get("nodes", {}, request), get("overview", { columns: "node,alarms,listeners" }, request)]),
-  );
-  return [pageHeader("Nodes"), cluster.view(draw)];
+  /** @type {Live<Member[]>} */
+  const members = new Live(signal, (request) => get("nodes", {}, request));
+  /** @type {Live<Overview>} */
+  const overview = new Live(signal, (request) => get("overview", { columns: "node,alarms,listeners" }, request));
+  return [
+    pageHeader("Nodes"),
+    overview.view((o) => o.alarms.length > 0 && stack(alarmNotices(o)), { quiet: true }),
+    members.view(healthNotice, { quiet: true }),
+    upgradeView(signal),
+    members.view(draw),
+    overview.view(listeners, { quiet: true }),
+  ];
 }

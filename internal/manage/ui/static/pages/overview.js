@@ -1,3 +1,5 @@
+import { deadLettersHref, waitingReason } from "../components/dead-letters.js";
+import { dropsCard } from "../components/drops.js";
 import { alarmNotices, healthNotice, memberColumns } from "../components/health.js";
 import { historyCharts, historyQuery, spanSelect } from "../components/history.js";
 import { card, columns, pageHeader, stack, stats } from "../components/layout.js";
@@ -6,8 +8,10 @@ import { nameKey, vhostColumn } from "../components/list.js";
 import { emptyState } from "../components/states.js";
 import { table } from "../components/table.js";
 import { depthChart, rateChart } from "../components/traffic.js";
+import { upgradeView } from "../components/upgrade.js";
 import { badge, count, muted, rate } from "../components/values.js";
 import { get } from "../lib/api.js";
+import { visibleName } from "../lib/format.js";
 import { Live } from "../lib/live.js";
 import { href } from "../lib/router.js";
 import { may } from "../lib/session.js";
@@ -61,6 +65,24 @@ const unroutableColumns = [
   { label: "Samples", numeric: true, cell: (x) => count(x.unroutable_samples) },
 ];
 
+/** @type {import("../components/table.js").Column<Queue>[]} */
+const waitingColumns = [
+  { label: "Queue", cell: (q) => link(deadLettersHref(q), visibleName(q.name)) },
+  vhostColumn,
+  { label: "Why", cell: waitingReason },
+  { label: "Waiting", numeric: true, cell: (q) => count(q.messages_dlx) },
+];
+
+/** Nothing, while none waits. @param {AbortSignal} signal */
+function waitingDeadLetters(signal) {
+  const all = () => link(href(["queues"], { sort: "messages_dlx", desc: 1 }), "All queues");
+  return leaders(signal, "queues", "messages_dlx", "dead_letters_waiting_for").view(
+    (queues) =>
+      queues.length > 0 && card("Waiting dead letters", table(waitingColumns, queues, { key: nameKey }), all()),
+    { quiet: true },
+  );
+}
+
 /** @param {AbortSignal} signal */
 function attention(signal) {
   const backlogs = leaders(signal, "queues", "messages_ready", "consumers,type").view((queues) =>
@@ -93,9 +115,12 @@ export function overviewPage(signal) {
   return [
     pageHeader("Overview", { actions: [identity, monitor && spanSelect(() => overview.refresh())] }),
     members && members.view(healthNotice, { quiet: true }),
+    upgradeView(signal),
     overview.view((o) => stack(alarmNotices(o), figures(o))),
+    waitingDeadLetters(signal),
     columns(charts),
     attention(signal),
+    overview.view(dropsCard, { quiet: true }),
     members &&
       card(
         "Nodes",

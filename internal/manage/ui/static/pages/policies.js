@@ -3,10 +3,12 @@ import { confirmDialog, formDialog } from "../components/dialog.js";
 import { field, input, select, sideBySide } from "../components/form.js";
 import { button, pageHeader } from "../components/layout.js";
 import { listCard, nameKey, searchableList, vhostColumn } from "../components/list.js";
-import { queueArguments } from "../components/queues.js";
+import { backlogAdvice, queueArguments } from "../components/queues.js";
 import { tableEditor } from "../components/table-editor.js";
-import { code, pairs } from "../components/values.js";
-import { inVHost, path, put, refuseIfTaken, remove } from "../lib/api.js";
+import { code, muted, pairs } from "../components/values.js";
+import { checkNewName, inVHost, path, put, remove } from "../lib/api.js";
+import { reread, withEdits } from "../lib/edits.js";
+import { visibleName } from "../lib/format.js";
 import { may } from "../lib/session.js";
 
 /** @typedef {import("../components/table-editor.js").Suggestion} Suggestion */
@@ -49,6 +51,8 @@ function edit(kind, policy) {
   const target = select(kind.targets, policy?.["apply-to"] ?? "queues");
   const priority = input({ type: "number", required: true, value: policy?.priority ?? 0 });
   const definition = tableEditor("Definition", { initial: policy?.definition, suggestions: kind.keys });
+  const scope = () => ({ pattern: pattern.value, "apply-to": target.value, priority: priority.valueAsNumber });
+  const shownScope = scope();
   formDialog({
     title: `${policy ? "Edit" : "New"} ${kind.noun}`,
     action: "Save",
@@ -61,17 +65,16 @@ function edit(kind, policy) {
       ),
       sideBySide(field("Applies to", target), field("Priority", priority)),
       definition.element,
+      muted(backlogAdvice),
     ],
     async submit() {
-      const body = {
-        pattern: pattern.value,
-        "apply-to": target.value,
-        priority: priority.valueAsNumber,
-        definition: definition.read(),
-      };
       const route = kind.route + path`/${vhost.control.value}/${name.value}`;
-      if (!policy) await refuseIfTaken(route, name.value);
-      await put(route, body);
+      if (!policy) await checkNewName(route, name.value);
+      const current = policy ? await reread(route) : { ...scope(), definition: {} };
+      await put(route, {
+        ...withEdits(shownScope, scope(), current),
+        definition: withEdits(policy?.definition ?? {}, definition.read(), current.definition),
+      });
       return `Saved “${name.value}”.`;
     },
   });
@@ -94,7 +97,7 @@ const list = (kind, empty) => ({
   key: nameKey,
   empty,
   columns: [
-    { label: "Name", sort: "name", cell: (p) => p.name },
+    { label: "Name", sort: "name", cell: (p) => visibleName(p.name) },
     vhostColumn,
     { label: "Pattern", sort: "pattern", cell: (p) => code(p.pattern) },
     { label: "Applies to", sort: "apply-to", cell: (p) => p["apply-to"] },
@@ -120,6 +123,7 @@ export const policiesPage = (signal) => [
   }),
   listCard(signal, "Operator policies", {
     ...list(operator, "They set limits that no policy or argument can raise."),
+    byVHost: true,
     actions: may(operator.editor) && button("New operator policy", () => edit(operator)),
   }),
 ];

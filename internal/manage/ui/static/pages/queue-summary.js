@@ -1,16 +1,19 @@
 import { argumentsDialog } from "../components/arguments-dialog.js";
 import { bindDialog, bindingKey, ruleColumns, sourceColumn } from "../components/bindings.js";
 import { consumerColumns, consumerKey } from "../components/consumers.js";
+import { deadEnd, deadLetterFields } from "../components/dead-letter-paths.js";
 import { windowFact } from "../components/deduplication.js";
+import { openAfter } from "../components/dialog.js";
+import { dropsCard } from "../components/drops.js";
 import { button, card, columns, facts, padded } from "../components/layout.js";
 import { connectionLink, exchangeLink, policyLink } from "../components/links.js";
 import { listCard } from "../components/list.js";
-import { deadLetterExchange } from "../components/queues.js";
+import { deadLetterExchange, queueRoute } from "../components/queues.js";
 import { emptyState, notice, warningNotices } from "../components/states.js";
 import { table } from "../components/table.js";
 import { depthChart, rateChart } from "../components/traffic.js";
 import { muted, pairs } from "../components/values.js";
-import { ApiError, get, path } from "../lib/api.js";
+import { get, path } from "../lib/api.js";
 import { count } from "../lib/format.js";
 import { Live } from "../lib/live.js";
 
@@ -55,27 +58,19 @@ function consumers({ consumer_details: all = [] }) {
   ];
 }
 
-/** The broker takes any name for a dead-letter exchange. @param {AbortSignal} signal @param {string} vhost @param {string} name */
-function deadLetterWarning(signal, vhost, name) {
-  const missing = new Live(signal, async (request) => {
-    const columns = "arguments,effective_policy_definition";
-    const target = deadLetterExchange(await get(path`queues/${vhost}/${name}`, { columns }, request));
-    if (!target) return undefined;
-    return get(path`exchanges/${vhost}/${target}`, { columns: "name" }, request).then(
-      () => undefined,
-      (error) => (error instanceof ApiError && error.status === 404 ? target : undefined),
-    );
+/** The broker takes any name for a dead-letter exchange. @param {AbortSignal} signal @param {string} route */
+function deadEndWarning(signal, route) {
+  const reason = new Live(signal, async (request) => {
+    /** @type {Queue} */
+    const queue = await get(route, { columns: `${deadLetterFields},messages_dlx` }, request);
+    return queue.messages_dlx ? undefined : deadEnd(queue, request); // those that wait give their own reason
   });
-  const advice = "so its dead letters reach no queue. Declare the exchange, or name another.";
-  return missing.view(
-    (target) => target && notice("warn", `Its dead-letter exchange “${target}” does not exist, ${advice}`),
-    { quiet: true },
-  );
+  return reason.view((text) => text && notice("warn", text), { quiet: true });
 }
 
 /** @param {import("./queue.js").QueueContext} context */
 export const queueSummary = ({ signal, vhost, name, queue }) => [
-  deadLetterWarning(signal, vhost, name),
+  deadEndWarning(signal, queueRoute({ vhost, name })),
   queue.view(warningNotices, { quiet: true }),
   columns(
     depthChart(queue, (q) => q),
@@ -85,7 +80,7 @@ export const queueSummary = ({ signal, vhost, name, queue }) => [
     card(
       "Settings",
       queue.view(settings),
-      queue.view((q) => button("Change arguments", () => argumentsDialog(q)), { quiet: true }),
+      button("Change arguments", () => openAfter(get(queueRoute({ vhost, name })), argumentsDialog)),
     ),
     listCard(signal, "Bindings", {
       noun: "binding",
@@ -96,5 +91,6 @@ export const queueSummary = ({ signal, vhost, name, queue }) => [
       actions: button("Bind", () => bindDialog({ vhost, destination: name })),
     }),
   ),
+  queue.view(dropsCard, { quiet: true }),
   card("Consumers", queue.view(consumers)),
 ];

@@ -1,25 +1,29 @@
 // One queue. A feature adds itself to `tabs` or `actions`.
 
-import { confirmDialog } from "../components/dialog.js";
+import { deadLetterSourcesWarning } from "../components/dead-letter-paths.js";
+import { waitingNotice } from "../components/dead-letters.js";
+import { destroyDialog } from "../components/destroy.js";
 import { button, pageHeader, stats } from "../components/layout.js";
 import { breadcrumb } from "../components/links.js";
 import { publishDialog } from "../components/publish.js";
+import { heldFields, messagesHeld, queueRoute } from "../components/queues.js";
 import { redriveCard, redriveDialog } from "../components/redrive.js";
 import { bytes, count, rate } from "../components/values.js";
-import { get, path, remove } from "../lib/api.js";
+import { get, remove } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { Live } from "../lib/live.js";
 import { href, navigate, query } from "../lib/router.js";
-import { queueMessages } from "./queue-messages.js";
+import { readyMessages, waitingDeadLetters } from "./queue-messages.js";
 import { queueSummary } from "./queue-summary.js";
 
 /** @typedef {{signal: AbortSignal, vhost: string, name: string, queue: Live<Queue>}} QueueContext */
 
-/** @type {{id: string, label: string, render: (context: QueueContext) => Child}[]} */
+/** @type {{id: string, label: string, notForStreams?: boolean, render: (context: QueueContext) => Child}[]} */
 const tabs = [
   { id: "", label: "Summary", render: queueSummary },
-  { id: "messages", label: "Messages", render: queueMessages },
+  { id: "messages", label: "Messages", render: readyMessages },
+  { id: "dead-letters", label: "Dead letters", notForStreams: true, render: waitingDeadLetters },
 ];
 
 /** @type {{label: string, style?: string, notForStreams?: boolean, run: (queue: Queue) => void}[]} */
@@ -30,28 +34,49 @@ const actions = [
   { label: "Delete", style: "danger", run: deleteQueue },
 ];
 
-/** @param {Queue} queue */
-function purge({ vhost, name, messages_ready, messages_delayed }) {
-  confirmDialog({
-    title: `Purge ${name}?`,
-    consequence: `All that is ready or waits for a retry, now ${plural(messages_ready + messages_delayed, "message")}, will be gone for good. Those that consumers hold stay.`,
+/** @param {Named} queue */
+function purge(queue) {
+  void destroyDialog({
+    title: `Purge ${queue.name}?`,
     action: "Purge",
-    submit: () => remove(path`queues/${vhost}/${name}/contents`).then(() => `Purged “${name}”.`),
+    async survey() {
+      /** @type {Queue} */
+      const now = await get(queueRoute(queue), { columns: heldFields });
+      const messages = now.messages_ready + now.messages_delayed;
+      const lost = `All that is ready or waits for a retry, now ${plural(messages, "message")}, will be gone for good.`;
+      return { messages, consequence: `${lost} Those that consumers hold stay, and so do waiting dead letters.` };
+    },
+    async submit() {
+      const { purged } = await remove(`${queueRoute(queue)}/contents?report=true`);
+      return `Purged ${plural(purged, "message")} from “${queue.name}”.`;
+    },
   });
 }
 
-/** @param {Queue} queue */
-function deleteQueue({ vhost, name, messages, consumers }) {
-  confirmDialog({
-    title: `Delete ${name}?`,
-    consequence: `It has ${plural(messages, "message")} and ${plural(consumers, "consumer")}. Its messages and bindings will be gone for good.`,
+/** @param {Named} queue */
+function deleteQueue(queue) {
+  const warning = deadLetterSourcesWarning(queue, "queue");
+  void destroyDialog({
+    title: `Delete ${queue.name}?`,
     action: "Delete",
-    retype: messages > 0 ? name : undefined,
-    async submit() {
+    name: queue.name,
+    async survey() {
+      /** @type {Queue} */
+      const now = await get(queueRoute(queue), { columns: `${heldFields},consumers` });
+      const messages = messagesHeld(now);
+      const among = now.messages_dlx ? ` (${plural(now.messages_dlx, "waiting dead letter")} among them)` : "";
+      const has = `It has ${plural(messages, "message")}${among} and ${plural(now.consumers, "consumer")}.`;
+      return {
+        messages,
+        consequence: `${has} Its messages and bindings will be gone for good.`,
+        warning: await warning,
+      };
+    },
+    async submit(messages) {
       // A queue that was shown as empty must not take new messages with it.
-      await remove(path`queues/${vhost}/${name}` + (messages > 0 ? "" : "?if-empty=true"));
+      await remove(queueRoute(queue) + (messages > 0 ? "" : "?if-empty=true"));
       navigate(href(["queues"]));
-      return `Deleted “${name}”.`;
+      return `Deleted “${queue.name}”.`;
     },
   });
 }
@@ -70,6 +95,7 @@ function contents(queue) {
           ["Ready", queue.messages_ready],
           ["Unacked", queue.messages_unacknowledged],
           ["Retrying", queue.messages_delayed],
+          ["Dead letters", queue.messages_dlx],
         ];
   return list.map(([label, n]) => /** @type {[string, Child]} */ ([label, count(n)]));
 }
@@ -87,15 +113,19 @@ const figures = (queue) =>
 /** @param {AbortSignal} signal @param {string} vhost @param {string} name */
 export function queuePage(signal, vhost, name) {
   /** @type {Live<Queue>} */
-  const queue = new Live(signal, (request) => get(path`queues/${vhost}/${name}`, {}, request));
+  const queue = new Live(signal, (request) => get(queueRoute({ vhost, name }), {}, request));
   const chosen = tabs.find(({ id }) => id === query("tab")) ?? tabs[0];
-  const tabLinks = tabs.map((tab) =>
-    h(
-      "a",
-      { href: href(["queues", vhost, name], { tab: tab.id }), "aria-current": tab === chosen && "page" },
-      tab.label,
-    ),
-  );
+  /** @param {Queue} queue */
+  const tabLinks = ({ type }) =>
+    tabs
+      .filter((tab) => !(tab.notForStreams && type === "stream"))
+      .map((tab) =>
+        h(
+          "a",
+          { href: href(["queues", vhost, name], { tab: tab.id }), "aria-current": tab === chosen && "page" },
+          tab.label,
+        ),
+      );
   const buttons = queue.view(
     (latest) =>
       actions.map(
@@ -106,10 +136,11 @@ export function queuePage(signal, vhost, name) {
   );
   return [
     pageHeader(name, { above: breadcrumb("Queues", "queues", vhost), actions: buttons }),
-    queue.whenLoaded(() => [
+    queue.whenLoaded((first) => [
+      queue.view(waitingNotice),
       queue.view(figures),
       queue.view(redriveCard),
-      h("nav", { class: "tabs", "aria-label": "Queue" }, tabLinks),
+      h("nav", { class: "tabs", "aria-label": "Queue" }, tabLinks(first)),
       chosen?.render({ signal, vhost, name, queue }),
     ]),
   ];

@@ -1,5 +1,7 @@
 import { vhostField } from "../components/choices.js";
+import { waitingCount, waitingLine } from "../components/dead-letters.js";
 import { formDialog } from "../components/dialog.js";
+import { droppedColumn } from "../components/drops.js";
 import { checkbox, field, input, select, sideBySide } from "../components/form.js";
 import { button, pageHeader, row } from "../components/layout.js";
 import { queueLink } from "../components/links.js";
@@ -7,16 +9,18 @@ import { nameKey, searchableList, vhostColumn } from "../components/list.js";
 import { queueArguments, queueFeatures } from "../components/queues.js";
 import { tableEditor } from "../components/table-editor.js";
 import { bytes, count, rate } from "../components/values.js";
-import { inVHost, path, put } from "../lib/api.js";
+import { checkNewName, inVHost, path, put } from "../lib/api.js";
 
 /** @type {import("../components/table.js").Column<Queue>[]} */
 const columns = [
-  { label: "Name", sort: "name", cell: (q) => queueLink(q.vhost, q.name) },
+  { label: "Name", sort: "name", cell: (q) => [queueLink(q.vhost, q.name), waitingLine(q)] },
   vhostColumn,
   { label: "Features", cell: queueFeatures },
   { label: "Ready", sort: "messages_ready", numeric: true, cell: (q) => count(q.messages_ready) },
   { label: "Unacked", sort: "messages_unacknowledged", numeric: true, cell: (q) => count(q.messages_unacknowledged) },
   { label: "Retrying", sort: "messages_delayed", numeric: true, cell: (q) => count(q.messages_delayed) },
+  { label: "Dead letters", sort: "messages_dlx", numeric: true, cell: waitingCount },
+  droppedColumn,
   { label: "Size", sort: "message_bytes", numeric: true, cell: (q) => bytes(q.message_bytes) },
   { label: "Consumers", sort: "consumers", numeric: true, cell: (q) => count(q.consumers) },
   { label: "In", sort: "message_stats.publish_details.rate", numeric: true, cell: (q) => rate(q, "publish") },
@@ -41,12 +45,14 @@ function newQueue() {
     ],
     async submit() {
       const table = Object.assign(args.read(), type.value && { "x-queue-type": type.value });
-      await put(path`queues/${vhost.control.value}/${name.value}`, {
+      const route = path`queues/${vhost.control.value}/${name.value}`;
+      await checkNewName(route, name.value);
+      await put(route, {
         durable: durable.box.checked,
         auto_delete: autoDelete.box.checked,
         arguments: table,
       });
-      return `Queue “${name.value}” is ready.`;
+      return `Created “${name.value}”.`;
     },
   });
 }

@@ -3,15 +3,16 @@
 import { nameField, vhostSelect } from "../components/choices.js";
 import { field, form, input } from "../components/form.js";
 import { button, card, padded, pageHeader, panel, stack } from "../components/layout.js";
-import { link } from "../components/links.js";
+import { explainQuery, link } from "../components/links.js";
 import { publishDialog } from "../components/publish.js";
 import { emptyState, notice } from "../components/states.js";
 import { tableEditor } from "../components/table-editor.js";
+import { toast } from "../components/toast.js";
 import { muted } from "../components/values.js";
-import { ApiError, get, path, post } from "../lib/api.js";
+import { ApiError, get, messageOf, path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
-import { isJSON, parse, stringify } from "../lib/json.js";
+import { isJSON, parse } from "../lib/json.js";
 import { Live } from "../lib/live.js";
 import { href, hrefWith, navigate, query, setQuery } from "../lib/router.js";
 import { diagram } from "../topology/diagram.js";
@@ -47,9 +48,9 @@ async function loadTopology(vhost, signal) {
   return exchanges && bindings && { queues, exchanges, bindings };
 }
 
-/** @returns {Table} */
-function headersInAddress() {
-  const text = query("headers");
+/** @param {string} name @returns {any} */
+function tableInAddress(name) {
+  const text = query(name);
   return text.startsWith("{") && isJSON(text) ? parse(text) : {};
 }
 
@@ -59,7 +60,12 @@ async function loadExplanation(vhost, signal) {
   try {
     return await post(
       path`exchanges/${vhost}/${query("exchange")}/explain`,
-      { routing_key: query("key"), headers: headersInAddress() },
+      {
+        routing_key: query("key"),
+        headers: tableInAddress("headers"),
+        typed_headers: tableInAddress("typed"),
+        properties: tableInAddress("properties"),
+      },
       signal,
     );
   } catch (error) {
@@ -75,18 +81,31 @@ function messageForm(vhost, explain) {
     placeholder: "amq.default",
   });
   const key = input({ value: query("key") });
-  const headers = tableEditor("Headers", { initial: headersInAddress() });
+  const headers = tableEditor("Headers", { initial: tableInAddress("headers"), typed: tableInAddress("typed") });
+  const properties = tableEditor("Properties", { initial: tableInAddress("properties") });
+  const draft = () => ({
+    key: key.value,
+    headers: headers.read(),
+    typed: headers.readTyped(),
+    properties: properties.read(),
+  });
   async function submit() {
-    const table = stringify(headers.read());
-    setQuery({
-      exchange: exchange.control.value || "amq.default",
-      key: key.value,
-      headers: table === "{}" ? "" : table,
-    });
+    setQuery(explainQuery(exchange.control.value, draft()));
     await explain();
   }
-  const fields = [exchange.element, field("Routing key", key), headers.element];
-  return panel(padded(h("div", { class: "explainer" }, form({ fields, action: "Explain", submit }))));
+  const tables = h("div", { class: "stack tight" }, headers.element, properties.element);
+  const fields = [exchange.element, field("Routing key", key), tables];
+  /** Publishes what the form holds now, which may have been edited since it was explained. */
+  function publish() {
+    const name = exchange.control.value === "amq.default" ? "" : exchange.control.value;
+    try {
+      publishDialog(vhost, name, draft());
+    } catch (error) {
+      toast(messageOf(error));
+    }
+  }
+  const beside = button("Publish it", publish);
+  return panel(padded(h("div", { class: "explainer" }, form({ fields, action: "Explain", submit, beside }))));
 }
 
 /** @param {string} vhost @param {Topology | undefined} topology @param {Explanation | undefined} way */
@@ -111,13 +130,10 @@ function diagramCard(vhost, topology, way) {
           ),
     );
   }
-  const exchange = way?.exchanges[0]?.name ?? "";
   return card(way ? "The message's way" : "Exchanges and queues", diagram(vhost, graph), [
     graph.omitted > 0 && muted(`${plural(graph.omitted, "binding")} not drawn`),
     !way && muted("Explain a message to light up its way. Nothing is published."),
     way && topology && link(hrefWith({ show: alone ? "all" : "way" }), alone ? "Show everything" : "Show only its way"),
-    way &&
-      button("Publish it", () => publishDialog(vhost, exchange, { key: query("key"), headers: headersInAddress() })),
   ]);
 }
 

@@ -1,4 +1,4 @@
-import { confirmDialog } from "../components/dialog.js";
+import { confirmDialog, openAfter } from "../components/dialog.js";
 import { button, card, facts, padded, pageHeader } from "../components/layout.js";
 import { breadcrumb } from "../components/links.js";
 import { permissionCards } from "../components/permissions.js";
@@ -40,7 +40,10 @@ export function userPage(signal, name) {
   /** @type {Live<User>} */
   const user = new Live(signal, (request) => get(path`users/${name}`, {}, request));
   const actions = user.view(
-    (latest) => [button("Edit", () => userDialog(latest)), button("Delete", () => deleteUser(name), "danger")],
+    () => [
+      button("Edit", () => openAfter(get(path`users/${name}`), userDialog)),
+      button("Delete", () => deleteUser(name), "danger"),
+    ],
     { quiet: true },
   );
   return [

@@ -1,19 +1,19 @@
 import { formDialog } from "../components/dialog.js";
+import { droppedColumn } from "../components/drops.js";
 import { field, input, select } from "../components/form.js";
 import { button, pageHeader } from "../components/layout.js";
-import { link } from "../components/links.js";
+import { vhostLink } from "../components/links.js";
 import { nameKey, searchableList } from "../components/list.js";
 import { count, muted, rate } from "../components/values.js";
-import { path, put } from "../lib/api.js";
-import { href } from "../lib/router.js";
-import { vhostNames } from "../lib/session.js";
+import { checkNewName, path, put } from "../lib/api.js";
 
 /** @type {import("../components/table.js").Column<VHost>[]} */
 const columns = [
-  { label: "Name", sort: "name", cell: (v) => link(href(["vhosts", v.name]), v.name) },
+  { label: "Name", sort: "name", cell: (v) => vhostLink(v.name) },
   { label: "Description", cell: (v) => muted(v.description) },
   { label: "Ready", sort: "messages_ready", numeric: true, cell: (v) => count(v.messages_ready) },
   { label: "Unacked", sort: "messages_unacknowledged", numeric: true, cell: (v) => count(v.messages_unacknowledged) },
+  droppedColumn,
   { label: "Published", sort: "message_stats.publish_details.rate", numeric: true, cell: (v) => rate(v, "publish") },
   {
     label: "Delivered",
@@ -36,8 +36,7 @@ function newVHost() {
       field("Default queue type", type, "For queues that are declared without one."),
     ],
     async submit() {
-      if ((await vhostNames()).includes(name.value))
-        throw new Error(`There is already a virtual host “${name.value}”.`);
+      await checkNewName(path`vhosts/${name.value}`, name.value);
       await put(path`vhosts/${name.value}`, { description: description.value, default_queue_type: type.value });
       return `Created “${name.value}”, with full permissions for you.`;
     },
