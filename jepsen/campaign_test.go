@@ -13,7 +13,8 @@ func TestCampaignWithoutInstallsIsTooCalm(t *testing.T) {
 	if !tooCalm(total) {
 		t.Error("an hour without an install passes")
 	}
-	if total.Installs = 1; tooCalm(total) {
+	total.Installs = 1
+	if tooCalm(total) {
 		t.Error("an hour with all kinds of activity fails")
 	}
 }

@@ -39,7 +39,8 @@ func readSettings(getenv func(string) string) (settings, error) {
 		}
 	}
 	read("JEPSEN_TIME", func(text string) (err error) {
-		if s.length, err = time.ParseDuration(text); err != nil || s.length < minLength || s.length > maxLength {
+		s.length, err = time.ParseDuration(text)
+		if err != nil || s.length < minLength || s.length > maxLength {
 			return fmt.Errorf("want a time from %v to %v", minLength, maxLength)
 		}
 		return nil
@@ -49,7 +50,8 @@ func readSettings(getenv func(string) string) (settings, error) {
 		return err
 	})
 	read("JEPSEN_NODES", func(text string) error {
-		if s.nodes, _ = strconv.Atoi(text); s.nodes != 3 && s.nodes != 5 {
+		s.nodes, _ = strconv.Atoi(text)
+		if s.nodes != 3 && s.nodes != 5 {
 			return errors.New("want 3 or 5")
 		}
 		return nil
@@ -63,7 +65,8 @@ func readSettings(getenv func(string) string) (settings, error) {
 
 func positive(into *int) func(string) error {
 	return func(text string) (err error) {
-		if *into, err = strconv.Atoi(text); err != nil || *into < 1 {
+		*into, err = strconv.Atoi(text)
+		if err != nil || *into < 1 {
 			return errors.New("want a number above 0")
 		}
 		return nil
@@ -73,7 +76,8 @@ func positive(into *int) func(string) error {
 func among(known []string, into *[]string) func(string) error {
 	return func(text string) error {
 		for name := range strings.SplitSeq(strings.ToLower(text), ",") {
-			if name = strings.TrimSpace(name); !slices.Contains(known, name) {
+			name = strings.TrimSpace(name)
+			if !slices.Contains(known, name) {
 				return fmt.Errorf("%q is none of %s", name, strings.Join(known, ", "))
 			}
 			*into = append(*into, name)

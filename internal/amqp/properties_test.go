@@ -40,7 +40,8 @@ func TestAddingHeadersInWireFormKeepsTheRest(t *testing.T) {
 			Headers: Table{}.Append("b", String("old")).Append("a", Int64(1)),
 		}
 		raw := p.Append(nil)
-		if p.Headers = p.Headers.Without("b"); flags&HasHeaders == 0 {
+		p.Headers = p.Headers.Without("b")
+		if flags&HasHeaders == 0 {
 			p.Headers = nil
 		}
 		p.Flags, p.Headers = flags|HasHeaders, append(p.Headers, added...)

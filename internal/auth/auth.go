@@ -32,14 +32,14 @@ type Options struct {
 type Authenticator struct {
 	state    command.Querier
 	options  Options
-	gate     *gate
+	hashes   *hashQueue
 	verifier *verifier
 }
 
 // New returns an Authenticator for the users that q holds.
 func New(q command.Querier, o Options) *Authenticator {
-	gate := newGate()
-	return &Authenticator{state: q, options: o, gate: gate, verifier: newVerifier(gate, o.iterations())}
+	hashes := newHashQueue()
+	return &Authenticator{state: q, options: o, hashes: hashes, verifier: newVerifier(hashes, o.iterations())}
 }
 
 func (o Options) iterations() int { return cmp.Or(o.Iterations, defaultIterations) }
@@ -76,10 +76,10 @@ func (a *Authenticator) Login(ctx context.Context, user, password string, peer n
 func (a *Authenticator) Hash(ctx context.Context, password string) (hash []byte, algorithm string, err error) {
 	if a.options.algorithm() == PBKDF2 {
 		// Administrators share the turn of the zero address, which no client has.
-		if err := a.gate.enter(ctx, netip.Addr{}); err != nil {
+		if err := a.hashes.enter(ctx, netip.Addr{}); err != nil {
 			return nil, "", err
 		}
-		defer a.gate.leave()
+		defer a.hashes.leave()
 	}
 	hash, err = a.options.hash(password)
 	return hash, a.options.algorithm(), err

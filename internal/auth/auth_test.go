@@ -166,22 +166,22 @@ func TestCertificateNamesItsUser(t *testing.T) {
 
 func TestAFloodDelaysAnotherAddressByOneTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newGate()
-		_ = g.enter(t.Context(), remote)
+		q := newHashQueue()
+		_ = q.enter(t.Context(), remote)
 		var order []netip.Addr
 		for _, peer := range append(slices.Repeat([]netip.Addr{remote}, maxWaitingByOrigin), loopback) {
 			go func() {
-				if g.enter(t.Context(), peer) == nil {
+				if q.enter(t.Context(), peer) == nil {
 					order = append(order, peer)
-					g.leave()
+					q.leave()
 				}
 			}()
 			synctest.Wait()
 		}
-		if _, err := g.join(originOf(remote)); !errors.Is(err, ErrBusy) {
+		if _, err := q.join(originOf(remote)); !errors.Is(err, ErrBusy) {
 			t.Errorf("past the limit: %v", err)
 		}
-		g.leave()
+		q.leave()
 		synctest.Wait()
 		if len(order) != maxWaitingByOrigin+1 || order[1] != loopback {
 			t.Errorf("%d entered, the other address as number %d", len(order), slices.Index(order, loopback))
@@ -191,13 +191,13 @@ func TestAFloodDelaysAnotherAddressByOneTurn(t *testing.T) {
 
 func TestTheWaitIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newGate()
-		_ = g.enter(t.Context(), remote)
-		if err := g.enter(t.Context(), remote); !errors.Is(err, ErrBusy) {
+		q := newHashQueue()
+		_ = q.enter(t.Context(), remote)
+		if err := q.enter(t.Context(), remote); !errors.Is(err, ErrBusy) {
 			t.Fatal(err)
 		}
-		g.leave()
-		if err := g.enter(t.Context(), remote); err != nil {
+		q.leave()
+		if err := q.enter(t.Context(), remote); err != nil {
 			t.Fatal(err)
 		}
 	})

@@ -20,7 +20,7 @@ const maxRemembered = 16_384
 // verifier compares passwords with stored hashes, and pays for a slow hash
 // once for each right password and once for each attempt with a wrong one.
 type verifier struct {
-	gate       *gate
+	hashes     *hashQueue
 	iterations int
 	secret     []byte // keys the fingerprints; it never leaves the process
 	remembered *lru.Cache[string, struct{}]
@@ -28,9 +28,9 @@ type verifier struct {
 	slowHashes atomic.Int64
 }
 
-func newVerifier(gate *gate, iterations int) *verifier {
+func newVerifier(hashes *hashQueue, iterations int) *verifier {
 	remembered, _ := lru.New[string, struct{}](maxRemembered) // fails only for a size below 1
-	return &verifier{gate: gate, iterations: iterations, secret: randomBytes(sha256.Size), remembered: remembered}
+	return &verifier{hashes: hashes, iterations: iterations, secret: randomBytes(sha256.Size), remembered: remembered}
 }
 
 func (v *verifier) verify(ctx context.Context, user command.User, password string, peer netip.Addr) (bool, error) {
@@ -45,11 +45,11 @@ func (v *verifier) verify(ctx context.Context, user command.User, password strin
 		return true, nil
 	}
 	verdict := v.running.DoChan(key, func() (any, error) {
-		// Others may share this check, so it outlives its first caller. The gate bounds its wait.
-		if err := v.gate.enter(context.WithoutCancel(ctx), peer); err != nil {
+		// Others may share this check, so it outlives its first caller. The queue bounds its wait.
+		if err := v.hashes.enter(context.WithoutCancel(ctx), peer); err != nil {
 			return false, err
 		}
-		defer v.gate.leave()
+		defer v.hashes.leave()
 		if v.remembered.Contains(key) {
 			return true, nil
 		}

@@ -89,10 +89,12 @@ func (n *node) start(ctx context.Context) (err error) {
 		return err
 	}
 	alarm.PaceCollector(room.memoryLimitBytes)
-	if n.name, err = chooseName(n.settings); err != nil {
+	n.name, err = chooseName(n.settings)
+	if err != nil {
 		return err
 	}
-	if n.cluster, err = cluster.Start(n.clusterConfig(room)); err != nil {
+	n.cluster, err = cluster.Start(n.clusterConfig(room))
+	if err != nil {
 		return err
 	}
 	if err := recordName(n.settings.DataDir, n.name); err != nil {

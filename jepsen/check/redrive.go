@@ -19,7 +19,8 @@ var doubled = Checker{"doubled", func(h history.History) (found []Finding) {
 			continue
 		}
 		c := copyIn(op)
-		if arrivals[c] = append(arrivals[c], op); len(arrivals[c]) > 1+rejects[c] {
+		arrivals[c] = append(arrivals[c], op)
+		if len(arrivals[c]) > 1+rejects[c] {
 			found = append(found, finding(fmt.Sprintf("%v arrived %d times for %d rejects", c, len(arrivals[c]), rejects[c]), arrivals[c]...))
 		}
 	}

@@ -133,7 +133,8 @@ func (h History) Save(path string) error {
 	compressed, _ := gzip.NewWriterLevel(file, gzip.BestSpeed) // the level is valid
 	encoder := json.NewEncoder(compressed)
 	for _, op := range h {
-		if err = encoder.Encode(op); err != nil {
+		err = encoder.Encode(op)
+		if err != nil {
 			break
 		}
 	}

@@ -79,7 +79,8 @@ func openOnLoop(path string) (*os.File, error) {
 		return nil, err
 	}
 	var stat unix.Stat_t
-	if err = unix.Fstat(int(dir.Fd()), &stat); err == nil && unix.Major(uint64(stat.Dev)) != loopMajor { //nolint:unconvert // Dev's type varies by system
+	err = unix.Fstat(int(dir.Fd()), &stat)
+	if err == nil && unix.Major(uint64(stat.Dev)) != loopMajor { //nolint:unconvert // Dev's type varies by system
 		err = fmt.Errorf("%s is not on a loop device", path)
 	}
 	if err != nil {

@@ -53,7 +53,8 @@ type process struct {
 func newNode(c *Cluster, name, ip string) (*Node, error) {
 	n := &Node{Name: name, IP: ip, cluster: c, stops: 1}
 	var err error
-	if n.log, err = os.Create(filepath.Join(c.lab.config.LogDir, name+".log")); err != nil {
+	n.log, err = os.Create(filepath.Join(c.lab.config.LogDir, name+".log"))
+	if err != nil {
 		return nil, err
 	}
 	for _, step := range []func() error{n.plugIn, n.makeDisk, n.makeClock} {

@@ -67,7 +67,8 @@ func (t *trial) playRound(ctx context.Context, round []fault.Step, start, end ti
 		}
 		if e.starts {
 			*op = history.Op{Kind: history.Fault, Name: step.Name, Start: t.recorder.Now()}
-			if *injury, err = step.Inject(t.target(step.Seed)); err != nil {
+			*injury, err = step.Inject(t.target(step.Seed))
+			if err != nil {
 				return nil, fmt.Errorf("inject %s: %w", step.Name, err)
 			}
 			op.Note = injury.Note

@@ -59,13 +59,15 @@ func Run(ctx context.Context, spec Spec, progress io.Writer) (result Result, err
 		return result, err
 	}
 	longestStall := watchStalls()
-	if err = t.prepare(ctx); err == nil {
+	err = t.prepare(ctx)
+	if err == nil {
 		err = t.exercise(ctx)
 	}
 	activity := t.lab.Close()
 	h := t.recorder.History()
 	page := report.Page{History: h, Verdict: "no verdict"}
-	if err = errors.Join(err, ctx.Err()); err == nil {
+	err = errors.Join(err, ctx.Err())
+	if err == nil {
 		result = t.judge(h)
 		result.Activity, result.Stall = activity, longestStall()
 		page.Verdict, page.Details = result.String(), result.Details()
@@ -152,7 +154,8 @@ func (t *trial) drain(ctx context.Context) {
 
 // conclude records an operation of the suite's own, and tells whether it succeeded.
 func (t *trial) conclude(op history.Op, err error) bool {
-	if op.Outcome = history.OK; err != nil {
+	op.Outcome = history.OK
+	if err != nil {
 		op.Outcome, op.Note = history.Failed, err.Error()
 	}
 	t.recorder.Add(op)

@@ -129,7 +129,8 @@ func (r consumer) settle(ch *channel, group []held, acks []history.Op) (_ []hist
 		case last || !together:
 			err = ch.Ack(h.tag, together)
 		}
-		if acks = append(acks, answer); err != nil {
+		acks = append(acks, answer)
+		if err != nil {
 			break
 		}
 	}

@@ -55,7 +55,8 @@ func own(ctx context.Context, c *connection, name string) error {
 	err = ch.Publish("", name, false, false, amqp.Publishing{Body: []byte("must go with its queue")})
 	for uses := 1 + rand.N(4); err == nil && uses > 0 && c.pause(ctx, claimPause); uses-- {
 		asked := c.now()
-		if _, err = ch.QueueDeclarePassive(name, false, false, true, false, nil); err == nil {
+		_, err = ch.QueueDeclarePassive(name, false, false, true, false, nil)
+		if err == nil {
 			hold.End = asked
 		}
 	}

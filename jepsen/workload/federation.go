@@ -28,7 +28,8 @@ const (
 func federation(up Env) (Plan, error) {
 	down := up
 	var err error
-	if down.Cluster, err = up.Lab.Found("b", downstreamNodes); err != nil {
+	down.Cluster, err = up.Lab.Found("b", downstreamNodes)
+	if err != nil {
 		return Plan{}, err
 	}
 	send := up.client(publisher{exchange: linkExchange, targets: []string{linkQueue}, perSecond: 60}.run)

@@ -21,7 +21,8 @@ func expiry(e Env) (Plan, error) {
 		longest       = 3 * time.Second
 	)
 	own := func(op *history.Op, m *amqp.Publishing) {
-		if op.Wait = longest; rand.N(2) == 0 {
+		op.Wait = longest
+		if rand.N(2) == 0 {
 			life := shortest + rand.N(longest)
 			op.Wait, m.Expiration = min(life, longest), strconv.FormatInt(life.Milliseconds(), 10)
 		}

@@ -110,10 +110,12 @@ func (r *Reloader) reload() (changed bool, err error) {
 }
 
 func (f Files) read() (c content, err error) {
-	if c.cert, err = readPEM(f.Cert); err != nil {
+	c.cert, err = readPEM(f.Cert)
+	if err != nil {
 		return c, err
 	}
-	if c.key, err = readPEM(f.Key); err != nil || f.ClientCA == "" {
+	c.key, err = readPEM(f.Key)
+	if err != nil || f.ClientCA == "" {
 		return c, err
 	}
 	c.clientCA, err = readPEM(f.ClientCA)

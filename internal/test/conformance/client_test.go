@@ -77,7 +77,8 @@ func (c *client) tryPublish(exchange, key string, message amqp.Publishing) error
 	c.t.Helper()
 	confirm, err := c.PublishWithDeferredConfirm(exchange, key, false, false, message)
 	if err == nil {
-		if testcluster.Receive(c.t, "a confirm", confirm.Done()); confirm.Acked() {
+		testcluster.Receive(c.t, "a confirm", confirm.Done())
+		if confirm.Acked() {
 			return nil
 		}
 	}
@@ -110,7 +111,8 @@ func (c *client) take(queue string) (message amqp.Delivery) {
 	testcluster.Eventually(c.t, queue+" has a message", func() error {
 		got, found, err := c.Get(queue, false)
 		check(c.t, err)
-		if message = got; !found {
+		message = got
+		if !found {
 			return errors.New("it is empty")
 		}
 		return nil

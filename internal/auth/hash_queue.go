@@ -20,9 +20,9 @@ const (
 	maxWaiting         = 4096
 )
 
-// gate lets one slow hash run at a time. Origins take turns, so that a flood
+// hashQueue lets one slow hash run at a time. Origins take turns, so that a flood
 // from one address costs each other client one hash's wait.
-type gate struct {
+type hashQueue struct {
 	mu      sync.Mutex
 	held    bool
 	turns   []netip.Prefix // the origins with waiters, the next one first
@@ -30,7 +30,7 @@ type gate struct {
 	waiting int
 }
 
-func newGate() *gate { return &gate{waiters: map[netip.Prefix][]chan struct{}{}} }
+func newHashQueue() *hashQueue { return &hashQueue{waiters: map[netip.Prefix][]chan struct{}{}} }
 
 // originOf counts an IPv6 /64 as one client, because one host can use all of it.
 func originOf(peer netip.Addr) netip.Prefix {
@@ -40,9 +40,9 @@ func originOf(peer netip.Addr) netip.Prefix {
 }
 
 // enter waits for the caller's turn, which leave ends.
-func (g *gate) enter(ctx context.Context, peer netip.Addr) error {
+func (q *hashQueue) enter(ctx context.Context, peer netip.Addr) error {
 	origin := originOf(peer)
-	turn, err := g.join(origin)
+	turn, err := q.join(origin)
 	if turn == nil {
 		return err
 	}
@@ -52,61 +52,61 @@ func (g *gate) enter(ctx context.Context, peer netip.Addr) error {
 	case <-turn:
 		return nil
 	case <-ctx.Done():
-		if !g.withdraw(origin, turn) {
-			g.leave() // the turn came at the same moment
+		if !q.withdraw(origin, turn) {
+			q.leave() // the turn came at the same moment
 		}
 		return context.Cause(ctx)
 	}
 }
 
 // join returns no channel if the caller need not, or may not, wait.
-func (g *gate) join(origin netip.Prefix) (chan struct{}, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	line := g.waiters[origin]
+func (q *hashQueue) join(origin netip.Prefix) (chan struct{}, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	line := q.waiters[origin]
 	switch {
-	case !g.held:
-		g.held = true
+	case !q.held:
+		q.held = true
 		return nil, nil
-	case len(line) >= maxWaitingByOrigin || g.waiting >= maxWaiting:
+	case len(line) >= maxWaitingByOrigin || q.waiting >= maxWaiting:
 		return nil, ErrBusy
 	case len(line) == 0:
-		g.turns = append(g.turns, origin)
+		q.turns = append(q.turns, origin)
 	}
 	turn := make(chan struct{})
-	g.waiters[origin] = append(line, turn)
-	g.waiting++
+	q.waiters[origin] = append(line, turn)
+	q.waiting++
 	return turn, nil
 }
 
-func (g *gate) withdraw(origin netip.Prefix, turn chan struct{}) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	i := slices.Index(g.waiters[origin], turn)
+func (q *hashQueue) withdraw(origin netip.Prefix, turn chan struct{}) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	i := slices.Index(q.waiters[origin], turn)
 	if i >= 0 {
-		g.remove(origin, i)
+		q.remove(origin, i)
 	}
 	return i >= 0
 }
 
-func (g *gate) leave() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if len(g.turns) == 0 {
-		g.held = false
+func (q *hashQueue) leave() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.turns) == 0 {
+		q.held = false
 		return
 	}
-	origin := g.turns[0]
-	g.turns = append(g.turns[1:], origin)
-	close(g.waiters[origin][0])
-	g.remove(origin, 0)
+	origin := q.turns[0]
+	q.turns = append(q.turns[1:], origin)
+	close(q.waiters[origin][0])
+	q.remove(origin, 0)
 }
 
-func (g *gate) remove(origin netip.Prefix, i int) {
-	g.waiting--
-	g.waiters[origin] = slices.Delete(g.waiters[origin], i, i+1)
-	if len(g.waiters[origin]) == 0 {
-		delete(g.waiters, origin)
-		g.turns = slices.DeleteFunc(g.turns, func(p netip.Prefix) bool { return p == origin })
+func (q *hashQueue) remove(origin netip.Prefix, i int) {
+	q.waiting--
+	q.waiters[origin] = slices.Delete(q.waiters[origin], i, i+1)
+	if len(q.waiters[origin]) == 0 {
+		delete(q.waiters, origin)
+		q.turns = slices.DeleteFunc(q.turns, func(p netip.Prefix) bool { return p == origin })
 	}
 }
