@@ -75,8 +75,19 @@ func (s replayStep) apply(who string, r *replica) {
 		s.fail("%s stopped: %v", who, err)
 	}
 	if got := recordedEffects(effects); got != s.effects {
-		s.fail("%s has other effects than the released build\n---- released\n%s---- now\n%s%s", who, s.effects, got, refusalsIn(effects))
+		s.fail("%s has other effects than the released build, %s\n%s", who, firstDifference(s.effects, got), refusalsIn(effects))
 	}
+}
+
+func firstDifference(releasedText, nowText string) string {
+	const shown = 5
+	released, now := strings.Split(releasedText, "\n"), strings.Split(nowText, "\n")
+	same := 0
+	for same < min(len(released), len(now)) && released[same] == now[same] {
+		same++
+	}
+	rest := func(lines []string) string { return strings.Join(lines[same:min(same+shown, len(lines))], "\n") }
+	return fmt.Sprintf("from number %d on\n---- released\n%s\n---- now\n%s", same+1, rest(released), rest(now))
 }
 
 func (s replayStep) checkState(who string, m *Machine) {
@@ -108,7 +119,7 @@ func refusalsIn(effects []command.Effect) (text string) {
 }
 
 func commandsIn(entry []byte) string {
-	const most = 40
+	const most = 300
 	var lines []string
 	for s := command.NewScanner(entry); len(lines) < most && s.Next(); {
 		line := fmt.Sprintf("op %d %q", s.Op, s.Payload)
