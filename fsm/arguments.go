@@ -40,7 +40,7 @@ func (f formerArguments) with(arguments amqp.Table) formerArguments {
 // checkArgumentsEquivalent lets in an application that has not heard of a change.
 func (q *queueState) checkArgumentsEquivalent(wanted amqp.Table) *amqp.Error {
 	name, differs := queue.Inequivalent(wanted, q.Arguments)
-	if !differs || q.extras != nil && q.extras.Former.accepts(wanted) {
+	if !differs || q.features != nil && q.features.Former.accepts(wanted) {
 		return nil
 	}
 	err := inequivalentArgument(name, q.describe(), wanted, q.Arguments)
@@ -63,7 +63,7 @@ func (m *Machine) setArguments(ch *channel, c command.SetArguments) *amqp.Error 
 		}
 	}
 	if _, differs := queue.Inequivalent(arguments, q.Arguments); differs {
-		e := q.extend()
+		e := q.useFeatures()
 		e.Former = e.Former.with(q.Arguments)
 	}
 	q.Arguments = arguments

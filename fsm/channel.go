@@ -153,7 +153,7 @@ func (m *Machine) qos(ch *channel, c command.Qos) {
 	if ch.connection.LiveQos {
 		for _, running := range inOrder(ch.consumers) {
 			running.Prefetch = c.Prefetch
-			m.seat(running)
+			m.offerTurn(running)
 		}
 	}
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/warren-broker/warren/queue"
 )
 
-// consumer is seated in its queue's rotation, or waits for its channel, or has
-// no seat because it has no credit or is not the single active one.
+// consumer has a turn in its queue's rotation, or waits for its channel, or has
+// no turn because it has no credit or is not the single active one.
 type consumer struct {
 	consumerRecord
 	channel   *channel
 	queue     *queueState
-	seat      queue.Seat[*consumer]
+	turn      queue.Turn[*consumer]
 	unacked   int
 	cancelled bool
 	cursor    *queue.Cursor // once it has read from a stream
@@ -47,8 +47,9 @@ func (m *Machine) consume(ch *channel, c command.Consume) *amqp.Error {
 	var err *amqp.Error
 	if c.Queue == command.ReplyTo {
 		q, err = m.createReplyQueue(ch, c)
-	} else if q, err = ch.useQueue(c.Queue, read); err == nil {
-		if q.isStream() {
+	} else {
+		q, err = ch.useQueue(c.Queue, read)
+		if err == nil && q.isStream() {
 			err = m.admitReader(ch, q, &record)
 		}
 		if err == nil {
@@ -63,7 +64,7 @@ func (m *Machine) consume(ch *channel, c command.Consume) *amqp.Error {
 	if active := q.active; q.settings.SingleActive && (active == nil || added.Priority > active.Priority) {
 		m.activate(q, added)
 	}
-	m.seat(added)
+	m.offerTurn(added)
 	return nil
 }
 
@@ -71,7 +72,8 @@ func (m *Machine) consume(ch *channel, c command.Consume) *amqp.Error {
 func (r *consumerRecord) check(q *queueState) *amqp.Error {
 	if value, given := r.Arguments.Get("x-priority"); given {
 		var ok bool
-		if r.Priority, ok = value.Int(); !ok {
+		r.Priority, ok = value.Int()
+		if !ok {
 			return invalidArgument("x-priority", q.describe(), "expected an integer")
 		}
 	}
@@ -90,7 +92,7 @@ func (r *consumerRecord) check(q *queueState) *amqp.Error {
 
 func (m *Machine) addConsumer(ch *channel, q *queueState, record consumerRecord) *consumer {
 	c := &consumer{consumerRecord: record, channel: ch, queue: q}
-	c.seat.Consumer = c
+	c.turn.Consumer = c
 	if ch.consumers == nil {
 		ch.consumers = map[string]*consumer{}
 	}
@@ -123,7 +125,7 @@ func (m *Machine) cancel(c *consumer) {
 func (m *Machine) removeConsumer(c *consumer) {
 	q, ch := c.queue, c.channel
 	c.cancelled = true
-	c.seat.Leave()
+	c.turn.Leave()
 	delete(ch.consumers, c.Tag)
 	if ch.replyTo == c {
 		ch.replyTo = nil
@@ -147,11 +149,12 @@ func (m *Machine) removeConsumer(c *consumer) {
 // deliveries, and c waits for those to be settled, so that order holds.
 func (m *Machine) activate(q *queueState, c *consumer) {
 	if previous := q.active; previous != nil && !previous.cancelled {
-		previous.seat.Leave()
+		previous.turn.Leave()
 		q.HandingOver = q.unacked > 0
 	}
-	if q.active = c; c != nil {
-		m.seat(c)
+	q.active = c
+	if c != nil {
+		m.offerTurn(c)
 	}
 }
 
@@ -164,14 +167,14 @@ func (c *consumer) isActive() bool {
 	return !q.settings.SingleActive || q.active == c && !q.HandingOver
 }
 
-// seat gives a consumer that may take deliveries its turn again.
-func (m *Machine) seat(c *consumer) {
+// offerTurn gives a consumer that may take deliveries its turn again.
+func (m *Machine) offerTurn(c *consumer) {
 	switch ch := c.channel; {
-	case c.cancelled || c.seat.Taken() || !c.hasCredit() || !c.isActive():
+	case c.cancelled || c.turn.Taken() || !c.hasCredit() || !c.isActive():
 	case ch.waiting.Front() != nil:
 		c.waitForChannel() // or a busy queue would starve the channel's others
 	default:
-		c.queue.rotation.Join(&c.seat, c.Priority)
+		c.queue.rotation.Join(&c.turn, c.Priority)
 		m.wake(c.queue)
 	}
 }
@@ -182,7 +185,7 @@ func (c *consumer) waitForChannel() {
 	if c.NoAck {
 		rank = 1
 	}
-	c.channel.waiting.Join(&c.seat, rank)
+	c.channel.waiting.Join(&c.turn, rank)
 }
 
 func (c *consumer) channelHasRoom() bool {
@@ -191,22 +194,22 @@ func (c *consumer) channelHasRoom() bool {
 
 // resume serves the consumers who wait for a channel, while it has room.
 func (m *Machine) resume(ch *channel) {
-	for seat := ch.waiting.Front(); seat != nil && seat.Consumer.channelHasRoom(); seat = ch.waiting.Front() {
-		c := seat.Consumer
-		seat.Leave()
-		c.queue.rotation.Join(seat, c.Priority)
+	for turn := ch.waiting.Front(); turn != nil && turn.Consumer.channelHasRoom(); turn = ch.waiting.Front() {
+		c := turn.Consumer
+		turn.Leave()
+		c.queue.rotation.Join(turn, c.Priority)
 		m.dispatch(c.queue)
 	}
 }
 
 // nextConsumer takes the next turn of a consumer who can take a delivery now.
 func (q *queueState) nextConsumer() *consumer {
-	for seat := q.rotation.Front(); seat != nil; seat = q.rotation.Front() {
-		switch c := seat.Consumer; {
+	for turn := q.rotation.Front(); turn != nil; turn = q.rotation.Front() {
+		switch c := turn.Consumer; {
 		case !c.hasCredit():
-			seat.Leave()
+			turn.Leave()
 		case !c.channelHasRoom():
-			seat.Leave()
+			turn.Leave()
 			c.waitForChannel()
 		default:
 			q.rotation.Advance()

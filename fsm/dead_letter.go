@@ -68,7 +68,7 @@ func lastDeathIs(item *queue.Item, reason queue.Reason) bool {
 // sendDeadLetters tries those that wait before any later one, so that none is overtaken once it can go.
 func (m *Machine) sendDeadLetters(q *queueState) {
 	hasUntried := func() bool { return q.dead.Len() > 0 && q.RetryAt <= m.state.Now }
-	if q.isBlocked() && (hasUntried() || q.extras.Waiting.RetryAt <= m.state.Now) && !m.retryWaiting(q) {
+	if q.isBlocked() && (hasUntried() || q.features.Waiting.RetryAt <= m.state.Now) && !m.retryWaiting(q) {
 		return
 	}
 	for hasUntried() && m.budget > 0 && m.fault == nil {
@@ -178,10 +178,10 @@ func (m *Machine) canDeadLetter(q *queueState, message command.Message, reason q
 		return true
 	}
 	m.budget -= workPerDeadLetter
-	busyRouter, busyPassage := m.router, m.passage
-	m.router, m.passage = router{visit: busyRouter.visit}, passage{}
+	busyRouter, busyInterceptions := m.router, m.interceptions
+	m.router, m.interceptions = router{visit: busyRouter.visit}, interceptions{}
 	letter := m.routeDeadLetter(q, &queue.Item{Message: message, Reason: reason})
 	busyRouter.visit = m.router.visit
-	m.router, m.passage = busyRouter, busyPassage
+	m.router, m.interceptions = busyRouter, busyInterceptions
 	return !letter.mustWait(m, q)
 }

@@ -42,10 +42,10 @@ type waitingRecord struct {
 }
 
 func (q *queueState) waitingLines() []waitingLine {
-	if q.extras == nil {
+	if q.features == nil {
 		return nil
 	}
-	return q.extras.lines
+	return q.features.lines
 }
 
 // isBlocked tells whether any dead letter has been tried, and could not go.
@@ -81,15 +81,15 @@ func (m *Machine) startLine(q *queueState, letter *deadLetter) *waitingLine {
 	for _, key := range letter.keys {
 		line.Keys = append(line.Keys, bytes.Clone(key))
 	}
-	e := q.extend()
+	e := q.useFeatures()
 	e.lines = append(e.lines, line)
 	e.Waiting.RetryAt = queue.Earliest(e.Waiting.RetryAt, m.nextRetry(e.Waiting))
 	return &e.lines[len(e.lines)-1]
 }
 
 func (q *queueState) joinLine(line *waitingLine, item queue.Item) {
-	q.extras.Waiting.LastNumber++
-	item.Number = q.extras.Waiting.LastNumber
+	q.features.Waiting.LastNumber++
+	item.Number = q.features.Waiting.LastNumber
 	line.letters.Push(&item)
 }
 
@@ -105,7 +105,7 @@ func (m *Machine) nextRetry(w waitingRecord) command.Millis {
 // retryWaiting sends the waiting dead letters that can go now, oldest first. It
 // returns false if the budget ran out, so that no later one overtakes the rest.
 func (m *Machine) retryWaiting(q *queueState) (finished bool) {
-	e := q.extras
+	e := q.features
 	var stuck [maxWaitingLines]bool
 	defer e.dropEmptyLines()
 	for i := oldestLine(e.lines, &stuck); i >= 0 && m.fault == nil; i = oldestLine(e.lines, &stuck) {
@@ -140,7 +140,7 @@ func oldestLine(lines []waitingLine, skipped *[maxWaitingLines]bool) int {
 	return oldest
 }
 
-func (e *extras) dropEmptyLines() {
+func (e *features) dropEmptyLines() {
 	e.lines = slices.DeleteFunc(e.lines, func(line waitingLine) bool { return line.letters.Len() == 0 })
 	if len(e.lines) == 0 {
 		e.Waiting.RetryAt = 0
@@ -168,7 +168,7 @@ func (q *queueState) deadLetterWait() command.DeadLetterWait {
 func (m *Machine) purgeDeadLetters(q *queueState) int {
 	messages, _ := q.deadLetters()
 	q.dead, q.RetryAt = queue.List{}, 0
-	if e := q.extras; e != nil {
+	if e := q.features; e != nil {
 		e.lines, e.Waiting.RetryAt = nil, 0
 	}
 	m.schedule(q)

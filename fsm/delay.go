@@ -47,7 +47,7 @@ func sortByName(exchanges []*exchange) {
 
 // canHold tells whether an exchange has room for so many more messages.
 func (m *Machine) canHold(x *exchange, messages int) bool {
-	return x.gate.held.Len()+messages <= m.bounds.held
+	return x.interceptor.held.Len()+messages <= m.bounds.held
 }
 
 // holdBack tells whether the exchange took the message.
@@ -56,7 +56,7 @@ func (m *Machine) holdBack(x *exchange, a *arrival) bool {
 		m.dropFromExchange(x, command.DropRefused, 1)
 		return false
 	}
-	g := x.gate
+	g := x.interceptor
 	if g.ID == 0 {
 		g.ID = m.newID()
 	}
@@ -72,14 +72,14 @@ func (m *Machine) holdBack(x *exchange, a *arrival) bool {
 }
 
 func (m *Machine) holdUntil(x *exchange, item *queue.Item, due command.Millis) {
-	x.gate.held.Add(item, due)
+	x.interceptor.held.Add(item, due)
 	m.totals.held++
-	m.timers.set(x.gate.ID, &x.gate.Due, due, x)
+	m.timers.set(x.interceptor.ID, &x.interceptor.Due, due, x)
 }
 
 // releaseDue routes the messages whose delay is over.
 func (m *Machine) releaseDue(x *exchange) {
-	g := x.gate
+	g := x.interceptor
 	for ; m.budget > 0 && m.fault == nil; m.budget -= workPerDeadLetter {
 		item, due := g.held.Pop(m.state.Now)
 		if !due {

@@ -10,7 +10,7 @@ func (m *Machine) dropFromQueue(q *queueState, reason command.DropReason, messag
 	case q.deleted:
 		m.state.Drops[reason] += uint64(messages)
 	default:
-		q.extend().Drops[reason] += uint64(messages)
+		q.useFeatures().Drops[reason] += uint64(messages)
 		m.dropFromVHost(q.vhost, reason, messages)
 	}
 }

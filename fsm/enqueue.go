@@ -39,8 +39,8 @@ func (m *Machine) turnsAway(q *queueState, a *arrival) bool {
 
 // enqueue tells whether the queue took the message. A repeat counts as taken.
 func (m *Machine) enqueue(q *queueState, a *arrival) bool {
-	if q.extras != nil && m.isRepeatIn(q, a) {
-		m.countRepeat(&q.extras.Totals)
+	if q.features != nil && m.isRepeatIn(q, a) {
+		m.countRepeat(&q.features.Totals)
 		m.dropFromQueue(q, command.DropRepeat, 1)
 		return true
 	}
@@ -48,7 +48,7 @@ func (m *Machine) enqueue(q *queueState, a *arrival) bool {
 		m.turnAway(q, a) // it leaves no key, so its publisher can send it again
 		return false
 	}
-	if q.extras != nil {
+	if q.features != nil {
 		m.rememberIn(q, a)
 	}
 	if q.isStream() {

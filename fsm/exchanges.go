@@ -25,7 +25,7 @@ type exchange struct {
 	alternate    string
 	hasAlternate bool
 	deleted      bool
-	gate         *gate // nil unless Gated
+	interceptor  *interceptor // nil unless Intercepts
 
 	bindingRevision uint64 // the machine's, when its bindings last changed
 }
@@ -34,7 +34,7 @@ type exchangeRecord struct {
 	command.Exchange
 	PublishIn, PublishOut uint64
 	Unroutable            []command.UnroutableSample // only appended to or resliced
-	Gated                 bool                       `cbor:",omitempty"`
+	Intercepts            bool                       `cbor:"Gated,omitempty"`
 	Drops                 command.Drops              `cbor:",omitzero" since:"2"`
 }
 
@@ -162,7 +162,7 @@ func (m *Machine) removeExchanges(doomed ...*exchange) {
 		m.removeBindings(v, v.bindings.from(x.Name))
 		doomed = append(doomed, m.removeBindings(v, v.bindings.to(x.Name, true))...)
 		x.deleted = true
-		m.dropGate(x)
+		m.dropInterceptor(x)
 		v.exchanges.remove(x.Name)
 		m.totals.exchanges--
 		m.revision++

@@ -60,7 +60,7 @@ func (w view) Explain(vhostName, exchangeName, routingKey string, properties *am
 
 	a := arrival{headers: properties.Headers, read: true}
 	t.Routed = m.trace(first, &a, nil)
-	holders, delay := slices.Clone(m.passage.holders), m.delayOf(&a)
+	holders, delay := slices.Clone(m.interceptions.holders), m.delayOf(&a)
 	sortByName(holders)
 
 	t.released = true
@@ -77,14 +77,14 @@ func (w view) Explain(vhostName, exchangeName, routingKey string, properties *am
 func (m *Machine) trace(first *exchange, a *arrival, releasing *exchange) bool {
 	t := m.router.tracer
 	queues := m.route(first, a, releasing)
-	for _, x := range m.passage.repeats {
+	for _, x := range m.interceptions.repeats {
 		t.visit(x).Repeat = true
 	}
 	for _, q := range queues {
 		if !t.reached[q] {
 			t.reached[q] = true
 			t.Queues = append(t.Queues, command.QueueVisit{
-				Name: q.Name, Repeat: q.extras != nil && m.isRepeatIn(q, a), Full: !q.isStream() && q.refuses(1, 1),
+				Name: q.Name, Repeat: q.features != nil && m.isRepeatIn(q, a), Full: !q.isStream() && q.refuses(1, 1),
 			})
 		}
 	}

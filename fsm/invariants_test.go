@@ -32,13 +32,13 @@ func checkInvariants(t testing.TB, m *Machine) {
 		counted.Bindings += v.bindings.byDestination.Len()
 		for q := range v.queues.all() {
 			checkQueueState(t, m, q, unacked[q], caughtUp)
-			if q.extras != nil {
-				counted.Extensions.Retrying += int64(q.extras.retrying.Len())
-				pages += checkExtras(t, m, q, caughtUp)
+			if q.features != nil {
+				counted.Extensions.Retrying += int64(q.features.retrying.Len())
+				pages += checkFeatures(t, m, q, caughtUp)
 			}
 		}
 		for x := range v.exchanges.all() {
-			if g := x.gate; g != nil && g.held.Len() > 0 {
+			if g := x.interceptor; g != nil && g.held.Len() > 0 {
 				counted.Extensions.Held += int64(g.held.Len())
 				if g.Due == 0 || g.Due > max(g.held.Due(), m.Now()) {
 					t.Fatalf("exchange %s would release a message late", x.Name)
@@ -93,7 +93,7 @@ func checkQueueState(t testing.TB, m *Machine, q *queueState, unacked int, caugh
 			t.Fatalf("queue %s has a message that expires at %d, and its timer is at %d", q.Name, deadline, q.Due)
 		}
 	}
-	if e := q.extras; e != nil && (e.queuedKeys.Len() > q.ready.Len()+e.retrying.Len() || len(e.lines) > 0 != (e.Waiting.RetryAt != 0)) {
+	if e := q.features; e != nil && (e.queuedKeys.Len() > q.ready.Len()+e.retrying.Len() || len(e.lines) > 0 != (e.Waiting.RetryAt != 0)) {
 		t.Fatalf("queue %s has a key without a message, or waiting dead letters without a time to try them", q.Name)
 	}
 	if q.dead.Len() > 0 && q.Due == 0 {
@@ -112,19 +112,19 @@ func checkQueueState(t testing.TB, m *Machine, q *queueState, unacked int, caugh
 	}
 }
 
-// checkExtras returns the number of the queue's unstored pages.
-func checkExtras(t testing.TB, m *Machine, q *queueState, caughtUp bool) int {
+// checkFeatures returns the number of the queue's unstored pages.
+func checkFeatures(t testing.TB, m *Machine, q *queueState, caughtUp bool) int {
 	var slack command.Millis
-	if q.extras.settings.MaxAge != 0 {
+	if q.features.settings.MaxAge != 0 {
 		slack = ageStep
 	}
-	if due := m.extrasDue(q); due != 0 && (q.Due == 0 || q.Due > due+slack) {
+	if due := m.featuresDue(q); due != 0 && (q.Due == 0 || q.Due > due+slack) {
 		t.Fatalf("queue %s has work at %d, and its timer is at %d", q.Name, due, q.Due)
 	}
 	if !q.isStream() {
 		return 0
 	}
-	s := q.extras.stream
+	s := q.features.stream
 	for _, c := range q.consumers {
 		if caughtUp && *c.offset() < s.Next() && c.hasCredit() && c.channelHasRoom() {
 			t.Fatalf("stream %s holds a message that reader %s could take", q.Name, c.Tag)

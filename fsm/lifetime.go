@@ -73,8 +73,8 @@ func (m *Machine) schedule(q *queueState) {
 	if q.dead.Len() > 0 {
 		due = queue.Earliest(due, max(q.RetryAt, m.state.Now))
 	}
-	if q.extras != nil {
-		due = queue.Earliest(due, m.extrasDue(q))
+	if q.features != nil {
+		due = queue.Earliest(due, m.featuresDue(q))
 	}
 	m.timers.set(q.ID, &q.Due, due, q)
 }
@@ -94,7 +94,7 @@ func (m *Machine) attend(q *queueState) {
 		m.removeQueue(q)
 		return
 	}
-	if q.extras != nil {
+	if q.features != nil {
 		m.returnRetries(q)
 		m.stepRedrive(q)
 	}

@@ -41,11 +41,13 @@ func (m *Machine) applyToLink(ch *channel, c command.Command) (reply command.Rep
 		reply.Claim, err = m.claimLink(ch.connection, c.Key)
 	case command.ReportLink:
 		var l *link
-		if l, err = ch.connection.ownLink(c.Key); err == nil {
+		l, err = ch.connection.ownLink(c.Key)
+		if err == nil {
 			l.report(c)
 		}
 	case command.ForgetLink:
-		if _, err = ch.connection.ownLink(c.Key); err == nil {
+		_, err = ch.connection.ownLink(c.Key)
+		if err == nil {
 			ch.connection.vhost.links.remove(c.Key)
 		}
 	case command.ForwardLink:

@@ -43,13 +43,13 @@ type Machine struct {
 	}
 
 	// What follows lives for one entry at most.
-	out        []command.Effect
-	confirming *channel // has publishes whose Confirm is not yet in out
-	budget     int
-	woken      []*queueState // have gained a message or a consumer's credit
-	router     router
-	passage    passage
-	fault      error
+	out           []command.Effect
+	confirming    *channel // has publishes whose Confirm is not yet in out
+	budget        int
+	woken         []*queueState // have gained a message or a consumer's credit
+	router        router
+	interceptions interceptions
+	fault         error
 }
 
 // machineRecord is the stored part of a Machine. Each type of state embeds such
@@ -263,8 +263,8 @@ func (m *Machine) StoredBytes() (bytes int64) {
 			bytes += waiting + dead + q.unackedBytes
 		}
 		for x := range v.exchanges.all() {
-			if x.gate != nil {
-				bytes += x.gate.held.Bytes()
+			if x.interceptor != nil {
+				bytes += x.interceptor.held.Bytes()
 			}
 		}
 	}

@@ -158,7 +158,7 @@ func (m *Machine) reconfigure(q *queueState) {
 	q.applyPolicies()
 	q.RetryAt = 0
 	if q.isBlocked() {
-		q.extras.Waiting.RetryAt = m.state.Now
+		q.features.Waiting.RetryAt = m.state.Now
 	}
 	m.schedule(q)
 }
@@ -197,7 +197,7 @@ func (q *queueState) applyPolicies() {
 		Type: q.Type, Arguments: q.Arguments, Policy: q.policy.definition(), OperatorPolicy: q.operatorPolicy.definition(),
 	}
 	q.settings = from.Settings()
-	q.applyExtras(from.Extras())
+	q.applyFeatures(from.FeatureSettings())
 }
 
 func (x *exchange) applyPolicy() {
@@ -208,7 +208,7 @@ func (x *exchange) applyPolicy() {
 	}
 	x.alternate, _ = value.Text()
 	x.hasAlternate = x.alternate != "" // the default exchange is never an alternate
-	x.applyGate()
+	x.applyInterceptor()
 }
 
 func (p *policy) definition() amqp.Table {

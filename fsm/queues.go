@@ -27,7 +27,7 @@ type queueState struct {
 	rotation  queue.Rotation[*consumer]
 	active    *consumer // with x-single-active-consumer
 
-	extras *extras // nil unless Extended
+	features *features // nil unless HasFeatures
 
 	woken   bool
 	deleted bool
@@ -45,7 +45,7 @@ type queueRecord struct {
 	RetryAt     command.Millis
 	Due         command.Millis
 	Counters    command.Counters
-	Extended    bool `cbor:",omitempty"`
+	HasFeatures bool `cbor:"Extended,omitempty"`
 
 	// What links from another Warren have been sent.
 	Series         string `cbor:",omitempty"`
@@ -152,7 +152,8 @@ func (m *Machine) findOrCreateQueue(ch *channel, c command.DeclareQueue) (q *que
 		return q, true, err
 	}
 	v := ch.connection.vhost
-	if q, err = ch.findQueue(c.Name, configure); err != nil {
+	q, err = ch.findQueue(c.Name, configure)
+	if err != nil {
 		return nil, false, err
 	}
 	kind, err := checkQueue(c.Queue, v.DefaultQueueType, v.describe("queue", c.Name))
@@ -285,7 +286,7 @@ func (m *Machine) removeQueue(q *queueState) {
 	}
 	// Its unacked deliveries must see no more of it than they would after a restore.
 	q.ready, q.dead, q.Arguments = queue.Ready{}, queue.List{}, nil
-	m.dropExtras(q)
+	m.dropFeatures(q)
 	m.timers.clear(q.ID, &q.Due)
 	v := q.vhost
 	m.removeExchanges(m.removeBindings(v, v.bindings.to(q.Name, false))...)
@@ -322,8 +323,8 @@ func (m *Machine) purgeWaiting(q *queueState) int {
 	messages, _ := q.waiting()
 	m.dropRetries(q)
 	q.ready = queue.Ready{}
-	if q.extras != nil {
-		q.extras.queuedKeys = queue.KeySet{}
+	if q.features != nil {
+		q.features.queuedKeys = queue.KeySet{}
 	}
 	return messages
 }

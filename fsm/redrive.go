@@ -25,7 +25,7 @@ type redrive struct {
 	Due        command.Millis // of the next step; 0 unless it runs
 }
 
-func (q *queueState) isRedriving() bool { return q.extras != nil && q.extras.Redrive.Due != 0 }
+func (q *queueState) isRedriving() bool { return q.features != nil && q.features.Redrive.Due != 0 }
 
 func (m *Machine) startRedrive(ch *channel, c command.Redrive) (total uint64, err *amqp.Error) {
 	q, err := ch.redrivenQueue(c.Queue)
@@ -47,7 +47,7 @@ func (m *Machine) startRedrive(ch *channel, c command.Redrive) (total uint64, er
 		r.Chosen = slices.Compact(slices.Sorted(slices.Values(c.Numbers)))
 		r.Total, r.Last = uint64(len(r.Chosen)), r.Chosen[len(r.Chosen)-1]
 	}
-	q.extend().Redrive = r
+	q.useFeatures().Redrive = r
 	m.schedule(q)
 	return r.Total, nil
 }
@@ -97,15 +97,15 @@ func (m *Machine) cancelRedrive(ch *channel, c command.CancelRedrive) (wasRunnin
 }
 
 func (m *Machine) endRedrive(q *queueState, state command.RedriveState) {
-	info := q.extras.Redrive.RedriveInfo
+	info := q.features.Redrive.RedriveInfo
 	info.State, info.WaitingFor, info.EndedAt = state, "", m.state.Wall
-	q.extras.Redrive, q.LastUsed = redrive{RedriveInfo: info}, m.state.Now
+	q.features.Redrive, q.LastUsed = redrive{RedriveInfo: info}, m.state.Now
 }
 
 // stepRedrive moves the next few messages. Each leaves the queue in the entry
 // in which it enters the other.
 func (m *Machine) stepRedrive(q *queueState) {
-	r := &q.extras.Redrive
+	r := &q.features.Redrive
 	if r.Due == 0 || r.Due > m.state.Now {
 		return
 	}
@@ -153,8 +153,8 @@ func (m *Machine) stepRedrive(q *queueState) {
 
 // redriveDeadLetters moves the next few that wait, oldest first.
 func (m *Machine) redriveDeadLetters(q *queueState) {
-	r := &q.extras.Redrive
-	defer q.extras.dropEmptyLines()
+	r := &q.features.Redrive
+	defer q.features.dropEmptyLines()
 	r.Due, r.WaitingFor = m.state.Now+1, ""
 	name := cmp.Or(r.To, q.Name)
 	target := q.vhost.queue(name)
@@ -187,8 +187,8 @@ func (q *queueState) hasRoomForRedriven(message command.Message) bool {
 }
 
 func (m *Machine) countRedriven(q *queueState, messages int) {
-	q.extras.Redrive.Moved += uint64(messages)
-	q.extras.Totals.Redriven += uint64(messages)
+	q.features.Redrive.Moved += uint64(messages)
+	q.features.Totals.Redriven += uint64(messages)
 	m.state.Extensions.Redriven += uint64(messages)
 }
 

@@ -81,8 +81,8 @@ func (r *restorer) vhost() {
 	r.in.Each(func() {
 		var record exchangeRecord
 		r.in.Record(&record)
-		if x := r.addExchange(v, record); r.require(x.index != nil, "an exchange type") && record.Gated {
-			r.gate(x)
+		if x := r.addExchange(v, record); r.require(x.index != nil, "an exchange type") && record.Intercepts {
+			r.interceptor(x)
 		}
 	})
 	r.in.Each(func() { r.queue(v) })
@@ -107,8 +107,8 @@ func (r *restorer) queue(v *vhost) {
 	q := r.addQueue(v, record)
 	q.ready.Decode(r.in)
 	q.dead.Decode(r.in)
-	if record.Extended {
-		r.extras(q)
+	if record.HasFeatures {
+		r.features(q)
 	}
 	r.queues[q.ID] = q
 	if len(order.Rotation) > 0 || order.Active != 0 {
@@ -184,8 +184,8 @@ func (r *restorer) link() {
 			order := r.turns[q.ID]
 			q.active = r.consumers[order.Active]
 			for _, id := range order.Rotation {
-				if c := r.consumers[id]; r.require(c != nil, "a seated consumer") {
-					q.rotation.Join(&c.seat, c.Priority)
+				if c := r.consumers[id]; r.require(c != nil, "a consumer in a rotation") {
+					q.rotation.Join(&c.turn, c.Priority)
 				}
 			}
 		}

@@ -4,7 +4,7 @@ import "github.com/warren-broker/warren/queue"
 
 // holdForRetry tells whether a message that came back now waits out a backoff.
 func (m *Machine) holdForRetry(q *queueState, item *queue.Item, cause queue.Cause) bool {
-	e := q.extras
+	e := q.features
 	delay := e.settings.Backoff.Delay(cause, item.Returns)
 	if delay == 0 {
 		return false
@@ -25,7 +25,7 @@ func (m *Machine) holdForRetry(q *queueState, item *queue.Item, cause queue.Caus
 // returnRetries puts the messages that have waited long enough back in their places.
 func (m *Machine) returnRetries(q *queueState) {
 	for ; m.budget > 0; m.budget -= workPerRetry {
-		item, due := q.extras.retrying.Pop(m.state.Now)
+		item, due := q.features.retrying.Pop(m.state.Now)
 		if !due {
 			return
 		}
@@ -35,7 +35,7 @@ func (m *Machine) returnRetries(q *queueState) {
 }
 
 func (m *Machine) dropRetries(q *queueState) {
-	if e := q.extras; e != nil {
+	if e := q.features; e != nil {
 		m.totals.retrying -= e.retrying.Len()
 		e.retrying = queue.Schedule{}
 	}

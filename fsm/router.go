@@ -61,7 +61,7 @@ func appendKeys(keys [][]byte, array amqp.Value) [][]byte {
 }
 
 // walk returns each queue once, oldest first. The slice is valid until the next
-// call. It asks whether the message passes each exchange that has a gate.
+// call. It asks whether the message passes each exchange that has an interceptor.
 func (r *router) walk(first *exchange, passes func(*exchange) bool) []*queueState {
 	r.visit++
 	r.queues, r.pending = r.queues[:0], r.pending[:0]
@@ -71,7 +71,7 @@ func (r *router) walk(first *exchange, passes func(*exchange) bool) []*queueStat
 		if r.tracer != nil {
 			r.tracer.visit(x)
 		}
-		if x.gate != nil && !passes(x) {
+		if x.interceptor != nil && !passes(x) {
 			continue
 		}
 		r.matched = x.match(&r.message, r.matched[:0])

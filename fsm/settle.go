@@ -79,7 +79,7 @@ func (m *Machine) release(ch *channel, e *ledgerEntry) delivery {
 	ch.unacked.Remove(e)
 	d.count(ch, -1)
 	if d.consumer != nil {
-		m.seat(d.consumer)
+		m.offerTurn(d.consumer)
 	}
 	if q := d.queue; q.HandingOver && q.unacked == 0 {
 		q.HandingOver = false
@@ -100,7 +100,7 @@ func (m *Machine) requeue(q *queueState, item *queue.Item, cause queue.Cause) {
 		m.wake(q)
 		return
 	}
-	if q.extras == nil || !m.holdForRetry(q, item, cause) {
+	if q.features == nil || !m.holdForRetry(q, item, cause) {
 		m.putBack(q, item)
 	}
 }

@@ -113,7 +113,7 @@ func (w *world) useExtension(b *command.Buffer) {
 	case roll >= 10:
 		b.Add(1, command.DeleteExchange{Name: "grave"})
 	case roll < 2:
-		offset := w.pick(int(v.queue("log").extras.stream.Next()) + 1)
+		offset := w.pick(int(v.queue("log").features.stream.Next()) + 1)
 		tag := fmt.Sprint("reader ", len(w.readers))
 		w.readers[tag] = int64(offset)
 		b.Add(1, command.Qos{Prefetch: uint16(1 + w.pick(8))})

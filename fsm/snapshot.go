@@ -54,8 +54,8 @@ type vhostHead struct {
 }
 
 type exchangeImage struct {
-	record exchangeRecord
-	gate   *gate
+	record      exchangeRecord
+	interceptor *interceptor
 }
 
 type queueImage struct {
@@ -65,10 +65,10 @@ type queueImage struct {
 
 // queueContents is apart so that idle queues can share one, because the log waits while a snapshot is taken.
 type queueContents struct {
-	ready  queue.Ready
-	dead   queue.List
-	turns  turns
-	extras *extras
+	ready    queue.Ready
+	dead     queue.List
+	turns    turns
+	features *features
 }
 
 var noContents queueContents
@@ -128,19 +128,19 @@ func (m *Machine) vhostImage(v *vhost) vhostImage {
 			VHost: v.vhostRecord, Permissions: w.Permissions(v.Name), TopicPermissions: w.TopicPermissions(v.Name),
 			Policies: listOf(&v.policies, func(p *policy) policyRecord { return p.policyRecord }), Parameters: w.Parameters(v.Name), Links: listOf(&v.links, (*link).image),
 		},
-		exchanges: listOf(&v.exchanges, func(x *exchange) exchangeImage { return exchangeImage{x.exchangeRecord, x.gate.freeze()} }),
+		exchanges: listOf(&v.exchanges, func(x *exchange) exchangeImage { return exchangeImage{x.exchangeRecord, x.interceptor.freeze()} }),
 		queues:    listOf(&v.queues, (*queueState).image),
 		bindings:  v.bindings.bySource.Clone(),
 	}
 }
 
 func (q *queueState) image() queueImage {
-	if q.ready.Len()+q.dead.Len()+len(q.consumers) == 0 && q.active == nil && q.extras == nil {
+	if q.ready.Len()+q.dead.Len()+len(q.consumers) == 0 && q.active == nil && q.features == nil {
 		return queueImage{q.queueRecord, &noContents}
 	}
-	contents := &queueContents{ready: q.ready.Freeze(), dead: q.dead.Freeze(), extras: q.extras.freeze()}
+	contents := &queueContents{ready: q.ready.Freeze(), dead: q.dead.Freeze(), features: q.features.freeze()}
 	if len(q.consumers) > 0 {
-		contents.turns.Rotation = seatedIDs(&q.rotation)
+		contents.turns.Rotation = idsInTurn(&q.rotation)
 	}
 	if q.active != nil {
 		contents.turns.Active = q.active.ID
@@ -148,7 +148,7 @@ func (q *queueState) image() queueImage {
 	return queueImage{q.queueRecord, contents}
 }
 
-func seatedIDs(r *queue.Rotation[*consumer]) (ids []uint64) {
+func idsInTurn(r *queue.Rotation[*consumer]) (ids []uint64) {
 	for c := range r.All() {
 		ids = append(ids, c.ID)
 	}
@@ -169,7 +169,7 @@ func (e *epoch) image() epochImage {
 
 func (ch *channel) image() channelImage {
 	image := channelImage{
-		Channel: ch.channelRecord, Waiting: seatedIDs(&ch.waiting),
+		Channel: ch.channelRecord, Waiting: idsInTurn(&ch.waiting),
 		Unacked: deliveryImages(&ch.unacked), Unwritten: deliveryImages(&ch.unwritten),
 	}
 	for _, c := range inOrder(ch.consumers) {
@@ -218,8 +218,8 @@ func (v *vhostImage) encode(w wire.StreamWriter, machine *machineRecord) {
 	for i := range v.exchanges {
 		x := &v.exchanges[i]
 		w.Record(&x.record)
-		if x.gate != nil {
-			x.gate.encode(w)
+		if x.interceptor != nil {
+			x.interceptor.encode(w)
 		}
 	}
 	w.Uint(uint64(len(v.queues)))
@@ -229,8 +229,8 @@ func (v *vhostImage) encode(w wire.StreamWriter, machine *machineRecord) {
 		w.Record(&q.turns)
 		q.ready.Encode(w)
 		q.dead.Encode(w)
-		if q.extras != nil {
-			q.extras.encode(w, machine)
+		if q.features != nil {
+			q.features.encode(w, machine)
 		}
 	}
 	w.Uint(uint64(v.bindings.Len()))

@@ -29,7 +29,7 @@ func (s *Snapshot) Err() error { return s.fault }
 func (s *Snapshot) eachReference(extents func(...command.Extent), visit func(*command.Message)) {
 	for _, v := range s.vhosts {
 		for i := range v.exchanges {
-			if g := v.exchanges[i].gate; g != nil {
+			if g := v.exchanges[i].interceptor; g != nil {
 				for item := range g.held.All() {
 					visit(&item.Message)
 				}
@@ -37,7 +37,7 @@ func (s *Snapshot) eachReference(extents func(...command.Extent), visit func(*co
 		}
 		for i := range v.queues {
 			q := &v.queues[i]
-			if e := q.extras; e != nil {
+			if e := q.features; e != nil {
 				for item := range e.retrying.All() {
 					visit(&item.Message)
 				}

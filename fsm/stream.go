@@ -40,7 +40,7 @@ func filterOf(value amqp.Value) uint64 {
 }
 
 func (m *Machine) appendToStream(q *queueState, a *arrival) {
-	e := q.extras
+	e := q.features
 	record := queue.Record{
 		Item: queue.Item{Message: a.Message}, At: m.state.Now, Wall: m.state.Wall, Filter: filterOf(m.header(a, "x-stream-filter-value")),
 	}
@@ -57,25 +57,25 @@ func (m *Machine) retain(q *queueState) {
 	for dropped := 0; m.isPastRetention(q) && (dropped < freeDrops || m.budget > 0) && m.fault == nil; dropped++ {
 		m.budget--
 		m.dropFromQueue(q, retentionReason(q), 1)
-		m.stop(q.extras.stream.DropOldest(m.bodies))
+		m.stop(q.features.stream.DropOldest(m.bodies))
 		m.notePages(q)
 	}
 }
 
 func retentionReason(q *queueState) command.DropReason {
-	if q.settings.Exceeded(0, q.extras.stream.Bytes()) {
+	if q.settings.Exceeded(0, q.features.stream.Bytes()) {
 		return command.DropMaxLength
 	}
 	return command.DropExpired
 }
 
 func (m *Machine) isPastRetention(q *queueState) bool {
-	s, maxAge := q.extras.stream, q.extras.settings.MaxAge
+	s, maxAge := q.features.stream, q.features.settings.MaxAge
 	return s.Len() > 0 && (q.settings.Exceeded(0, s.Bytes()) || maxAge != 0 && m.state.Now > s.OldestAt()+maxAge)
 }
 
 func (m *Machine) streamDue(q *queueState) command.Millis {
-	switch e := q.extras; {
+	switch e := q.features; {
 	case e.Grown || q.rotation.Front() != nil || m.isPastRetention(q):
 		return m.state.Now
 	case e.stream.Len() > 0 && e.settings.MaxAge != 0:

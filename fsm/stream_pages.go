@@ -18,7 +18,7 @@ type paging struct {
 
 // notePages follows a change to a stream's pages.
 func (m *Machine) notePages(q *queueState) {
-	e, unstored := q.extras, 0
+	e, unstored := q.features, 0
 	if q.isStream() && !q.deleted {
 		unstored = e.stream.Unstored()
 	}
@@ -43,7 +43,7 @@ func (m *Machine) Tick() []byte {
 	}
 	var b command.Buffer
 	for _, q := range inOrder(m.paging.streams) {
-		s := q.extras.stream
+		s := q.features.stream
 		for i := 0; i < s.Unstored() && len(b.Bytes()) < fullTickBytes; i++ {
 			if page := s.UnstoredPage(i); len(page) <= queue.MaxStoredPageBytes {
 				b.StorePage(q.ID, page)
@@ -57,7 +57,7 @@ func (m *Machine) storePage(s *command.Scanner) {
 	id, page, err := command.ParseStorePage(s.Payload)
 	m.stop(err)
 	if q := m.paging.streams[id]; q != nil {
-		q.extras.stream.Store(page, m.extent(s, page))
+		q.features.stream.Store(page, m.extent(s, page))
 		m.notePages(q)
 	}
 }

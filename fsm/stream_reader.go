@@ -42,7 +42,7 @@ func (m *Machine) admitReader(ch *channel, q *queueState, c *consumerRecord) *am
 		return notForStreams("automatic acknowledgement", q)
 	}
 	start, _ := c.Arguments.Get(offsetName)
-	offset, err := m.findOffset(q.extras.stream, start)
+	offset, err := m.findOffset(q.features.stream, start)
 	if err != nil {
 		return invalidArgument(offsetName, q.describe(), err.Error())
 	}
@@ -79,7 +79,8 @@ func (m *Machine) findOffset(s *queue.Stream, start amqp.Value) (uint64, error) 
 func (r *reading) readFilters(arguments amqp.Table, q *queueState) *amqp.Error {
 	if value, given := arguments.Get("x-stream-match-unfiltered"); given {
 		var isBool bool
-		if r.Unfiltered, isBool = value.Bool(); !isBool {
+		r.Unfiltered, isBool = value.Bool()
+		if !isBool {
 			return invalidArgument("x-stream-match-unfiltered", q.describe(), "expected a boolean")
 		}
 	}
@@ -91,26 +92,28 @@ func (r *reading) readFilters(arguments amqp.Table, q *queueState) *amqp.Error {
 		value = amqp.Array(value)
 	}
 	for element := range value.Elements() {
-		if r.Filters = append(r.Filters, filterOf(element)); len(r.Filters) > maxFilterValues {
+		r.Filters = append(r.Filters, filterOf(element))
+		if len(r.Filters) > maxFilterValues {
 			break
 		}
 	}
-	if slices.Sort(r.Filters); len(r.Filters) == 0 || len(r.Filters) > maxFilterValues || r.Filters[0] == 0 {
+	slices.Sort(r.Filters)
+	if len(r.Filters) == 0 || len(r.Filters) > maxFilterValues || r.Filters[0] == 0 {
 		return invalidArgument("x-stream-filter", q.describe(), fmt.Sprintf("expected a string, or an array of 1 to %d strings", maxFilterValues))
 	}
 	return nil
 }
 
 // serveReaders gives each reader that has credit one record at a turn. One that
-// reaches the end leaves its seat until the stream grows.
+// reaches the end leaves its turn until the stream grows.
 func (m *Machine) serveReaders(q *queueState) {
-	e, s := q.extras, q.extras.stream
+	e, s := q.features, q.features.stream
 	if e.Grown && m.budget > 0 {
 		e.Grown = false
 		m.budget -= len(q.consumers) / 4
 		for _, c := range q.consumers {
-			if !c.seat.Taken() && c.hasCredit() {
-				q.rotation.Join(&c.seat, 0)
+			if !c.turn.Taken() && c.hasCredit() {
+				q.rotation.Join(&c.turn, 0)
 			}
 		}
 	}
@@ -120,11 +123,12 @@ func (m *Machine) serveReaders(q *queueState) {
 			return
 		}
 		r := &c.Reading
-		if r.Offset = max(r.Offset, s.First()); r.Offset < s.Next() {
+		r.Offset = max(r.Offset, s.First())
+		if r.Offset < s.Next() {
 			m.readOn(c)
 		}
 		if r.Offset == s.Next() {
-			c.seat.Leave()
+			c.turn.Leave()
 		}
 	}
 }
@@ -133,12 +137,13 @@ func (m *Machine) readOn(c *consumer) {
 	if c.cursor == nil {
 		c.cursor = new(queue.Cursor)
 	}
-	record, err := c.queue.extras.stream.Record(c.Reading.Offset, c.cursor, m.bodies)
+	record, err := c.queue.features.stream.Record(c.Reading.Offset, c.cursor, m.bodies)
 	if err != nil {
 		m.stop(err)
 		return
 	}
-	if c.Reading.Offset++; c.Reading.wants(record.Filter) {
+	c.Reading.Offset++
+	if c.Reading.wants(record.Filter) {
 		m.deliver(c, &record.Item)
 	}
 }
@@ -151,4 +156,12 @@ func (m *Machine) offsetHeader(offset uint64) amqp.Table {
 	header := binary.BigEndian.AppendUint64(append(m.spareHeaders, offsetPrefix...), offset)
 	m.spareHeaders = header[len(header):]
 	return slices.Clip(header)
+}
+
+// offset is nil unless the consumer reads a stream.
+func (c *consumer) offset() *uint64 {
+	if !c.queue.isStream() {
+		return nil
+	}
+	return new(max(c.Reading.Offset, c.queue.features.stream.First()))
 }

@@ -76,7 +76,7 @@ func (m *Machine) runTimers() {
 			m.timers.clear(owner.ID, &owner.Due)
 			m.attend(owner)
 		case *exchange:
-			m.timers.clear(owner.gate.ID, &owner.gate.Due)
+			m.timers.clear(owner.interceptor.ID, &owner.interceptor.Due)
 			m.releaseDue(owner)
 		case *connection:
 			m.expireLogin(owner)

@@ -16,14 +16,14 @@ type transaction struct {
 	Copies      int
 }
 
-// heldPublish was routed when it was published, as in RabbitMQ. But what a gate
+// heldPublish was routed when it was published, as in RabbitMQ. But what an interceptor
 // does to it is known only at the commit, so one that met any is routed again.
 type heldPublish struct {
-	Arrival   arrival
-	Mandatory bool
-	Queues    []uint64
-	Gated     string `cbor:",omitempty"`          // the exchange to start from then
-	Exchange  string `cbor:",omitzero" since:"2"` // counts it if it is unroutable
+	Arrival        arrival
+	Mandatory      bool
+	Queues         []uint64
+	RouteAgainFrom string `cbor:"Gated,omitempty"`     // an exchange
+	Exchange       string `cbor:",omitzero" since:"2"` // counts it if it is unroutable
 }
 
 type heldSettlement struct {
@@ -64,8 +64,8 @@ func (m *Machine) holdPublish(ch *channel, x *exchange, a *arrival, mandatory bo
 		return err
 	}
 	held := heldPublish{Arrival: arrival{Message: a.Message, TTL: a.TTL, Priority: a.Priority}, Mandatory: mandatory, Queues: make([]uint64, len(queues))}
-	if m.passage.gated {
-		held.Gated = x.Name
+	if m.interceptions.any {
+		held.RouteAgainFrom = x.Name
 	}
 	if m.has(dropsCounted) {
 		held.Exchange = x.Name
@@ -121,8 +121,8 @@ func (m *Machine) checkFits(ch *channel) *amqp.Error {
 		if copies > ch.limits().TransactionSize*copiesPerTxItem {
 			return tooManyCopies(ch.limits())
 		}
-		sortByName(m.passage.holders)
-		for _, x := range m.passage.holders {
+		sortByName(m.interceptions.holders)
+		for _, x := range m.interceptions.holders {
 			holds[x]++
 			if !m.canHold(x, holds[x]) {
 				return amqp.ChannelError(amqp.PreconditionFailed,
@@ -143,15 +143,15 @@ func (m *Machine) checkFits(ch *channel) *amqp.Error {
 
 // routeHeld appends the queues that a held publish would reach now.
 func (m *Machine) routeHeld(v *vhost, held *heldPublish, queues []*queueState) []*queueState {
-	if x := v.exchanges.get(held.Gated); held.Gated != "" && x != nil {
+	if x := v.exchanges.get(held.RouteAgainFrom); held.RouteAgainFrom != "" && x != nil {
 		if stored, ok := m.readMessage(held.Arrival.Message); ok {
 			held.Arrival.headers, held.Arrival.read = stored.properties.Headers, true
 			m.router.addressStored(stored.keys(), &stored)
 			return append(queues, m.route(x, &held.Arrival, nil)...)
 		}
 	}
-	m.passage.reset()
-	if held.Gated != "" {
+	m.interceptions.reset()
+	if held.RouteAgainFrom != "" {
 		return queues
 	}
 	return v.surviving(held.Queues, queues)

@@ -114,10 +114,10 @@ func (m *Machine) deleteVHost(name string) (existed bool, err *amqp.Error) {
 		m.dropFromVHost(v, command.DropDeleted, q.held())
 		q.deleted = true
 		m.timers.clear(q.ID, &q.Due)
-		m.dropExtras(q)
+		m.dropFeatures(q)
 	}
 	for x := range v.exchanges.all() {
-		m.dropGate(x)
+		m.dropInterceptor(x)
 	}
 	m.state.Churn.QueuesDeleted += uint64(v.listedQueues)
 	m.totals.queues -= v.listedQueues

@@ -106,7 +106,7 @@ func (w view) GlobalParameters() []command.Parameter { return listParameters(&w.
 
 func (q *queueState) depth() command.Depth {
 	dead, deadBytes := q.deadLetters()
-	return q.withExtras(command.Depth{
+	return q.withFeatures(command.Depth{
 		Ready: int64(q.ready.Len()), ReadyBytes: q.ready.Bytes(), Unacked: int64(q.unacked), UnackedBytes: q.unackedBytes,
 		DeadLetters: int64(dead), DeadLetterBytes: deadBytes,
 	})
@@ -130,8 +130,8 @@ func (q *queueState) info() command.QueueInfo {
 		AckTimeout: max(q.settings.AckTimeout, 0), Counters: q.Counters, Extensions: q.extensions(),
 		DeliveryLimit: q.settings.DeliveryLimit, ConsumerCapacity: q.consumerCapacity(), Strategy: q.strategy(), DeadLetterWait: q.deadLetterWait(),
 	}
-	if q.extras != nil {
-		info.Drops = q.extras.Drops
+	if q.features != nil {
+		info.Drops = q.features.Drops
 	}
 	return info
 }
@@ -208,6 +208,24 @@ func (w view) BrowseDeadLetters(vhost, name string, skip int) iter.Seq[command.Q
 	return func(yield func(command.QueuedMessage) bool) {
 		if q := w.vhost(vhost).queue(name); q != nil {
 			q.browseDeadLetters(max(skip, 0))(yield)
+		}
+	}
+}
+
+func (m *Machine) extensions() command.ClusterExtensions {
+	return command.ClusterExtensions{Held: int64(m.totals.held), Retrying: int64(m.totals.retrying), Totals: m.state.Extensions}
+}
+
+// browse yields the messages that length counts, after the first skip.
+func (m *Machine) browse(q *queueState, skip int) iter.Seq[command.QueuedMessage] {
+	if q.isStream() {
+		return m.browseStream(q.features.stream, skip)
+	}
+	return func(yield func(command.QueuedMessage) bool) {
+		for item := range q.ready.From(skip) {
+			if !yield(command.QueuedMessage{Message: item.Message, Number: item.Number, Redelivered: item.Returns > 0}) {
+				return
+			}
 		}
 	}
 }

@@ -9,10 +9,10 @@ import (
 
 func (w view) Gate(vhost, exchange string, headers amqp.Table, wall command.Millis) (delay command.Millis, repeat bool) {
 	x := w.vhost(vhost).exchanges.get(exchange)
-	if x == nil || x.gate == nil {
+	if x == nil || x.interceptor == nil {
 		return 0, false
 	}
-	if w.hasSeen(&x.gate.window, x.gate.limits, headers, wall) {
+	if w.hasSeen(&x.interceptor.window, x.interceptor.limits, headers, wall) {
 		return 0, true
 	}
 	if x.Type == routing.DelayedType {
@@ -23,7 +23,7 @@ func (w view) Gate(vhost, exchange string, headers amqp.Table, wall command.Mill
 
 func (w view) Repeats(vhost, name string, headers amqp.Table, wall command.Millis) bool {
 	q := w.vhost(vhost).queue(name)
-	return q != nil && q.extras != nil && w.hasSeen(&q.extras.window, q.extras.settings.Window, headers, wall)
+	return q != nil && q.features != nil && w.hasSeen(&q.features.window, q.features.settings.Window, headers, wall)
 }
 
 func (w view) Full(vhost, name string) bool {

@@ -63,7 +63,8 @@ func (l *Ledger[D]) Find(tag command.DeliveryTag) *Entry[D] {
 // Remove settles an entry.
 func (l *Ledger[D]) Remove(e *Entry[D]) {
 	*e = Entry[D]{Tag: e.Tag, settled: true}
-	if l.length--; l.length > 0 {
+	l.length--
+	if l.length > 0 {
 		for l.entries[l.first].settled {
 			l.first++
 		}

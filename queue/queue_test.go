@@ -133,7 +133,7 @@ func TestLedgerStaysSmallBehindOneOldDelivery(t *testing.T) {
 
 func TestRotationServesPrioritiesThenTurns(t *testing.T) {
 	var r Rotation[string]
-	seats := []Seat[string]{{Consumer: "low"}, {Consumer: "a"}, {Consumer: "b"}, {Consumer: "c"}}
+	seats := []Turn[string]{{Consumer: "low"}, {Consumer: "a"}, {Consumer: "b"}, {Consumer: "c"}}
 	for i := range seats {
 		r.Join(&seats[i], int64(min(i, 1)))
 	}

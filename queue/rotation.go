@@ -6,31 +6,31 @@ import (
 	"slices"
 )
 
-// Seat is a consumer's place in at most one Rotation.
-type Seat[C any] struct {
+// Turn is a consumer's place in at most one Rotation.
+type Turn[C any] struct {
 	Consumer C
 
 	rotation       *Rotation[C]
 	priority       int64
-	previous, next *Seat[C]
+	previous, next *Turn[C]
 }
 
-// Taken tells whether the seat is in a rotation.
-func (s *Seat[C]) Taken() bool { return s.rotation != nil }
+// Taken tells whether the turn is in a rotation.
+func (s *Turn[C]) Taken() bool { return s.rotation != nil }
 
 // Rotation gives consumers their turns: the highest priority first, and round
 // robin within one. It holds only those who may have credit, so that finding
 // the next does not depend on how many have none.
 type Rotation[C any] struct {
-	rings []*Seat[C] // the first seat of each priority, the highest first
+	rings []*Turn[C] // the first turn of each priority, the highest first
 }
 
 func (r *Rotation[C]) ring(priority int64) (int, bool) {
-	return slices.BinarySearchFunc(r.rings, priority, func(s *Seat[C], p int64) int { return cmp.Compare(p, s.priority) })
+	return slices.BinarySearchFunc(r.rings, priority, func(s *Turn[C], p int64) int { return cmp.Compare(p, s.priority) })
 }
 
-// Join puts a free seat behind the others of its priority.
-func (r *Rotation[C]) Join(s *Seat[C], priority int64) {
+// Join puts a free turn behind the others of its priority.
+func (r *Rotation[C]) Join(s *Turn[C], priority int64) {
 	s.rotation, s.priority = r, priority
 	i, found := r.ring(priority)
 	if !found {
@@ -42,8 +42,8 @@ func (r *Rotation[C]) Join(s *Seat[C], priority int64) {
 	s.previous.next, s.next.previous = s, s
 }
 
-// Leave takes the seat out of its rotation, if it is in one.
-func (s *Seat[C]) Leave() {
+// Leave takes the turn out of its rotation, if it is in one.
+func (s *Turn[C]) Leave() {
 	r := s.rotation
 	if r == nil {
 		return
@@ -58,15 +58,15 @@ func (s *Seat[C]) Leave() {
 	s.rotation, s.previous, s.next = nil, nil, nil
 }
 
-// Front is the seat whose turn it is, or nil.
-func (r *Rotation[C]) Front() *Seat[C] {
+// Front is the turn whose turn it is, or nil.
+func (r *Rotation[C]) Front() *Turn[C] {
 	if len(r.rings) == 0 {
 		return nil
 	}
 	return r.rings[0]
 }
 
-// Advance ends the turn of the front seat.
+// Advance ends the turn of the front turn.
 func (r *Rotation[C]) Advance() { r.rings[0] = r.rings[0].next }
 
 // All yields the consumers in the order of their turns.

@@ -79,7 +79,8 @@ func (s *Schedule) Add(item *Item, due command.Millis) {
 	s.bytes += int64(item.Message.BodyBytes)
 	t := timed{*item, due}
 	i, _ := slices.BinarySearchFunc(s.loose, t, compareTimed)
-	if s.loose = slices.Insert(s.loose, i, t); len(s.loose) == runItems {
+	s.loose = slices.Insert(s.loose, i, t)
+	if len(s.loose) == runItems {
 		s.keepRest(sequence{rest: pack(s.loose)})
 		s.loose = s.loose[:0]
 	}
@@ -131,12 +132,14 @@ func (s *Schedule) Pop(now command.Millis) (Item, bool) {
 		s.loose = s.loose[1:]
 	default:
 		q, _ := s.packed.DeleteMin()
-		if s.keepRest(q); s.packed.Len() == 0 {
+		s.keepRest(q)
+		if s.packed.Len() == 0 {
 			s.packed = nil
 		}
 	}
 	s.bytes -= int64(first.Message.BodyBytes)
-	if s.length--; s.length == 0 {
+	s.length--
+	if s.length == 0 {
 		*s = Schedule{}
 	}
 	return first.Item, true

@@ -113,7 +113,8 @@ func (s *Stream) Record(offset uint64, c *Cursor, from Reader) (*Record, error) 
 		r.At += command.Millis(in.Uint())
 		r.Wall += command.Millis(in.Uint())
 		r.Filter ^= in.Uint()
-		if c.position = len(c.data) - in.Len(); in.Err() != nil {
+		c.position = len(c.data) - in.Len()
+		if in.Err() != nil {
 			*c = Cursor{}
 			return nil, fmt.Errorf("read offset %d of a stream: %w", offset, in.Err())
 		}
@@ -127,8 +128,10 @@ func (s *Stream) open(offset uint64, c *Cursor, from Reader) (err error) {
 	if c.page != p.First || c.record.Number > offset {
 		*c = Cursor{page: p.First}
 	}
-	if c.data = p.Data; p.Stored.Length > 0 {
-		if c.data, err = from.Read(p.Stored); err != nil {
+	c.data = p.Data
+	if p.Stored.Length > 0 {
+		c.data, err = from.Read(p.Stored)
+		if err != nil {
 			*c = Cursor{}
 			return fmt.Errorf("read the stream's page in entry %d: %w", p.Stored.Index, err)
 		}
@@ -160,13 +163,15 @@ func (s *Stream) DropOldest(from Reader) error {
 		return err
 	}
 	s.state.Bytes -= int64(r.Message.BodyBytes)
-	if s.state.First++; len(s.pages) > 1 && s.pages[1].First == s.First() {
+	s.state.First++
+	if len(s.pages) > 1 && s.pages[1].First == s.First() {
 		s.pages[0], s.pages = page{}, s.pages[1:]
 		s.state.Settled = max(s.state.Settled-1, 0)
 		s.passOversized()
 	}
 	if s.Len() > 0 {
-		if r, err = s.Record(s.First(), &s.oldest, from); err == nil {
+		r, err = s.Record(s.First(), &s.oldest, from)
+		if err == nil {
 			s.state.OldestAt = r.At
 		}
 	}

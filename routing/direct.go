@@ -20,7 +20,8 @@ func (x *directIndex[T]) Remove(key string, _ amqp.Table, target T) {
 	if set == nil {
 		return
 	}
-	if set.remove(target); set.empty() {
+	set.remove(target)
+	if set.empty() {
 		x.keys.remove(key)
 	}
 }

@@ -116,7 +116,8 @@ func (x *hashIndex[T]) hashKey(m *Message) uint64 {
 	case x.header != "":
 		value, found := m.Headers.Get(x.header)
 		var isText bool
-		if key, isText = value.Bytes(); found && !isText {
+		key, isText = value.Bytes()
+		if found && !isText {
 			key = value.AppendCanonical(scratch[:0])
 		}
 	case x.property != "":

@@ -84,7 +84,8 @@ func (x *headersIndex[T]) Remove(_ string, arguments amqp.Table, target T) {
 func (x *headersIndex[T]) release(key conditionKey) *condition[T] {
 	values := x.conditions.ensure(key.name)
 	c := values.ensure(key.value)
-	if c.uses--; c.uses <= 0 {
+	c.uses--
+	if c.uses <= 0 {
 		values.remove(key.value)
 	}
 	if values.empty() {

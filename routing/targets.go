@@ -46,7 +46,8 @@ func (s *targetSet[T]) remove(target T) {
 	if !ok {
 		return
 	}
-	if s.bindings[i]--; s.bindings[i] > 0 {
+	s.bindings[i]--
+	if s.bindings[i] > 0 {
 		return
 	}
 	last := len(s.targets) - 1

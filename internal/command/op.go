@@ -61,6 +61,9 @@ const (
 	OpUnbindQueue     Op = 46
 	OpBindExchange    Op = 47
 	OpUnbindExchange  Op = 48
+	OpSetArguments    Op = 49
+	OpRedrive         Op = 50
+	OpCancelRedrive   Op = 51
 )
 
 // Administration.
@@ -112,6 +115,9 @@ func (BindQueue) Op() Op             { return OpBindQueue }
 func (UnbindQueue) Op() Op           { return OpUnbindQueue }
 func (BindExchange) Op() Op          { return OpBindExchange }
 func (UnbindExchange) Op() Op        { return OpUnbindExchange }
+func (SetArguments) Op() Op          { return OpSetArguments }
+func (Redrive) Op() Op               { return OpRedrive }
+func (CancelRedrive) Op() Op         { return OpCancelRedrive }
 func (PutVHost) Op() Op              { return OpPutVHost }
 func (DeleteVHost) Op() Op           { return OpDeleteVHost }
 func (PutUser) Op() Op               { return OpPutUser }

@@ -75,3 +75,11 @@ type BindExchange Binding
 
 // UnbindExchange undoes a BindExchange.
 type UnbindExchange Binding
+
+// SetArguments changes some of a queue's arguments and keeps the rest. A
+// declare with the arguments that it had before is still accepted.
+type SetArguments struct {
+	Queue     string
+	Arguments amqp.Table // added, or in place of those with the same names
+	Remove    []string
+}

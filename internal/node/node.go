@@ -17,6 +17,7 @@ import (
 	"github.com/warren-broker/warren/federation"
 	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/manage/metrics"
+	"github.com/warren-broker/warren/internal/manage/rates"
 	"github.com/warren-broker/warren/internal/node/alarm"
 	"github.com/warren-broker/warren/internal/node/config"
 	"github.com/warren-broker/warren/internal/node/version"
@@ -26,6 +27,7 @@ import (
 
 // node holds the parts of a running node.
 type node struct {
+	logins    rates.Logins
 	settings  *config.Config
 	logger    *slog.Logger
 	name      string

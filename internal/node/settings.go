@@ -84,7 +84,7 @@ func (n *node) transportConfig() transport.Config {
 	s := n.settings
 	return transport.Config{
 		Broker:          n.cluster,
-		Auth:            n.auth,
+		Auth:            countedAuth{n.auth, &n.logins.AMQP},
 		Logger:          n.logger,
 		Version:         version.Current().Number(),
 		MaxMessageBytes: s.MaxMessageBytes,

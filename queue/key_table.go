@@ -7,25 +7,25 @@ import (
 )
 
 // Growing one shard of a large window is short enough to do within an entry.
-const sightingShards = 64
+const keyTableShards = 64
 
 // slotSeed keeps publishers from choosing keys that collide. It decides only where a key lies, never an answer.
 var slotSeed = maphash.MakeSeed()
 
-// sightings finds when a key was last seen. A full window removes a key for each that it adds, which
+// keyTable finds when a key was last seen. A full window removes a key for each that it adds, which
 // litters Go's map with tombstones. These tables probe linearly and close the gaps instead.
-type sightings [sightingShards]sightingTable
+type keyTable [keyTableShards]keyShard
 
-type sightingTable struct {
-	slots []sighting // a power of two of them; the zero Key marks a free one
+type keyShard struct {
+	slots []seenKey // a power of two of them; the zero Key marks a free one
 	used  int
 }
 
 func slotHash(key Key) uint64 { return maphash.Comparable(slotSeed, key) }
 
-func (s *sightings) find(key Key) (at command.Millis, found bool) {
+func (s *keyTable) find(key Key) (at command.Millis, found bool) {
 	hash := slotHash(key)
-	t := &s[hash%sightingShards]
+	t := &s[hash%keyTableShards]
 	if t.used == 0 {
 		return 0, false
 	}
@@ -33,9 +33,9 @@ func (s *sightings) find(key Key) (at command.Millis, found bool) {
 	return slot.at, slot.key != Key{}
 }
 
-func (s *sightings) put(seen sighting) {
+func (s *keyTable) put(seen seenKey) {
 	hash := slotHash(seen.key)
-	t := &s[hash%sightingShards]
+	t := &s[hash%keyTableShards]
 	if t.used >= len(t.slots)*3/4 {
 		t.grow()
 	}
@@ -47,9 +47,9 @@ func (s *sightings) put(seen sighting) {
 }
 
 // remove leaves a key alone if it has been seen again since.
-func (s *sightings) remove(seen sighting) {
+func (s *keyTable) remove(seen seenKey) {
 	hash := slotHash(seen.key)
-	t := &s[hash%sightingShards]
+	t := &s[hash%keyTableShards]
 	gap := t.probe(seen.key, hash)
 	if t.slots[gap] != seen {
 		return
@@ -60,16 +60,16 @@ func (s *sightings) remove(seen sighting) {
 			t.slots[gap], gap = t.slots[i], i
 		}
 	}
-	t.slots[gap] = sighting{}
+	t.slots[gap] = seenKey{}
 	t.used--
 }
 
-func (t *sightingTable) home(hash uint64) int {
-	return int(hash / sightingShards & uint64(len(t.slots)-1))
+func (t *keyShard) home(hash uint64) int {
+	return int(hash / keyTableShards & uint64(len(t.slots)-1))
 }
 
 // probe returns the key's slot, or the free one that it would take.
-func (t *sightingTable) probe(key Key, hash uint64) int {
+func (t *keyShard) probe(key Key, hash uint64) int {
 	i := t.home(hash)
 	for t.slots[i].key != key && t.slots[i].key != (Key{}) {
 		i = (i + 1) & (len(t.slots) - 1)
@@ -77,9 +77,9 @@ func (t *sightingTable) probe(key Key, hash uint64) int {
 	return i
 }
 
-func (t *sightingTable) grow() {
+func (t *keyShard) grow() {
 	old := t.slots
-	t.slots = make([]sighting, max(2*len(old), 2))
+	t.slots = make([]seenKey, max(2*len(old), 2))
 	for _, seen := range old {
 		if seen.key != (Key{}) {
 			t.slots[t.probe(seen.key, slotHash(seen.key))] = seen

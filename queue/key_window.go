@@ -45,12 +45,12 @@ type WindowLimits struct {
 
 // Window remembers the latest keys, each from when it was first seen.
 type Window struct {
-	blocks [][]sighting // oldest first; none is empty, and only the last is appended to
+	blocks [][]seenKey // oldest first; none is empty, and only the last is appended to
 	length int
-	latest *sightings // nil until the first key
+	latest *keyTable // nil until the first key
 }
 
-type sighting struct {
+type seenKey struct {
 	key Key
 	at  command.Millis
 }
@@ -71,7 +71,7 @@ func (w *Window) Has(key Key, limits WindowLimits, now command.Millis) bool {
 
 // Add records a key that the window does not have, and forgets some old ones.
 func (w *Window) Add(key Key, limits WindowLimits, now command.Millis) {
-	w.push(sighting{key, now})
+	w.push(seenKey{key, now})
 	for range evictionsPerKey {
 		oldest := w.blocks[0][0]
 		if int64(w.length) <= limits.Size && !limits.outlived(oldest.at, now) {
@@ -79,19 +79,20 @@ func (w *Window) Add(key Key, limits WindowLimits, now command.Millis) {
 		}
 		w.latest.remove(oldest)
 		w.length--
-		if w.blocks[0] = w.blocks[0][1:]; len(w.blocks[0]) == 0 {
+		w.blocks[0] = w.blocks[0][1:]
+		if len(w.blocks[0]) == 0 {
 			w.blocks[0], w.blocks = nil, w.blocks[1:]
 		}
 	}
 }
 
-func (w *Window) push(s sighting) {
+func (w *Window) push(s seenKey) {
 	if w.latest == nil {
-		w.latest = new(sightings)
+		w.latest = new(keyTable)
 	}
 	last := len(w.blocks) - 1
 	if last < 0 || len(w.blocks[last]) == cap(w.blocks[last]) {
-		w.blocks, last = append(w.blocks, make([]sighting, 0, min(w.length+4, blockKeys))), last+1
+		w.blocks, last = append(w.blocks, make([]seenKey, 0, min(w.length+4, blockKeys))), last+1
 	}
 	w.blocks[last] = append(w.blocks[last], s)
 	w.latest.put(s)
@@ -111,7 +112,8 @@ func (w *Window) Encode(out wire.StreamWriter) {
 		for i := range block {
 			b = binary.AppendUvarint(wire.AppendBytes(b, block[i].key[:]), uint64(block[i].at-previous))
 			previous = block[i].at
-			if written++; written%blockKeys == 0 || written == w.length {
+			written++
+			if written%blockKeys == 0 || written == w.length {
 				out.Bytes(b)
 				b = b[:0]
 			}
@@ -121,7 +123,7 @@ func (w *Window) Encode(out wire.StreamWriter) {
 
 // Decode fills an empty window with what Encode wrote.
 func (w *Window) Decode(in *wire.StreamReader) {
-	var s sighting
+	var s seenKey
 	in.Each(func() {
 		r := wire.NewReader(in.Bytes())
 		for r.Len() > 0 {

@@ -6,10 +6,10 @@ import (
 	"github.com/warren-broker/warren/queue"
 )
 
-// extras is the state that few queues have. The others pay one nil pointer for it.
-type extras struct {
-	extrasRecord
-	settings queue.Extras
+// features is the state that few queues have. The others pay one nil pointer for it.
+type features struct {
+	featuresRecord
+	settings queue.FeatureSettings
 	retrying queue.Schedule
 	window   queue.Window
 	lines    []waitingLine
@@ -21,32 +21,32 @@ type extras struct {
 	unstored int           // the stream's share of Machine.paging
 }
 
-type extrasRecord struct {
+type featuresRecord struct {
 	Totals  command.ExtensionCounts
 	Former  formerArguments
 	Redrive redrive
-	Grown   bool // the stream has messages that its idle readers have not been seated for
+	Grown   bool // the stream has messages that its idle readers have had no turn for
 
 	Drops   command.Drops `cbor:",omitzero" since:"2"`
 	Waiting waitingRecord `cbor:",omitzero" since:"2"`
 }
 
-// extend gives a queue its extras, for good.
-func (q *queueState) extend() *extras {
-	if q.extras == nil {
-		q.extras, q.Extended = new(extras), true
+// useFeatures gives a queue its features, for good.
+func (q *queueState) useFeatures() *features {
+	if q.features == nil {
+		q.features, q.HasFeatures = new(features), true
 		if q.isStream() {
-			q.extras.stream = new(queue.Stream)
+			q.features.stream = new(queue.Stream)
 		}
 	}
-	return q.extras
+	return q.features
 }
 
-func (q *queueState) applyExtras(settings queue.Extras) {
-	if !q.Extended && !q.isStream() && settings == (queue.Extras{}) {
+func (q *queueState) applyFeatures(settings queue.FeatureSettings) {
+	if !q.HasFeatures && !q.isStream() && settings == (queue.FeatureSettings{}) {
 		return
 	}
-	e := q.extend()
+	e := q.useFeatures()
 	e.settings = settings
 	if settings.Window.Size == 0 {
 		e.window = queue.Window{}
@@ -56,18 +56,18 @@ func (q *queueState) applyExtras(settings queue.Extras) {
 	}
 }
 
-// dropExtras is for a queue that has been deleted.
-func (m *Machine) dropExtras(q *queueState) {
-	if q.extras != nil {
+// dropFeatures is for a queue that has been deleted.
+func (m *Machine) dropFeatures(q *queueState) {
+	if q.features != nil {
 		m.dropRetries(q)
 		m.notePages(q)
-		q.extras = nil
+		q.features = nil
 	}
 }
 
-// extrasDue is when the extras next have work, or 0.
-func (m *Machine) extrasDue(q *queueState) command.Millis {
-	e := q.extras
+// featuresDue is when the features next have work, or 0.
+func (m *Machine) featuresDue(q *queueState) command.Millis {
+	e := q.features
 	due := queue.Earliest(queue.Earliest(e.retrying.Due(), e.Redrive.Due), e.Waiting.RetryAt)
 	if q.isStream() {
 		due = m.streamDue(q)
@@ -81,14 +81,14 @@ func (m *Machine) extrasDue(q *queueState) command.Millis {
 // length is the number of messages that a consumer could be given now.
 func (q *queueState) length() int {
 	if q.isStream() {
-		return q.extras.stream.Len()
+		return q.features.stream.Len()
 	}
 	return q.ready.Len()
 }
 
 // waiting adds those that wait for a retry, and gives their size.
 func (q *queueState) waiting() (messages int, bytes int64) {
-	switch e := q.extras; {
+	switch e := q.features; {
 	case e == nil:
 		return q.ready.Len(), q.ready.Bytes()
 	case q.isStream():
@@ -98,11 +98,11 @@ func (q *queueState) waiting() (messages int, bytes int64) {
 	}
 }
 
-func (e *extras) freeze() *extras {
+func (e *features) freeze() *features {
 	if e == nil {
 		return nil
 	}
-	frozen := &extras{extrasRecord: e.extrasRecord, retrying: e.retrying.Freeze(), window: e.window.Freeze()}
+	frozen := &features{featuresRecord: e.featuresRecord, retrying: e.retrying.Freeze(), window: e.window.Freeze()}
 	frozen.queuedKeys, frozen.deliveredKeys = e.queuedKeys.Freeze(), e.deliveredKeys.Freeze()
 	for i := range e.lines {
 		frozen.lines = append(frozen.lines, waitingLine{e.lines[i].waitingLineRecord, e.lines[i].letters.Freeze()})
@@ -113,8 +113,8 @@ func (e *extras) freeze() *extras {
 	return frozen
 }
 
-func (e *extras) encode(w wire.StreamWriter, machine *machineRecord) {
-	w.Record(&e.extrasRecord)
+func (e *features) encode(w wire.StreamWriter, machine *machineRecord) {
+	w.Record(&e.featuresRecord)
 	e.retrying.Encode(w)
 	e.window.Encode(w)
 	if e.stream != nil {
@@ -127,9 +127,9 @@ func (e *extras) encode(w wire.StreamWriter, machine *machineRecord) {
 	}
 }
 
-func (r *restorer) extras(q *queueState) {
-	e := q.extras
-	r.in.Record(&e.extrasRecord)
+func (r *restorer) features(q *queueState) {
+	e := q.features
+	r.in.Record(&e.featuresRecord)
 	e.retrying.Decode(r.in)
 	e.window.Decode(r.in)
 	if e.stream != nil {
@@ -142,4 +142,29 @@ func (r *restorer) extras(q *queueState) {
 	}
 	r.totals.retrying += e.retrying.Len()
 	r.notePages(q)
+}
+
+func (q *queueState) extensions() (info command.QueueExtensions) {
+	e := q.features
+	if e == nil {
+		return info
+	}
+	info = command.QueueExtensions{Window: windowInfo(&e.window, e.settings.Window), Redrive: e.Redrive.RedriveInfo, FormerArguments: e.Former, Totals: e.Totals}
+	if q.keysLeave() {
+		info.Window.WhileQueued, info.Window.Keys = true, int64(e.queuedKeys.Len()+e.deliveredKeys.Len())
+	}
+	if q.isStream() {
+		info.FirstOffset, info.NextOffset = e.stream.First(), e.stream.Next()
+	}
+	return info
+}
+
+// withFeatures completes a queue's depth. A stream's messages all count as ready.
+func (q *queueState) withFeatures(d command.Depth) command.Depth {
+	if q.isStream() {
+		d.Ready, d.ReadyBytes = int64(q.features.stream.Len()), q.features.stream.Bytes()
+	} else if e := q.features; e != nil {
+		d.Retrying, d.RetryingBytes = int64(e.retrying.Len()), e.retrying.Bytes()
+	}
+	return d
 }

@@ -35,11 +35,11 @@ func (m *Machine) countRepeat(totals *command.ExtensionCounts) {
 
 // keysLeave tells whether a queue frees each key when its message leaves.
 func (q *queueState) keysLeave() bool {
-	return q.extras.settings.Windowless && q.vhost.machine.has(keysLeaveWithMessages)
+	return q.features.settings.Windowless && q.vhost.machine.has(keysLeaveWithMessages)
 }
 
 func (m *Machine) isRepeatIn(q *queueState, a *arrival) bool {
-	e := q.extras
+	e := q.features
 	if !q.keysLeave() {
 		return m.isRepeat(a, &e.window, e.settings.Window)
 	}
@@ -49,7 +49,7 @@ func (m *Machine) isRepeatIn(q *queueState, a *arrival) bool {
 
 // rememberIn records the key of the message that a queue is about to number.
 func (m *Machine) rememberIn(q *queueState, a *arrival) {
-	e := q.extras
+	e := q.features
 	if !q.keysLeave() {
 		m.remember(a, &e.window, e.settings.Window)
 		return
@@ -62,28 +62,32 @@ func (m *Machine) rememberIn(q *queueState, a *arrival) {
 
 // keyGoesOut keeps a delivered message's key through a purge.
 func (q *queueState) keyGoesOut(number uint64) {
-	if e := q.extras; e != nil {
+	if e := q.features; e != nil {
 		e.queuedKeys.MoveTo(&e.deliveredKeys, number)
 	}
 }
 
 func (q *queueState) keyComesBack(number uint64) {
-	if e := q.extras; e != nil {
+	if e := q.features; e != nil {
 		e.deliveredKeys.MoveTo(&e.queuedKeys, number)
 	}
 }
 
 // freeDeliveredKey is for a delivery that will not come back.
 func (q *queueState) freeDeliveredKey(number uint64) {
-	if e := q.extras; e != nil {
+	if e := q.features; e != nil {
 		e.deliveredKeys.Take(number)
 	}
 }
 
 // freeKey is for a message that has left the queue in any other way.
 func (q *queueState) freeKey(number uint64) {
-	if e := q.extras; e != nil {
+	if e := q.features; e != nil {
 		e.queuedKeys.Take(number)
 		e.deliveredKeys.Take(number)
 	}
+}
+
+func windowInfo(w *queue.Window, limits queue.WindowLimits) command.WindowInfo {
+	return command.WindowInfo{Size: limits.Size, TTL: limits.TTL, Keys: int64(w.Len())}
 }
