@@ -26,7 +26,7 @@ const (
 	// It comes before that publish is Confirmed.
 	Returned
 
-	// Answered carries the Reply to a command.
+	// Answered carries the Reply to a command. That to Renew has no Channel.
 	Answered
 
 	// Cancelled tells that Consumer has lost its queue.

@@ -13,6 +13,7 @@ type input struct {
 	commands  *command.Buffer // borrowed until they are submitted
 	submitErr error           // once commands are lost, none may follow them
 
+	user            string
 	openSent        bool
 	channelsLimited bool
 	lastChannel     command.ChannelID

@@ -109,7 +109,7 @@ func (s *Session) Open(ctx context.Context, who Principal, open command.OpenConn
 	if err := s.request(0, open, false); err != nil {
 		return err
 	}
-	s.openSent = true
+	s.openSent, s.user = true, who.user
 	s.submit()
 	answered := s.await(ctx, func() bool { return s.opened != nil || s.stop != nil })
 	if err := s.Err(); err != nil {

@@ -20,9 +20,13 @@ type protocol struct {
 }
 
 func openProtocol(t *testing.T, broker *memorybroker.Broker, limits Limits) *protocol {
+	return openProtocolAs(t, broker, limits, guest)
+}
+
+func openProtocolAs(t *testing.T, broker *memorybroker.Broker, limits Limits, who Principal) *protocol {
 	p := &protocol{Session: New(t.Context(), Config{Broker: broker, Limits: limits}), t: t, events: make(chan Event)}
 	must(t, p.Attach())
-	must(t, p.Open(t.Context(), guest, command.OpenConnection{Peer: command.Peer{VHost: "/"}}))
+	must(t, p.Open(t.Context(), who, command.OpenConnection{Peer: command.Peer{VHost: "/"}}))
 	go p.Run(writeFunc(func(e *Event) error { //nolint:errcheck // it ends with the test
 		select {
 		case p.events <- *e:

@@ -8,7 +8,10 @@ import (
 
 // Encode implements transport.Codec.
 func (c *codec) Encode(out *transport.Output, e *session.Event) error {
-	number := e.Channel.Owner.(*channel).number
+	var number uint16
+	if e.Channel != nil {
+		number = e.Channel.Owner.(*channel).number
+	}
 	out.Bytes = c.appendMethod(out.Bytes, number, e)
 	m := e.Message
 	if m == nil {

@@ -21,7 +21,8 @@ const maxPendingSections = 4
 type Broker struct {
 	t                      testing.TB
 	epoch                  command.EpochID
-	RefuseAttaches         atomic.Int32 // this many fail before one succeeds
+	RefuseAttaches         atomic.Int32  // this many fail before one succeeds
+	InForce                atomic.Uint32 // the machine version that sessions are told
 	Pins                   atomic.Int32
 	FailReads, FailSubmits atomic.Bool
 	SubmitGate             sync.RWMutex // locked by a test, it holds up every Submit
@@ -50,6 +51,7 @@ type section struct {
 // New starts a broker that stops with the test.
 func New(t testing.TB) *Broker {
 	b := &Broker{t: t, changed: make(chan struct{}), sinks: map[command.ConnectionID]command.Sink{}}
+	b.InForce.Store(command.MachineVersion)
 	b.moved = sync.NewCond(&b.mu)
 	b.machine = fsm.New(b)
 	b.machine.Observe("n", 1)
@@ -244,7 +246,7 @@ type memorySession struct {
 
 func (s *memorySession) Epoch() command.EpochID           { return s.broker.epoch }
 func (s *memorySession) Connection() command.ConnectionID { return s.id }
-func (s *memorySession) MachineVersion() uint32           { return command.MachineVersion }
+func (s *memorySession) MachineVersion() uint32           { return s.broker.InForce.Load() }
 func (s *memorySession) Detach()                          { s.broker.change(func() { delete(s.broker.sinks, s.id) }) }
 
 func (s *memorySession) Submit(_ context.Context, commands *command.Buffer) error {
