@@ -20,7 +20,10 @@ const restoreInterval = 13
 //
 // A failure is a change that lacks a gate: see docs/internals/versions.md. The
 // recordings never change.
-func TestReleasedLogsReplay(t *testing.T) {
+func TestReleasedLogsReplay(t *testing.T) { eachRecording(t, replay) }
+
+func eachRecording(t *testing.T, test func(*testing.T, *recording)) {
+	t.Parallel()
 	paths, _ := filepath.Glob("testdata/released/v*/*.log.gz")
 	if len(paths) == 0 {
 		t.Fatal("no recordings")
@@ -37,7 +40,7 @@ func TestReleasedLogsReplay(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			replay(t, r)
+			test(t, r)
 		})
 	}
 }
