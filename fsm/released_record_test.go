@@ -82,7 +82,11 @@ func recordScript(t *testing.T, path string) *recording {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := newScript(t)
+	version := uint32(command.MachineVersion)
+	if strings.HasPrefix(filepath.Base(path), "upgrade_") {
+		version = 1
+	}
+	s := newScript(t, version)
 	log := tap(s.leader, s.replica, false)
 	for step := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n\n") {
 		input, _, _ := strings.Cut(step, "\n----")

@@ -139,6 +139,8 @@ func (r *roamer) connect(slot int) {
 	case 1:
 		open.Internal = true
 		open.Peer.User = anyOf(r, "", r.user())
+	case 2:
+		open.Principal = r.principal()
 	}
 	r.visitors[slot] = v
 	r.buffer.Add(0, open)
@@ -149,6 +151,14 @@ func (r *roamer) connect(slot int) {
 		r.add(command.SelectConfirms{})
 	}
 	r.submit(v)
+}
+
+func (r *roamer) principal() *command.Principal {
+	p := &command.Principal{ExpiresAt: anyOf(r, 0, r.now+2000)}
+	for _, access := range []command.Access{command.Configure, command.Write, command.Read} {
+		p.Grants = append(p.Grants, command.Grant{Access: access, Name: anyOf(r, ".*", ".*", ".*", "^q")})
+	}
+	return p
 }
 
 func (r *roamer) vhost() string { return anyOf(r, "/", "/", "other") }
@@ -225,6 +235,8 @@ func (r *roamer) act(v *visitor) {
 		r.add(anyOf[command.Command](r, command.Commit{}, command.Commit{}, command.Commit{}, command.Rollback{}))
 	case roll < 60:
 		r.bind(v)
+	case roll < 61:
+		r.buffer.Add(0, command.RenewPrincipal(*r.principal()))
 	case roll < 76:
 		r.consume(v)
 	case roll < 85:
@@ -317,11 +329,15 @@ func (r *roamer) bind(v *visitor) {
 
 func (r *roamer) changeTopology(v *visitor) {
 	q, x := r.queue(v), r.exchange(v)
-	r.add(anyOf(r,
-		r.declareQueue(anyOf(r, q, q, "amq.q", "")), r.declareExchange(anyOf(r, x, x, "amq.x", "")), command.Command(command.PurgeQueue{Name: anyOf(r, q, "")}),
-		command.Command(command.DeleteQueue{Name: q, IfUnused: r.chance(4), IfEmpty: r.chance(4)}), command.Command(command.DeleteExchange{Name: x, IfUnused: r.chance(2)}),
-		command.Command(command.SetArguments{Queue: q, Arguments: r.settings("x-"), Remove: []string{anyOf(r, "x-max-length", "x-dead-letter-exchange")}}),
-		command.Command(command.Redrive{Queue: q, To: anyOf(r, "", "q0"), Numbers: anyOf(r, nil, nil, []uint64{2, 3, 9})}), command.Command(command.CancelRedrive{Queue: q})))
+	r.add(anyOf[command.Command](r,
+		r.declareQueue(anyOf(r, q, q, "amq.q", "")),
+		r.declareExchange(anyOf(r, x, x, "amq.x", "")),
+		command.PurgeQueue{Name: anyOf(r, q, ""), DeadLetters: r.chance(3)},
+		command.DeleteQueue{Name: q, IfUnused: r.chance(4), IfEmpty: r.chance(4)},
+		command.DeleteExchange{Name: x, IfUnused: r.chance(2)},
+		command.SetArguments{Queue: q, Arguments: r.settings("x-"), Remove: []string{anyOf(r, "x-max-length", "x-dead-letter-exchange")}},
+		command.Redrive{Queue: q, To: anyOf(r, "", "q0"), Numbers: anyOf(r, nil, nil, []uint64{2, 3, 9}), DeadLetters: r.chance(3)},
+		command.CancelRedrive{Queue: q}))
 }
 
 func (r *roamer) link(v *visitor) {
@@ -331,7 +347,7 @@ func (r *roamer) link(v *visitor) {
 		status := command.LinkStatus{Settings: "f", State: "running", URI: "amqp://a", DestURI: "amqp://b", Error: "e", ErrorAt: 1, Since: 2, Forwarded: 3, Rate: 4, Backlog: 5}
 		r.add(command.ClaimLink{Key: "link"}, command.ReportLink{Key: "link", Status: status, Memo: anyOf(r, nil, []byte("memo"))})
 	case 2:
-		r.add(anyOf[command.Command](r, command.ForgetLink{Key: "link"}, command.ReportLink{Key: "link"}))
+		r.add(anyOf[command.Command](r, command.ForgetLink{Key: "link"}, command.ReportLink{Key: "link"}, command.DiscardBuffer{VHost: v.vhost, Key: "link", Messages: 5}))
 	case 3, 4:
 		request := command.LinkRequest{Link: anyOf(r, "l", "l", "k"), Claim: int64(r.leader.index), Highest: mark, NewSeries: anyOf(r, "s", "t")}
 		r.add(command.Consume{Queue: r.queue(v), Tag: "link", Arguments: arguments(command.LinkArgument, request.Value())})
@@ -349,7 +365,7 @@ func (r *roamer) administration() command.Command {
 		VHost: vhost, Name: anyOf(r, "p", "r"), Operator: r.chance(5), Pattern: pattern(), Priority: int64(r.random.IntN(2)), Definition: r.settings(""),
 		ApplyTo: anyOf(r, "all", "all", "queues", "exchanges", "classic_queues", "quorum_queues", "streams", "none"),
 	}
-	parameter := anyOf(r, command.Parameter{VHost: vhost, Component: "shovel", Name: "s"}, command.Parameter{Name: "cluster_name"}, command.Parameter{})
+	parameter := anyOf(r, command.Parameter{VHost: vhost, Component: "shovel", Name: "s", Maker: anyOf(r, "", user)}, command.Parameter{Name: "cluster_name"}, command.Parameter{})
 	parameter.Value = []byte(anyOf(r, `"there"`, "{"))
 	if r.chance(4) {
 		return anyOf[command.Command](r,
@@ -360,7 +376,7 @@ func (r *roamer) administration() command.Command {
 			command.KickConnection{Connection: command.ConnectionRef{Epoch: r.epochs[0], Connection: r.lastID}, Reason: "kicked"})
 	}
 	return anyOf[command.Command](r, policy, policy, command.PutParameter(parameter),
-		command.PutVHost{VHost: command.VHost{Name: vhost, Description: "d", Tags: []string{"t"}, DefaultQueueType: anyOf(r, "", "", "classic", "quorum", "heap")}, Creator: user},
+		command.PutVHost{VHost: command.VHost{Name: vhost, Description: "d", Tags: []string{"t"}, Protected: r.chance(4), DefaultQueueType: anyOf(r, "", "", "classic", "quorum", "heap")}, Creator: user},
 		command.PutUser{User: command.User{Name: user, PasswordHash: []byte(r.key()), HashingAlgorithm: "sha256", Tags: []string{anyOf(r, "impersonator", "management")}}, KeepPassword: r.chance(2)},
 		command.PutPermission{VHost: vhost, User: user, Configure: pattern(), Write: pattern(), Read: pattern()},
 		command.PutTopicPermission{VHost: vhost, User: anyOf(r, user, "guest"), Exchange: "amq.topic", Write: anyOf(r, "^a", "^{username}"), Read: pattern()},

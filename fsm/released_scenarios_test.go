@@ -26,7 +26,7 @@ var recordedScenarios = map[string]func(*recordingClient){
 }
 
 // queueSettingValues has a good value for each setting of a queue, without its
-// "x-". Those after the gap are unknown here, but a later version may check them.
+// "x-". Those after the gap are unknown to version 1, but a later one may check them.
 var queueSettingValues = arguments(
 	"message-ttl", 30, "expires", 500, "max-length", 2, "max-length-bytes", 12, "overflow", "reject-publish", "delivery-limit", 1,
 	"dead-letter-exchange", "amq.fanout", "dead-letter-routing-key", "q1", "dead-letter-strategy", "at-most-once", "consumer-timeout", 40,
