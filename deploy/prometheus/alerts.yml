@@ -86,6 +86,19 @@ groups:
         annotations:
           summary: Published messages keep reaching no queue. An exchange's page in the web UI explains why.
 
+      - alert: WarrenDeadLettersWait
+        expr: max by (job, namespace) (max_over_time(warren_dead_letters_waiting[1m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Dead letters wait because no queue takes them. 'warren list dead-letters -A' says where and why.
+
+      - alert: WarrenQueuesDropMessages
+        expr: sum by (job, namespace, reason) (increase(warren_messages_dropped_total{reason=~"maxlen|delivery_limit|cycle"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Queues have dropped messages for the reason {{ $labels.reason }}. 'warren list queues -A' says which."
+
       - alert: WarrenLinkDown
         expr: max by (job, namespace, kind, vhost, name) (warren_link_up == 0)
         for: 5m

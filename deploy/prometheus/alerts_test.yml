@@ -205,3 +205,34 @@ tests:
           - exp_labels: {job: warren, kind: shovel, vhost: /, name: s, severity: warning}
             exp_annotations:
               summary: A link of s in / is down, so its messages wait at the source.
+
+  - name: Dead letters keep waiting across a change of leader, and a short wait passes
+    interval: 1m
+    input_series:
+      - {series: 'warren_dead_letters_waiting{job="warren", instance="a"}', values: '0 0 4 4 4 0x15'}
+      - {series: 'warren_dead_letters_waiting{job="warren", instance="b"}', values: '0x4 4x15'}
+      - {series: 'warren_dead_letters_waiting{job="other", instance="c"}', values: '0 9 9 9 0x16'}
+    alert_rule_test:
+      - {alertname: WarrenDeadLettersWait, eval_time: 11m, exp_alerts: []}
+      - alertname: WarrenDeadLettersWait
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: warren, severity: warning}
+            exp_annotations:
+              summary: Dead letters wait because no queue takes them. 'warren list dead-letters -A' says where and why.
+
+  - name: One drop at a limit is reported, and expiry and a new leader's totals are not
+    interval: 1m
+    input_series:
+      - {series: 'warren_messages_dropped_total{job="warren", instance="a", reason="delivery_limit"}', values: '0x4 1x30'}
+      - {series: 'warren_messages_dropped_total{job="warren", instance="a", reason="expired"}', values: '0+9x35'}
+      - {series: 'warren_messages_dropped_total{job="warren", instance="b", reason="maxlen"}', values: '_x3 70x30'}
+    alert_rule_test:
+      - {alertname: WarrenQueuesDropMessages, eval_time: 4m, exp_alerts: []}
+      - alertname: WarrenQueuesDropMessages
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: warren, reason: delivery_limit, severity: warning}
+            exp_annotations:
+              summary: Queues have dropped messages for the reason delivery_limit. 'warren list queues -A' says which.
+      - {alertname: WarrenQueuesDropMessages, eval_time: 25m, exp_alerts: []}

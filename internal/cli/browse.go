@@ -25,6 +25,8 @@ type message[Properties any] struct {
 	PayloadBytes    int        `json:"payload_bytes"`
 	Payload         string     `json:"payload"`
 	PayloadEncoding string     `json:"payload_encoding"`
+	Death           string     `json:"death,omitempty"`
+	WaitingFor      string     `json:"waiting_for,omitempty"`
 }
 
 func browseCommand() *cobra.Command {
@@ -34,6 +36,7 @@ func browseCommand() *cobra.Command {
 		Long: `Show a queue's ready messages, and leave them as they are.
 DIED is the queue that a dead letter last died in, and why. Its whole history is in --json.`,
 		Example: `  warren browse orders
+  warren browse orders --dead-letters
   warren browse orders --offset 100 --count 5 --json`,
 		Args:              asInUse,
 		ValidArgsFunction: Positions(NamesInVHost("queues")),
@@ -41,6 +44,7 @@ DIED is the queue that a dead letter last died in, and why. Its whole history is
 	offset := cmd.Flags().Uint("offset", 0, "how many messages to pass over; in a stream, the offset to start at")
 	count := cmd.Flags().UintP("count", "n", 20, "how many to show, up to 1000")
 	truncate := cmd.Flags().Uint("truncate", 0, fmt.Sprintf("`bytes` to show of each body (default: %d, or all with --json)", tableBodyBytes))
+	deadLetters := deadLettersFlag(cmd, "show")
 	return Command(InVHost(cmd), func(c *Call) error {
 		if !cmd.Flags().Changed("truncate") {
 			*truncate = tableBodyBytes
@@ -48,19 +52,24 @@ DIED is the queue that a dead letter last died in, and why. Its whole history is
 				*truncate = math.MaxInt32
 			}
 		}
-		page := c.object("queues", "queue", c.Args[0]).at(fmt.Sprintf("/messages?offset=%d&count=%d&truncate=%d", *offset, *count, *truncate))
+		list := "messages"
+		if *deadLetters {
+			list = "dead-letters"
+		}
+		page := c.object("queues", "queue", c.Args[0]).at(fmt.Sprintf("/%s?offset=%d&count=%d&truncate=%d", list, *offset, *count, *truncate))
 		if c.JSON {
 			return c.printAnswer(page)
 		}
-		return printPage(c, page)
+		return printPage(c, page, *deadLetters)
 	})
 }
 
-func printPage(c *Call, o object) error {
+func printPage(c *Call, o object, deadLetters bool) error {
 	var page struct {
 		Items   []message[map[string]any]
 		Type    string
 		Delayed int `json:"messages_delayed"`
+		Dead    int `json:"messages_dlx"`
 		Ready   int `json:"messages_ready"`
 		Unacked int `json:"messages_unacknowledged"`
 	}
@@ -71,6 +80,9 @@ func printPage(c *Call, o object) error {
 	for _, m := range page.Items {
 		headers, _ := m.Properties["headers"].(map[string]any)
 		death := takeDeath(headers)
+		if deadLetters {
+			death = m.Death
+		}
 		rows = append(rows, []string{
 			cell(m.Number), cell(m.Exchange), cell(m.RoutingKey), cell(m.Redelivered),
 			death, cell(headers), cell(m.PayloadBytes), m.preview(),
@@ -83,7 +95,17 @@ func printPage(c *Call, o object) error {
 	if err := output.Table(c.Stdout, header, rows); err != nil {
 		return err
 	}
+	if deadLetters {
+		fmt.Fprintf(c.Stderr, "%d shown of %d waiting dead letters\n", len(rows), page.Dead)
+		if len(page.Items) > 0 {
+			fmt.Fprintln(c.Stderr, output.Line(page.Items[0].WaitingFor))
+		}
+		return nil
+	}
 	fmt.Fprintf(c.Stderr, "%d shown of %d ready; %d unacked; %d waiting for a retry\n", len(rows), page.Ready, page.Unacked, page.Delayed)
+	if page.Dead > 0 {
+		fmt.Fprintf(c.Stderr, "dead letters wait too: --dead-letters shows all %d\n", page.Dead)
+	}
 	return nil
 }
 

@@ -86,7 +86,7 @@ func TestTheManualListsEveryCommand(t *testing.T) {
 	}
 }
 
-var exampleCall = regexp.MustCompile("(?m)(?:^ *|\\| `?)warren ((?:'[^']*'|[^|<>`\n])+)")
+var exampleCall = regexp.MustCompile("(?m)(?:^[$ ]*|\\| `?)warren ((?:'[^']*'|[^|<>`\n])+)")
 
 func TestEveryExampleParses(t *testing.T) {
 	text, err := os.ReadFile(manual)

@@ -29,8 +29,8 @@ var (
 	policyListing          = listing{"policies", "policies/%s", "vhost name pattern apply-to priority definition"}
 
 	listings = []listing{
-		{"queues", "queues/%s", "vhost name type durable ready=messages_ready unacked=messages_unacknowledged delayed=messages_delayed consumers policy arguments"},
-		{"exchanges", "exchanges/%s", "vhost name type durable auto_delete internal delayed=messages_delayed policy arguments"},
+		{"queues", "queues/%s", "vhost name type durable ready=messages_ready unacked=messages_unacknowledged delayed=messages_delayed consumers dead=messages_dlx dropped policy arguments"},
+		{"exchanges", "exchanges/%s", "vhost name type durable auto_delete internal delayed=messages_delayed dropped policy arguments"},
 		{"bindings", "bindings/%s", "vhost source destination type=destination_type key=routing_key arguments"},
 		{"consumers", "consumers/%s", "vhost=queue.vhost queue=queue.name tag=consumer_tag prefetch=prefetch_count active channel=channel_details.name offset"},
 		{"connections", "vhosts/%s/connections", "vhost name user node state channels client=user_provided_name"},
@@ -41,7 +41,7 @@ var (
 )
 
 func listCommand() *cobra.Command {
-	var commands []*cobra.Command
+	commands := []*cobra.Command{listDeadLettersCommand()}
 	for _, l := range listings {
 		commands = append(commands, l.command("list", l.name))
 	}
@@ -104,7 +104,11 @@ func (c *Call) printList(list object, columns []string) error {
 	rows := make([][]string, len(items))
 	for i, item := range items {
 		for _, field := range fields {
-			rows[i] = append(rows[i], cell(lookUp(item, field)))
+			show := cell
+			if field == "dropped" {
+				show = dropsCell
+			}
+			rows[i] = append(rows[i], show(lookUp(item, field)))
 		}
 	}
 	return output.Table(c.Stdout, header, rows)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -20,6 +21,7 @@ type progress struct {
 	Moved      int    `json:"moved"`
 	Skipped    int    `json:"skipped"`
 	WaitingFor string `json:"waiting_for,omitempty"`
+	SkipReason string `json:"skip_reason,omitempty"`
 }
 
 func redriveCommand() *cobra.Command {
@@ -31,6 +33,7 @@ Each moves atomically. The cluster does the work, so it goes on after Ctrl-C.
 A message with no queue to go back to stays where it is, and the exit code is then 7.`,
 		Example: `  warren redrive failed
   warren redrive failed --to orders --message 17 --message 20
+  warren redrive orders --dead-letters
   warren redrive failed --cancel`,
 		Args:              asInUse,
 		ValidArgsFunction: Positions(NamesInVHost("queues")),
@@ -40,12 +43,18 @@ A message with no queue to go back to stays where it is, and the exit code is th
 	noWait := cmd.Flags().Bool("no-wait", false, "return once it has begun")
 	status := cmd.Flags().Bool("status", false, "show the latest redrive, and start none")
 	cancel := cmd.Flags().Bool("cancel", false, "stop the running redrive")
+	deadLetters := deadLettersFlag(cmd, "move")
+	cmd.MarkFlagsMutuallyExclusive("dead-letters", "message")
 	completeFlag(cmd, "to", NamesInVHost("queues"))
 	for _, ofStart := range []string{"to", "message", "no-wait"} {
 		cmd.MarkFlagsMutuallyExclusive(ofStart, "status", "cancel")
 	}
 	return Command(InVHost(cmd), func(c *Call) error {
-		redrive := c.object("queues", "queue", c.Args[0]).at("/redrive")
+		redrive := c.object("queues", "queue", c.Args[0])
+		if *deadLetters {
+			redrive = redrive.at("/dead-letters")
+		}
+		redrive = redrive.at("/redrive")
 		if cmd.Flags().Changed("to") && *to == "" {
 			return Usage(errors.New("--to is empty"))
 		}
@@ -92,7 +101,8 @@ func (p progress) follow(c *Call, redrive object, chosen bool) error {
 	case p.State != "done":
 		return errors.New("the redrive was " + p.State)
 	case p.Skipped > 0:
-		return codedError{fmt.Errorf("%s had no queue to go back to: name one with --to", english.Plural(p.Skipped, "message", "")), exitUnroutable}
+		advice := fmt.Sprintf("%s had no queue to go back to: name one with --to. %s", english.Plural(p.Skipped, "message", ""), p.SkipReason)
+		return codedError{errors.New(strings.TrimSpace(advice)), exitUnroutable}
 	case chosen && p.Moved < p.Total:
 		return codedError{fmt.Errorf("%s could not be found among the ready ones", english.Plural(p.Total-p.Moved, "chosen message", "")), exitNotFound}
 	default:

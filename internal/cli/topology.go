@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -109,21 +108,5 @@ func deleteExchangeCommand() *cobra.Command {
 	ifUnused := cmd.Flags().Bool("if-unused", false, "refuse if it has bindings")
 	return Command(Destructive(InVHost(cmd)), func(c *Call) error {
 		return c.remove(c.object("exchanges", "exchange", c.Args[0]).at(fmt.Sprint("?if-unused=", *ifUnused)), ", with its bindings and any delayed messages")
-	})
-}
-
-func purgeCommand() *cobra.Command {
-	return Command(Destructive(InVHost(&cobra.Command{
-		Use:               "purge QUEUE",
-		Short:             "Drop a queue's ready messages, and those that wait for a retry",
-		Example:           `  warren purge orders`,
-		Args:              asInUse,
-		ValidArgsFunction: Positions(NamesInVHost("queues")),
-	})), func(c *Call) error {
-		queue := c.object("queues", "queue", c.Args[0])
-		if err := c.Confirm("Drop the waiting messages of %s?", queue.name); err != nil {
-			return err
-		}
-		return c.change("purged", http.MethodDelete, queue.at("/contents"), nil)
 	})
 }

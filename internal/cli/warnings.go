@@ -34,7 +34,11 @@ func (c *Call) warnOfMissingExchanges(settings table, keys ...string) {
 			continue
 		}
 		if isNotFound(c.request(http.MethodGet, c.object("exchanges", "exchange", name), nil, nil)) {
-			c.warn("The %s %q does not exist. Until it does, messages for it reach no queue.", key, name)
+			outcome := "messages for it reach no queue"
+			if strings.HasSuffix(key, "dead-letter-exchange") {
+				outcome = "dead letters wait, unless their strategy is at-most-once"
+			}
+			c.warn("The %s %q does not exist. Until it does, %s.", key, name, outcome)
 		}
 	}
 }

@@ -11,7 +11,6 @@ import (
 // and go on in a later Query.
 type View interface {
 	LinkView
-	GateView
 
 	Cluster() ClusterInfo
 	Epochs() []EpochInfo // the latest of each node, open or ended

@@ -19,7 +19,7 @@ func (n *node) timers() cluster.Timers {
 // metricsHandler serves the metrics port, apart from the probes.
 func (n *node) metricsHandler() http.Handler {
 	return metrics.Handler(metrics.Config{
-		State: n.cluster, Latencies: n.latencies, NodeName: n.name,
+		State: n.cluster, Latencies: n.latencies, Logins: &n.logins, NodeName: n.name,
 		Version: version.Current().Version, RabbitMQVersion: amqp.RabbitMQVersion,
 		Status: n.metricsStatus,
 		Leads:  func() bool { return n.cluster.Stats().Role == cluster.RoleLeader },

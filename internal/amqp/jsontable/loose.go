@@ -25,7 +25,7 @@ func (b *Bool) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Int is a whole number that may come in quotes.
+// Int is a whole number that may come in quotes, or end in ".0".
 type Int int64
 
 // UnmarshalJSON leaves the number as it is for null.
@@ -33,7 +33,7 @@ func (n *Int) UnmarshalJSON(data []byte) error {
 	if string(data) == "null" {
 		return nil
 	}
-	parsed, err := strconv.ParseInt(string(bytes.Trim(data, `"`)), 10, 64)
+	parsed, err := strconv.ParseInt(strings.TrimSuffix(strings.Trim(string(data), `"`), ".0"), 10, 64)
 	if err != nil {
 		return fmt.Errorf("%.40s is not a whole number", data)
 	}

@@ -14,6 +14,10 @@ func windowFields[T any](of func(*T) (window *command.WindowInfo, dropped uint64
 		})
 	}
 	return listing.Fields[T]{
+		field("deduplication.while_queued", func(object *T) any {
+			window, _ := of(object)
+			return only(window.WhileQueued, true)
+		}),
 		part("size", func(w *command.WindowInfo, _ uint64) int64 { return w.Size }),
 		part("ttl", func(w *command.WindowInfo, _ uint64) int64 { return int64(w.TTL) }),
 		part("keys", func(w *command.WindowInfo, _ uint64) int64 { return w.Keys }),

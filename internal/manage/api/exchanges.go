@@ -42,7 +42,8 @@ func (r *request) exchangeFields() listing.Fields[measured[command.ExchangeInfo]
 	window := windowFields(func(x *X) (*command.WindowInfo, uint64) {
 		return &x.Extensions.Window, x.Extensions.Totals.Deduplicated
 	})
-	return slices.Concat(plain(fields), plain(window), statisticFields(r, r.Rates.Exchange, exchangeStatistics))
+	drops := dropFields(func(x *X) *command.Drops { return &x.Drops })
+	return append(plain(slices.Concat(fields, window, drops)), statisticFields(r, r.Rates.Exchange, exchangeStatistics)...)
 }
 
 // defaultExchange stands for the empty name in a path.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
@@ -101,21 +102,23 @@ func (d dice) table() object {
 	return table
 }
 
-// topology has cycles, hashes, windows, and alternates from arguments and a policy, some of them missing.
+// topology has cycles, hashes, windows, relays of federation links, and alternates from arguments and a policy, some of them missing.
 func (d dice) topology() object {
 	var exchanges, queues, bindings []object
 	hashes := map[string]bool{}
 	for i := range 8 {
 		arguments := oneOf(d, object{}, object{}, object{"alternate-exchange": oneOf(d, d.exchange(), d.exchange(), "missing", "")})
-		kind := oneOf(d, "direct", "topic", "topic", "headers", "headers", "fanout", "x-consistent-hash")
+		kind := oneOf(d, "direct", "topic", "topic", "headers", "headers", "fanout", "x-consistent-hash", "x-federation-upstream")
 		hashes[fmt.Sprint("x", i)] = kind == "x-consistent-hash"
 		if kind == "x-consistent-hash" {
 			maps.Copy(arguments, oneOf(d, object{}, object{"hash-header": "h"}, object{"hash-property": "message_id"}))
 		}
-		switch d.IntN(5) {
-		case 0:
+		switch extra := d.IntN(5); {
+		case kind == "x-federation-upstream":
+			maps.Copy(arguments, object{"x-max-hops": 1 + d.IntN(2), "x-downstream-name": "east", "x-downstream-vhost": "/"})
+		case extra == 0:
 			kind, arguments["x-delayed-type"] = "x-delayed-message", kind
-		case 1:
+		case extra == 1:
 			arguments["x-message-deduplication"] = true
 		}
 		exchanges = append(exchanges, object{"name": fmt.Sprint("x", i), "type": kind, "arguments": arguments})
@@ -140,43 +143,110 @@ func (d dice) topology() object {
 	return object{"exchanges": exchanges, "queues": queues, "bindings": bindings, "policies": []object{policy}}
 }
 
-func (d dice) message() object {
-	key := func() string { return oneOf(d, d.key("a", "b", ""), d.key("a", "b", "*"), d.key("a", "b"), d.queue()) }
-	headers := d.table()
+// message has headers of types that plain JSON lacks, and may have crossed federation links.
+func (d dice) message() (key string, message amqp091.Publishing) {
+	anyKey := func() string { return oneOf(d, d.key("a", "b", ""), d.key("a", "b", "*"), d.key("a", "b"), d.queue()) }
+	headers := amqp091.Table{}
+	for range d.IntN(3) {
+		headers[oneOf(d, "h", "i", "x-j")] = oneOf[any](d, int64(1), int8(1), "1", []byte("1"), "\xff", 1.5, float32(1.5), 1.0,
+			time.Unix(1, 0), amqp091.Decimal{Scale: 1, Value: 15}, true, nil)
+	}
 	if d.IntN(4) == 0 {
-		headers[oneOf(d, "CC", "BCC")] = []any{key(), key(), 1}
+		headers[oneOf(d, "CC", "BCC")] = []any{anyKey(), anyKey(), 1}
 	}
 	if d.IntN(2) == 0 {
-		headers["x-deduplication-header"] = d.IntN(2)
+		headers["x-deduplication-header"] = oneOf[any](d, int32(0), "0", time.Unix(0, 0))
 	}
-	return object{"routing_key": key(), "properties": object{"headers": headers, "message_id": d.queue()}, "payload": "", "payload_encoding": "string"}
+	if d.IntN(2) == 0 {
+		headers["x-received-from"] = []any{amqp091.Table{"cluster-name": oneOf(d, "east", "west"), "vhost": "/"}}
+	}
+	return anyKey(), amqp091.Publishing{Headers: headers, MessageId: d.queue()}
 }
 
-func TestTheExplainerAgreesWithTheRouter(t *testing.T) {
+// publisher sends over AMQP, and tells whether the message was routed.
+func publisher(t *testing.T, url string) func(exchange, key string, message amqp091.Publishing) bool {
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	conn, err := amqp091.Dial(url)
+	check(err)
+	t.Cleanup(func() { conn.Close() })
+	channel, err := conn.Channel()
+	check(err)
+	check(channel.Confirm(false))
+	returns := channel.NotifyReturn(make(chan amqp091.Return, 1))
+	return func(exchange, key string, message amqp091.Publishing) bool {
+		confirm, err := channel.PublishWithDeferredConfirm(exchange, key, true, false, message)
+		check(err)
+		if !confirm.Wait() {
+			t.Fatalf("%v was not confirmed", message)
+		}
+		select {
+		case <-returns:
+			return false
+		default:
+			return true
+		}
+	}
+}
+
+// TestExplainAgreesWithRealPublishes gives explain each message as browsing shows it.
+func TestExplainAgreesWithRealPublishes(t *testing.T) {
 	admin := startNode(t)
-	outcomes := map[bool]int{}
+	admin.must("PUT", "queues/%2F/shown", `{"arguments":{"x-max-length":1}}`)
+	admin.must("POST", "bindings/%2F/e/amq.fanout/q/shown", "")
+	show := publisher(t, admin.node.URL())
+	seen := map[string]int{}
 	for seed := range uint64(12) {
 		d, vhost := dice{rand.New(rand.NewPCG(seed, 0))}, fmt.Sprint("seed", seed)
 		admin.must("PUT", "vhosts/"+vhost, "")
 		admin.must("POST", "definitions/"+vhost, encoded(t, d.topology()))
-		depths := map[string]int{}
+		publish, depths := publisher(t, admin.node.URL()+vhost), map[string]int{}
 		for range 30 {
-			path, message := "exchanges/"+vhost+"/"+oneOf(d, d.exchange(), d.exchange(), d.exchange(), d.exchange(), "amq.default"), encoded(t, d.message())
-			explained := parsed[explain.Result](t, admin.must("POST", path+"/explain", message).body)
-			routed := parsed[struct{ Routed bool }](t, admin.must("POST", path+"/publish", message).body).Routed
+			exchange := oneOf(d, d.exchange(), d.exchange(), d.exchange(), d.exchange(), "")
+			key, message := d.message()
+			show("amq.fanout", key, message)
+			shown := parsed[struct{ Items []object }](t, admin.must("GET", "queues/%2F/shown/messages", "").body).Items[0]
+			if hidden, has := message.Headers["BCC"]; has {
+				shown["properties"].(object)["headers"].(object)["BCC"] = hidden
+			}
+			explained := parsed[explain.Result](t, admin.must("POST", "exchanges/"+vhost+"/"+exchange+"/explain", encoded(t, shown)).body)
+			routed := publish(exchange, key, message)
 			var reached []string
 			for _, q := range parsed[[]object](t, admin.must("GET", "queues/"+vhost+"?columns=name,messages", "").body) {
 				for name := q["name"].(string); depths[name] < int(q["messages"].(float64)); depths[name]++ {
 					reached = append(reached, name)
 				}
 			}
-			if explained.Routed != routed || !slices.Equal(explained.Queues, reached) {
-				t.Fatalf("%s %s reached %v, but was explained as %s", path, message, reached, encoded(t, explained))
+			if explained.Routed != routed || !slices.Equal(explained.Queues, reached) || !bindingsLeadTo(explained, reached) {
+				t.Fatalf("%s: %q %q %v reached %v, but was explained as %s", vhost, exchange, key, message.Headers, reached, encoded(t, explained))
 			}
-			outcomes[routed]++
+			seen[fmt.Sprint("routed ", routed)]++
+			for _, step := range explained.Exchanges {
+				if step.Type == "x-federation-upstream" && len(step.Bindings) > 0 {
+					seen[fmt.Sprint("relayed ", step.Matched > 0)]++
+				}
+			}
 		}
 	}
-	if outcomes[true] < 50 || outcomes[false] < 50 {
-		t.Errorf("the messages were too much alike: %v", outcomes)
+	if min(seen["routed true"], seen["routed false"]) < 50 || min(seen["relayed true"], seen["relayed false"]) < 5 {
+		t.Errorf("the messages were too much alike: %v", seen)
 	}
+}
+
+// bindingsLeadTo checks that the bindings marked as matched account for the queues, apart from those that drop a repeat.
+func bindingsLeadTo(explained explain.Result, reached []string) bool {
+	var matched []string
+	for _, step := range explained.Exchanges {
+		for _, b := range step.Bindings {
+			if b.Matched && b.DestinationType == "queue" && !strings.Contains(strings.Join(explained.Notes, ""), fmt.Sprintf("queue %q has this", b.Destination)) {
+				matched = append(matched, b.Destination)
+			}
+		}
+	}
+	slices.Sort(matched)
+	return slices.Equal(slices.Compact(matched), reached)
 }

@@ -106,9 +106,34 @@ func TestLoginsAreCountedHashedAndDeletedInBulk(t *testing.T) {
 	admin.shows("health/checks/below-node-connection-limit", `{"status":"ok"}`)
 	admin.node.Dial()
 	admin.expect("GET", "health/checks/below-node-connection-limit", "", 503, "limit is reached")
+	admin.expect("GET", "auth/attempts/"+admin.node.Name, "", 200, `"auth_attempts_failed":1`)
+	admin.expect("GET", "auth/attempts/"+admin.node.Name, "", 200, `{"protocol":"amqp091","auth_attempts":1,"auth_attempts_failed":0,`)
 
 	admin.addUser("bob", "")
 	admin.expect("POST", "users/bulk-delete", `{"users":["ann","guest"]}`, 400, "no administrator")
 	admin.expect("POST", "users/bulk-delete", `{"users":["ann","nobody","bob"]}`, 204, "")
 	admin.shows("users?columns=name", `[{"name":"guest"}]`)
+}
+
+func TestAProtectedVHostStays(t *testing.T) {
+	admin := startNode(t)
+	admin.must("PUT", "vhosts/v", "")
+	admin.expect("POST", "vhosts/v/deletion/protection", "{}", 204, "")
+	admin.must("PUT", "vhosts/v", `{"description":"still protected"}`)
+	admin.expect("DELETE", "vhosts/v", "", 412, "protected from deletion")
+	exported := admin.must("GET", "definitions", "").body
+	admin.expect("DELETE", "vhosts/v/deletion/protection", "", 204, "")
+	admin.expect("DELETE", "vhosts/v", "", 204, "")
+	admin.must("POST", "definitions", exported)
+	admin.shows("vhosts/v?columns=protected_from_deletion", `{"protected_from_deletion":true}`)
+}
+
+func TestAQueueShowsItsDeliveryLimitAndCapacity(t *testing.T) {
+	admin := startNode(t)
+	admin.must("POST", "definitions/%2F", `{"queues":[{"name":"a"},{"name":"b","type":"quorum","arguments":{"x-delivery-limit":20}},{"name":"c","type":"quorum","arguments":{"x-delivery-limit":-1}}]}`)
+	if _, err := admin.node.Channel().Consume("a", "", false, false, false, false, nil); err != nil {
+		t.Fatal(err)
+	}
+	admin.shows("queues?columns=delivery_limit,consumer_capacity",
+		`[{"consumer_capacity":1},{"delivery_limit":20,"consumer_capacity":0},{"delivery_limit":"unlimited","consumer_capacity":0}]`)
 }

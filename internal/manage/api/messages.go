@@ -27,7 +27,7 @@ const (
 var messageRoutes = []route{
 	{"POST", "exchanges/{vhost}/{exchange}/publish", management, (*request).publish},
 	{"POST", "queues/{vhost}/{queue}/get", management, (*request).getMessages},
-	{"GET", "queues/{vhost}/{queue}/messages", management, (*request).browse},
+	{"GET", "queues/{vhost}/{queue}/messages", management, (*request).browseReady},
 }
 
 func (r *request) publish() error {
@@ -122,6 +122,10 @@ type message struct {
 	PayloadEncoding string  `json:"payload_encoding"`
 
 	TypedHeaders jsontable.TypedFields `json:"typed_headers,omitempty"`
+
+	// Of a dead letter that waits.
+	Death      string `json:"death,omitempty"`
+	WaitingFor string `json:"waiting_for,omitempty"`
 }
 
 // rendering turns bodies into JSON strings, and counts what it has made.

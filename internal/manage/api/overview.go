@@ -46,7 +46,11 @@ type overview struct {
 
 func (r *request) overview() error {
 	o := overview{cluster: paged.Read(r.Broker, command.View.Cluster)}
+	var ownDrops command.Drops
 	for vhost := range r.vhostsUnless(monitoring) {
+		for reason, count := range vhost.Drops {
+			ownDrops[reason] += count
+		}
 		reading := r.Rates.VHost(&vhost)
 		for i := range reading.Totals {
 			o.traffic.Totals[i] += reading.Totals[i]
@@ -62,13 +66,14 @@ func (r *request) overview() error {
 		copy(o.traffic.Totals[:rates.Ready], whole[:])
 	} else {
 		r.countOwn(&o.cluster)
+		o.cluster.Drops = ownDrops
 	}
 	lengths, lengthsErr := o.statistics(r, "lengths", depthStatistics)
 	traffic, trafficErr := o.statistics(r, "msg_rates", slices.Concat(publishStatistics, deliveryStatistics))
 	if err := cmp.Or(lengthsErr, trafficErr); err != nil {
 		return err
 	}
-	set := fixed[overview]
+	set, drops := fixed[overview], dropFields(func(o *overview) *command.Drops { return &o.cluster.Drops })
 	return sendObject(r, slices.Concat(listing.Fields[overview]{
 		set("product_name", "Warren"), set("product_version", r.Version),
 		set("rabbitmq_version", amqp.RabbitMQVersion), set("management_version", amqp.RabbitMQVersion),
@@ -79,8 +84,8 @@ func (r *request) overview() error {
 		set("exchange_types", exchangeTypes), set("alarms", alarmsOf(paged.Read(r.Broker, command.View.Alarms))),
 		set("object_totals.connections", o.cluster.Connections), set("object_totals.channels", o.cluster.Channels),
 		set("object_totals.consumers", o.cluster.Consumers), set("object_totals.queues", o.cluster.Queues),
-		set("object_totals.exchanges", o.cluster.Exchanges),
-	}, lengths.Under("queue_totals"), traffic, o.churn()), o)
+		set("object_totals.exchanges", o.cluster.Exchanges), set("queue_totals.messages_dlx", o.traffic.Totals[rates.DeadLetters]),
+	}, lengths.Under("queue_totals"), traffic, drops, o.churn()), o)
 }
 
 // clusterTags is the global parameter of that name, as an object.

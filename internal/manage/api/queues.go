@@ -13,6 +13,7 @@ import (
 	"github.com/warren-broker/warren/internal/manage/api/listing"
 	"github.com/warren-broker/warren/internal/manage/definitions"
 	"github.com/warren-broker/warren/internal/manage/peek"
+	settings "github.com/warren-broker/warren/queue"
 )
 
 var queueRoutes = []route{
@@ -54,9 +55,12 @@ func (r *request) queueFields() listing.Fields[measured[command.QueueInfo]] {
 		ifReplicated("members", func(s replicaSet) any { return s.members }),
 		ifReplicated("online", func(s replicaSet) any { return s.online }),
 		field("consumers", func(q *Q) any { return q.Consumers }),
+		field("consumer_capacity", func(q *Q) any { return q.ConsumerCapacity }),
+		field("consumer_utilisation", func(q *Q) any { return q.ConsumerCapacity }),
+		field("delivery_limit", deliveryLimit),
 		field("policy", func(q *Q) any { return policyName(q.Policy) }),
 		field("operator_policy", func(q *Q) any { return policyName(q.OperatorPolicy) }),
-		field("effective_policy_definition", func(q *Q) any { return effectivePolicy(q.Policy, q.OperatorPolicy) }),
+		field("effective_policy_definition", func(q *Q) any { return settings.SourcesOf(q).EffectivePolicy() }),
 		fixed[Q]("memory", 0),
 		field("message_bytes", func(q *Q) any { return q.Bytes() }),
 		field("message_bytes_ready", func(q *Q) any { return q.ReadyBytes }),
@@ -74,7 +78,16 @@ func (r *request) queueFields() listing.Fields[measured[command.QueueInfo]] {
 	window := windowFields(func(q *Q) (*command.WindowInfo, uint64) {
 		return &q.Extensions.Window, q.Extensions.Totals.Deduplicated
 	})
-	return slices.Concat(plain(fields), plain(window), statisticFields(r, r.Rates.Queue, queueStatistics))
+	drops := dropFields(func(q *Q) *command.Drops { return &q.Drops })
+	return append(plain(slices.Concat(fields, window, deadLetterFields, drops)), statisticFields(r, r.Rates.Queue, queueStatistics)...)
+}
+
+// deliveryLimit is absent where RabbitMQ's queue of that type has none.
+func deliveryLimit(q *command.QueueInfo) any {
+	if q.DeliveryLimit < 0 {
+		return only(q.Type == command.Quorum, "unlimited")
+	}
+	return q.DeliveryLimit
 }
 
 // wantsQueueDetails keeps what costs a read from the disk out of a plain list.
@@ -88,24 +101,6 @@ func (r *request) headTimestamp(q *command.QueueInfo) any {
 		return nil
 	}
 	return seconds
-}
-
-// effectivePolicy lets the operator's value win, unless both are numbers and the other is lower.
-func effectivePolicy(policy, operator *command.Policy) (merged amqp.Table) {
-	if policy != nil {
-		merged = policy.Definition
-	}
-	if operator == nil {
-		return merged
-	}
-	for key, imposed := range operator.Definition.All() {
-		own, _ := merged.Get(string(key))
-		limit, isLimit := imposed.Int()
-		if n, isNumber := own.Int(); !isLimit || !isNumber || n < 0 || limit >= 0 && limit < n {
-			merged = merged.Without(string(key)).Append(string(key), imposed)
-		}
-	}
-	return merged
 }
 
 func (r *request) listQueues() error {
@@ -194,7 +189,7 @@ func (r *request) purgeQueue() error {
 	return r.purge(command.PurgeQueue{Name: r.path["queue"]}, wantsReport)
 }
 
-func (r *request) purge(purge command.Command, wantsReport bool) error {
+func (r *request) purge(purge command.PurgeQueue, wantsReport bool) error {
 	reply, err := r.run(purge)
 	switch {
 	case isMissing(err):

@@ -9,23 +9,24 @@ import (
 )
 
 var redriveRoutes = []route{
-	{"POST", "queues/{vhost}/{queue}/redrive", management, (*request).startRedrive},
+	{"POST", "queues/{vhost}/{queue}/redrive", management, (*request).redriveReady},
 	{"GET", "queues/{vhost}/{queue}/redrive", management, (*request).getRedrive},
 	{"DELETE", "queues/{vhost}/{queue}/redrive", management, (*request).cancelRedrive},
 }
 
 // progress is a queue's latest redrive.
 type progress struct {
-	State       command.RedriveState `json:"state"`
-	To          string               `json:"to,omitempty"`
-	Total       uint64               `json:"total"`
-	Moved       uint64               `json:"moved"`
-	Skipped     uint64               `json:"skipped"`
-	WaitingFor  string               `json:"waiting_for,omitempty"`
-	StartedAt   command.Millis       `json:"started_at"`
-	EndedAt     command.Millis       `json:"ended_at,omitempty"`
-	DeadLetters bool                 `json:"dead_letters,omitempty"`
-	SkipReason  string               `json:"skip_reason,omitempty"`
+	State      command.RedriveState `json:"state"`
+	To         string               `json:"to,omitempty"`
+	Total      uint64               `json:"total"`
+	Moved      uint64               `json:"moved"`
+	Skipped    uint64               `json:"skipped"`
+	WaitingFor string               `json:"waiting_for,omitempty"`
+	StartedAt  command.Millis       `json:"started_at"`
+	EndedAt    command.Millis       `json:"ended_at,omitempty"`
+
+	DeadLetters bool   `json:"dead_letters,omitempty"`
+	SkipReason  string `json:"skip_reason,omitempty"`
 }
 
 func progressOf(q *command.QueueInfo) any {
@@ -35,8 +36,10 @@ func progressOf(q *command.QueueInfo) any {
 	return progress(q.Extensions.Redrive)
 }
 
+func (r *request) redriveReady() error { return r.startRedrive(command.Redrive{}) }
+
 // startRedrive is strict about its body: without a sound choice of messages, it would move them all.
-func (r *request) startRedrive() error {
+func (r *request) startRedrive(redrive command.Redrive) error {
 	if err := r.mayRead("queue", r.path["queue"]); err != nil {
 		return err
 	}
@@ -53,7 +56,7 @@ func (r *request) startRedrive() error {
 	if body.Messages != nil && len(body.Messages) == 0 || len(body.Messages) > command.MaxChosenMessages {
 		return badRequest("messages must have from 1 to %d numbers; leave it out to move all", command.MaxChosenMessages)
 	}
-	redrive := command.Redrive{Queue: r.path["queue"], To: body.To}
+	redrive.Queue, redrive.To = r.path["queue"], body.To
 	for _, number := range body.Messages {
 		if number < 1 {
 			return badRequest("messages are numbered from 1, so none has the number %d", number)

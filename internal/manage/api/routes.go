@@ -25,7 +25,7 @@ var routeTables = [][]route{
 	vhostRoutes, userRoutes, permissionRoutes, limitRoutes, policyRoutes, parameterRoutes, federationRoutes,
 	featureRoutes, nodeMemoryRoutes, placementRoutes, capacityRoutes, loginRoutes,
 	connectionRoutes, channelRoutes, consumerRoutes,
-	queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, redriveRoutes, definitionRoutes,
+	queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, redriveRoutes, deadLetterRoutes, definitionRoutes,
 }
 
 func allRoutes() []route { return slices.Concat(routeTables...) }

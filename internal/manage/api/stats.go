@@ -25,7 +25,7 @@ func counted(name string, counters ...command.Counter) statistic {
 
 var (
 	depthStatistics = []statistic{
-		{"messages", []int{rates.Ready, rates.Unacked, rates.Retrying}},
+		{"messages", []int{rates.Ready, rates.Unacked, rates.Retrying, rates.DeadLetters}},
 		{"messages_ready", []int{rates.Ready}},
 		{"messages_unacknowledged", []int{rates.Unacked}},
 	}

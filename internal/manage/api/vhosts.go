@@ -1,8 +1,11 @@
 package api
 
 import (
+	"errors"
+	"net/http"
 	"slices"
 
+	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
@@ -16,6 +19,8 @@ var vhostRoutes = []route{
 	{"GET", "vhosts/{vhost}", administrator, (*request).getVHost},
 	{"PUT", "vhosts/{name}", administrator, (*request).putVHost},
 	{"DELETE", "vhosts/{vhost}", administrator, (*request).deleteVHost},
+	{"POST", "vhosts/{vhost}/deletion/protection", administrator, (*request).protectVHost},
+	{"DELETE", "vhosts/{vhost}/deletion/protection", administrator, (*request).unprotectVHost},
 }
 
 func (r *request) vhostFields() listing.Fields[measured[command.VHostInfo]] {
@@ -24,6 +29,7 @@ func (r *request) vhostFields() listing.Fields[measured[command.VHostInfo]] {
 		field("description", func(v *V) any { return v.Description }),
 		field("tags", func(v *V) any { return jsontable.Tags(v.Tags) }),
 		field("default_queue_type", func(v *V) any { return definitions.VHostOf(v.VHost).DefaultQueueType }),
+		field("protected_from_deletion", func(v *V) any { return v.Protected }),
 	}
 	states := map[string]string{}
 	for _, epoch := range paged.Read(r.Broker, command.View.Epochs) {
@@ -33,7 +39,7 @@ func (r *request) vhostFields() listing.Fields[measured[command.VHostInfo]] {
 	}
 	fields := slices.Concat(
 		listing.Fields[V]{field("name", func(v *V) any { return v.Name }), fixed[V]("tracing", false), fixed[V]("cluster_state", states)},
-		settings, settings.Under("metadata"),
+		settings, settings.Under("metadata"), dropFields(func(v *V) *command.Drops { return &v.Drops }),
 	)
 	return append(plain(fields), statisticFields(r, r.Rates.VHost, slices.Concat(depthStatistics, publishStatistics, deliveryStatistics))...)
 }
@@ -76,5 +82,27 @@ func (r *request) putVHost() error {
 }
 
 func (r *request) deleteVHost() error {
-	return r.deleted(r.administer(command.DeleteVHost{Name: r.vhost}))
+	reply, err := r.administer(command.DeleteVHost{Name: r.vhost})
+	if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Code == amqp.PreconditionFailed {
+		return &failure{http.StatusPreconditionFailed, "precondition_failed", refusal.Text}
+	}
+	return r.deleted(reply, err)
+}
+
+func (r *request) protectVHost() error {
+	if err := r.decodeNothing(); err != nil {
+		return err
+	}
+	return r.setProtection(true)
+}
+
+func (r *request) unprotectVHost() error { return r.setProtection(false) }
+
+func (r *request) setProtection(protected bool) error {
+	vhost, found := r.findVHost(r.vhost)
+	if !found {
+		return errNotFound
+	}
+	vhost.Protected = protected
+	return r.applied(r.administer(command.PutVHost{VHost: vhost.VHost}))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/manage/api/listing"
+	"github.com/warren-broker/warren/queue"
 )
 
 const maxUnknownArguments = 10
@@ -20,16 +21,9 @@ func (r *request) queueWarnings(q *command.QueueInfo) []string {
 	warnings := unknownArguments(q.Arguments, func(name string) bool {
 		return r.Rules.IsArgument(name) || name == "x-internal-purpose" // federation marks its queues
 	})
-	policy := effectivePolicy(q.Policy, q.OperatorPolicy)
-	setting := func(key string) (amqp.Value, bool) {
-		if value, given := q.Arguments.Get("x-" + key); given {
-			return value, true
-		}
-		return policy.Get(key)
-	}
-	kind, hasKind := setting("delayed-retry-type")
-	_, hasMinimum := setting("delayed-retry-min")
-	if hasKind != hasMinimum && string(kind.Data) != "disabled" {
+	settings := queue.SourcesOf(q)
+	kind, minimum := settings.Value("delayed-retry-type"), settings.Value("delayed-retry-min")
+	if (kind.Kind == 0) != (minimum.Kind == 0) && string(kind.Data) != "disabled" {
 		warnings = append(warnings, "Retries do not wait: that needs both delayed-retry-type and delayed-retry-min.")
 	}
 	return warnings

@@ -48,9 +48,10 @@ func (l *Limits) UnmarshalJSON(data []byte) error {
 
 // VHostSettings are a vhost's settings. Those left out stay as they are.
 type VHostSettings struct {
-	Description      *string        `json:"description"`
-	Tags             jsontable.Tags `json:"tags"`
-	DefaultQueueType string         `json:"default_queue_type"`
+	Description      *string         `json:"description"`
+	Tags             jsontable.Tags  `json:"tags"`
+	DefaultQueueType string          `json:"default_queue_type"`
+	Protected        *jsontable.Bool `json:"protected_from_deletion,omitempty"`
 }
 
 // VHost is a virtual host. RabbitMQ's versions differ in where they put its settings.
@@ -148,6 +149,9 @@ func UserOf(u command.UserInfo) User {
 // VHostOf gives a vhost's entry.
 func VHostOf(v command.VHost) VHost {
 	settings := VHostSettings{Description: &v.Description, Tags: v.Tags, DefaultQueueType: queueTypeOr(v.DefaultQueueType)}
+	if v.Protected {
+		settings.Protected = new(jsontable.Bool(true))
+	}
 	return VHost{Name: v.Name, VHostSettings: settings, Metadata: settings}
 }
 

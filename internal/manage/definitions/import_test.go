@@ -93,7 +93,7 @@ func aShovelStartsAfterItsQueues(b broker) {
 func anExportByRabbitmqctl(b broker) {
 	const binding = `"bindings":[{"vhost":"ctl","source":"amq.topic","destination":"mine","destination_type":"queue","routing_key":"a","arguments":{}}]`
 	report := b.load(`{"rabbit_version":"3.8.9",
-		"vhosts":[{"name":"ctl","limits":[["max-queues",50]],"metadata":{"description":"x","tags":[]}}],
+		"vhosts":[{"name":"ctl","limits":[["max-queues",50.0]],"metadata":{"description":"x","tags":[]}}],
 		"users":[{"name":"old","password_hash":"","hashing_algorithm":null,"tags":"management,monitoring","limits":[]}],
 		"global_parameters":[{"name":"g","value":[["a",[1,2]]]},{"name":"cluster_tags","value":[]}],
 		"parameters":[{"vhost":"ctl","component":"operator_policy","name":"cap","value":[["pattern","^q"],["definition",[["max-length",5]]]]}],

@@ -82,7 +82,7 @@ func (p *plan) vhost(e VHost) (err error) {
 	}
 	v.limit(e.Limits)
 	current, _ := paged.Find(p.Broker, func(view command.View) (command.VHostInfo, bool) { return view.VHost(e.Name) })
-	same := v.Description == current.Description && slices.Equal(v.Tags, current.Tags) &&
+	same := v.Description == current.Description && v.Protected == current.Protected && slices.Equal(v.Tags, current.Tags) &&
 		queueTypeOr(v.DefaultQueueType) == queueTypeOr(current.DefaultQueueType) && e.Limits.areIn(current.Quotas)
 	return p.replace(exists, same, append([]command.Command{command.PutVHost{VHost: v.VHost}}, limits...)...)
 }

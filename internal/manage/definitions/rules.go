@@ -85,6 +85,9 @@ func (r Rules) VHost(e VHost, current command.VHost) (command.VHost, error) {
 		if settings.Tags != nil {
 			current.Tags = settings.Tags
 		}
+		if settings.Protected != nil {
+			current.Protected = bool(*settings.Protected)
+		}
 		// RabbitMQ 3.13 exports "undefined" for none.
 		if settings.DefaultQueueType != "" && settings.DefaultQueueType != "undefined" {
 			current.DefaultQueueType = settings.DefaultQueueType

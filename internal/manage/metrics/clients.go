@@ -62,6 +62,11 @@ func (s *server) collectClients(out scrape, status *Status) {
 	counter(out, "rabbitmq_connections_closed_total", "Connections closed.", own.ConnectionsClosed)
 	counter(out, "rabbitmq_channels_opened_total", "Channels opened.", own.ChannelsOpened)
 	counter(out, "rabbitmq_channels_closed_total", "Channels closed.", own.ChannelsClosed)
+	for _, logins := range s.Logins.Totals() {
+		counter(out, "rabbitmq_auth_attempts_total", "Credentials checked.", logins.Attempts, "protocol", logins.Protocol)
+		counter(out, "rabbitmq_auth_attempts_succeeded_total", "Credentials accepted.", logins.Succeeded, "protocol", logins.Protocol)
+		counter(out, "rabbitmq_auth_attempts_failed_total", "Credentials refused.", logins.Failed, "protocol", logins.Protocol)
+	}
 
 	publishing := &own.Traffic[command.Classic]
 	for _, t := range publishTotals {

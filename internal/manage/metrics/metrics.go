@@ -23,7 +23,7 @@ const maxQueueScrapes = 4
 
 // Config is what the series are read from.
 type Config struct {
-	State     command.Querier
+	State     command.Broker
 	Latencies *Latencies
 	Logins    *rates.Logins
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -171,4 +172,31 @@ func TestQueuesHaveSeriesOnlyOnRequest(t *testing.T) {
 			t.Errorf("docs/reference/metrics.md lacks %s", match[0])
 		}
 	}
+}
+
+func TestDropsAndWaitingDeadLettersAreCounted(t *testing.T) {
+	t.Parallel()
+	nodes := testcluster.Start(t, 1).Nodes
+	channel := nodes[0].Channel()
+	for name, arguments := range map[string]amqp091.Table{
+		"short": {"x-max-length": 1},
+		"waits": {"x-queue-type": "quorum", "x-message-ttl": 0, "x-dead-letter-exchange": "typo"},
+	} {
+		_, err := channel.QueueDeclare(name, true, false, false, false, arguments)
+		check(t, err)
+	}
+	for _, key := range []string{"short", "short", "short", "short", "waits", "waits", "nowhere"} {
+		check(t, channel.Publish("", key, false, false, amqp091.Publishing{Body: []byte("12345"), Timestamp: time.Unix(17, 0)}))
+	}
+	const deaths = "rabbitmq_global_messages_dead_lettered_"
+	awaitSums(t, nodes, "/metrics", map[string]float64{
+		"warren_dead_letters_waiting": 2, "warren_dead_letters_waiting_bytes": 10, "rabbitmq_queue_messages": 3,
+		"warren_messages_dropped_total": 4, `warren_messages_dropped_total{reason="maxlen"}`: 3, `warren_messages_dropped_total{reason="unroutable"}`: 1,
+		deaths + `maxlen_total{dead_letter_strategy="disabled",queue_type="rabbit_classic_queue"}`:      3,
+		deaths + `expired_total{dead_letter_strategy="at_least_once",queue_type="rabbit_quorum_queue"}`: 2,
+	})
+	awaitSums(t, nodes, "/metrics/detailed?family=queue_drop_metrics&family=queue_metrics", map[string]float64{
+		"warren_queue_messages_dropped_total": 3, `warren_queue_messages_dropped_total{vhost="/",queue="short",reason="maxlen"}`: 3,
+		`warren_queue_dead_letters_waiting{vhost="/",queue="waits"}`: 2, "rabbitmq_detailed_queue_head_message_timestamp": 17,
+	})
 }

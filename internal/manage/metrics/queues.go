@@ -11,17 +11,21 @@ import (
 
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/manage/peek"
 )
 
 // queueRow is what the series need of a queue.
 type queueRow struct {
-	vhost, name string
-	queueType   command.QueueType
-	depth       command.Depth
-	consumers   int
-	counters    command.Counters
-	extensions  command.ExtensionCounts
-	nextOffset  uint64
+	vhost, name   string
+	queueType     command.QueueType
+	depth         command.Depth
+	consumers     int
+	counters      command.Counters
+	extensions    command.ExtensionCounts
+	nextOffset    uint64
+	drops         command.Drops
+	capacity      float64
+	headTimestamp uint64
 }
 
 // queueSeries is one value of every queue. RabbitMQ's families choose among them.
@@ -31,11 +35,14 @@ type queueSeries struct {
 	of         func(*queueRow) float64
 }
 
+// detailsFamily costs a read from the disk for each queue that has messages.
+const detailsFamily = "queue_metrics"
+
 var allQueueSeries = func() (all []queueSeries) {
 	for _, d := range depthSeries {
 		family := "queue_coarse_metrics"
 		if strings.HasSuffix(d.name, "_bytes") {
-			family = "queue_metrics"
+			family = detailsFamily
 		}
 		all = append(all, queueSeries{d.name, d.help, []string{family}, func(q *queueRow) float64 { return float64(d.of(&q.depth)) }})
 	}
@@ -45,14 +52,21 @@ var allQueueSeries = func() (all []queueSeries) {
 		totalOf("queue_messages_delivered_total", "Messages delivered to no-ack consumers.", command.DeliveredNoAck),
 		totalOf("queue_get_ack_total", "Messages fetched with basic.get, to be acknowledged.", command.Got),
 		totalOf("queue_get_total", "Messages fetched with basic.get and no-ack.", command.GotNoAck),
+		totalOf("queue_get_empty_total", "Calls of basic.get while the queue was empty.", command.GotEmpty),
 		totalOf("queue_messages_redelivered_total", "Deliveries of messages that had been delivered before.", command.Redelivered),
 		totalOf("queue_messages_acked_total", "Messages acknowledged.", command.Acked),
 	} {
 		all = append(all, queueSeries{t.name, t.help, []string{"queue_delivery_metrics"}, func(q *queueRow) float64 { return float64(t.in(&q.counters)) }})
 	}
 	all = append(all, queueExtensionSeries()...)
+	for _, name := range []string{"queue_consumer_capacity", "queue_consumer_utilisation"} {
+		all = append(all, queueSeries{name, "The share of its consumers that could take a message now.", []string{detailsFamily}, func(q *queueRow) float64 { return q.capacity }})
+	}
+	all = append(all, queueSeries{
+		"queue_head_message_timestamp", "The timestamp property of the first ready message, or 0.", []string{detailsFamily}, func(q *queueRow) float64 { return float64(q.headTimestamp) },
+	})
 	return append(all, queueSeries{
-		"queue_consumers", consumersHelp, []string{"queue_consumer_count", "queue_metrics"}, func(q *queueRow) float64 { return float64(q.consumers) },
+		"queue_consumers", consumersHelp, []string{"queue_consumer_count", detailsFamily}, func(q *queueRow) float64 { return float64(q.consumers) },
 	})
 }()
 
@@ -64,7 +78,7 @@ func (s *server) serveDetailed(w http.ResponseWriter, r *http.Request) {
 	})
 	var rows []queueRow
 	if len(wanted) > 0 && s.Leads() {
-		rows = s.readQueues(query["vhost"])
+		rows = s.readQueues(query["vhost"], slices.Contains(query["family"], detailsFamily))
 	}
 	identity := gatherer(func(out scrape) { s.collectIdentity(out, "detailed") })
 	writeQueues(w, identity, "rabbitmq_detailed_", wanted, rows)
@@ -75,7 +89,7 @@ func (s *server) servePerObject(w http.ResponseWriter, r *http.Request) {
 	status := s.Status(r.Context())
 	var rows []queueRow
 	if status.Leader {
-		rows = s.readQueues(nil)
+		rows = s.readQueues(nil, true)
 	}
 	node := gatherer(func(out scrape) {
 		s.collectIdentity(out, "per-object")
@@ -85,13 +99,20 @@ func (s *server) servePerObject(w http.ResponseWriter, r *http.Request) {
 }
 
 // readQueues reads the named vhosts, or all if none is named.
-func (s *server) readQueues(vhosts []string) (rows []queueRow) {
+func (s *server) readQueues(vhosts []string, withHeads bool) (rows []queueRow) {
 	for _, vhost := range paged.Read(s.State, command.View.VHosts) {
 		if len(vhosts) > 0 && !slices.Contains(vhosts, vhost.Name) {
 			continue
 		}
 		for q := range paged.Queues(s.State, vhost.Name) {
-			rows = append(rows, queueRow{vhost.Name, q.Name, q.Type, q.Depth, q.Consumers, q.Counters, q.Extensions.Totals, q.Extensions.NextOffset})
+			row := queueRow{
+				vhost: vhost.Name, name: q.Name, queueType: q.Type, depth: q.Depth, consumers: q.Consumers, capacity: q.ConsumerCapacity,
+				counters: q.Counters, drops: q.Drops, extensions: q.Extensions.Totals, nextOffset: q.Extensions.NextOffset,
+			}
+			if withHeads {
+				row.headTimestamp, _ = peek.HeadTimestamp(s.State, &q)
+			}
+			rows = append(rows, row)
 		}
 	}
 	return rows
@@ -122,6 +143,11 @@ func writeQueues(w http.ResponseWriter, first prometheus.Gatherer, prefix string
 	table := newQueueTable(rows)
 	for _, series := range wanted {
 		write(table.family(prefix, series))
+	}
+	if slices.ContainsFunc(wanted, func(series queueSeries) bool { return slices.Contains(series.families, dropsFamily) }) {
+		if drops := queueDrops(rows); len(drops.Metric) > 0 {
+			write(drops)
+		}
 	}
 	write(table.info(prefix))
 }

@@ -20,6 +20,7 @@ func (s *server) collectTopology(out scrape, leads bool) {
 			deadLettered += counters[command.DeadLettered]
 		}
 		counter(out, "warren_messages_dead_lettered_total", "Messages dead-lettered.", deadLettered)
+		collectDrops(out, &cluster)
 	}
 	gauge(out, "rabbitmq_queues", "Queues.", cluster.Queues)
 	gauge(out, "warren_exchanges", "Exchanges.", cluster.Exchanges)
@@ -32,7 +33,7 @@ var depthSeries = []struct {
 	name, help string
 	of         func(*command.Depth) int64
 }{
-	{"queue_messages", "Messages: ready, unacknowledged or waiting for a retry.", (*command.Depth).Messages},
+	{"queue_messages", "Messages: ready, unacknowledged, waiting for a retry, or dead and waiting.", (*command.Depth).Messages},
 	{"queue_messages_ready", "Messages ready for delivery.", func(d *command.Depth) int64 { return d.Ready }},
 	{"queue_messages_unacked", "Messages delivered and not yet acknowledged.", func(d *command.Depth) int64 { return d.Unacked }},
 	{"queue_messages_bytes", "Size of all their bodies.", (*command.Depth).Bytes},
@@ -54,5 +55,7 @@ func (s *server) collectDepth(out scrape, leads bool) {
 	for _, series := range depthSeries {
 		gauge(out, "rabbitmq_"+series.name, series.help, series.of(&depth))
 	}
+	gauge(out, "warren_dead_letters_waiting", deadLettersHelp, depth.DeadLetters)
+	gauge(out, "warren_dead_letters_waiting_bytes", deadLetterBytesHelp, depth.DeadLetterBytes)
 	gauge(out, "rabbitmq_queue_consumers", consumersHelp, consumers)
 }

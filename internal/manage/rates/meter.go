@@ -23,6 +23,7 @@ const (
 	Ready = len(command.Counters{}) + iota
 	Unacked
 	Retrying
+	DeadLetters
 	places
 )
 
@@ -40,7 +41,7 @@ type Rates [places]float64
 
 // TotalsOf joins counters and a depth.
 func TotalsOf(counters command.Counters, depth command.Depth) Totals {
-	totals := Totals{Ready: depth.Ready, Unacked: depth.Unacked, Retrying: depth.Retrying}
+	totals := Totals{Ready: depth.Ready, Unacked: depth.Unacked, Retrying: depth.Retrying, DeadLetters: depth.DeadLetters}
 	for i, count := range counters {
 		totals[i] = int64(count) // no count gets near 2^63
 	}

@@ -14,7 +14,11 @@ var extensionTotals = []struct {
 	{"messages_redriven_total", "Messages that a redrive moved out.", true, func(c *command.ExtensionCounts) uint64 { return c.Redriven }},
 }
 
-const retryingHelp = "Messages that wait for a retry."
+const (
+	retryingHelp        = "Messages that wait for a retry."
+	deadLettersHelp     = "Dead letters that no queue has taken yet."
+	deadLetterBytesHelp = "Size of the waiting dead letters' bodies."
+)
 
 func collectExtensions(out scrape, cluster *command.ClusterExtensions, leads bool) {
 	gauge(out, "warren_messages_held", "Messages that wait in delayed exchanges.", cluster.Held)
@@ -29,6 +33,8 @@ func collectExtensions(out scrape, cluster *command.ClusterExtensions, leads boo
 func queueExtensionSeries() []queueSeries {
 	families := []string{"queue_extension_metrics"}
 	all := []queueSeries{
+		{"warren_queue_dead_letters_waiting", deadLettersHelp, []string{dropsFamily}, func(q *queueRow) float64 { return float64(q.depth.DeadLetters) }},
+		{"warren_queue_dead_letters_waiting_bytes", deadLetterBytesHelp, []string{dropsFamily}, func(q *queueRow) float64 { return float64(q.depth.DeadLetterBytes) }},
 		{"warren_queue_messages_retrying", retryingHelp, families, func(q *queueRow) float64 { return float64(q.depth.Retrying) }},
 		{"warren_queue_next_offset", "The offset of a stream's next message.", families, func(q *queueRow) float64 { return float64(q.nextOffset) }},
 	}

@@ -77,3 +77,21 @@ func TestASettingThatDoesNothingGetsAWarning(t *testing.T) {
 		}
 	}
 }
+
+func TestWaitingDeadLettersAreListedBrowsedRedrivenAndPurged(t *testing.T) {
+	s := newShell(t)
+	s.all("declare queue jobs --arg x-message-ttl=0 --arg x-dead-letter-exchange=typo", "declare queue kept --arg x-max-length=1")
+	s.prints("list dead-letters --json", "[]\n")
+	s.fed("a\nb\nc\n").ok("publish '' jobs --lines")
+	s.prints("list dead-letters", "VHOST  QUEUE  WAITING  BYTES  REASON\n/      jobs   3        3      The dead-letter exchange \"typo\" does not exist.\n")
+	s.fails(0, "browse jobs", "--dead-letters shows all 3")
+	s.fails(0, "browse jobs --dead-letters", `3 shown of 3 waiting dead letters The dead-letter exchange "typo"`)
+	s.shows("browse jobs --dead-letters", "expired - 1 b")
+	s.prints("purge jobs --dead-letters", "purged 3 dead letters from queue \"jobs\" in vhost \"/\"\n")
+	s.ok("publish '' jobs d")
+	s.prints("redrive jobs --dead-letters --to kept", "done: moved 1 of 1\n")
+	s.prints("consume kept --count 1", "d\n")
+	s.fed("a\nb\n").ok("publish '' kept --lines")
+	s.shows("list queues", "jobs classic true 0 0 0 0 0 purged:3")
+	s.shows("list queues", "kept classic true 1 0 0 0 0 maxlen:1")
+}
