@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/warren-broker/warren/internal/command"
@@ -49,6 +50,7 @@ func TestUpgradeNodeByNode(t *testing.T) {
 	r.lead(last)
 	r.replaceAndOutrun(first, today)
 	r.lead(first)
+	expectNotInForce(t, first)
 
 	t.Log("the second is upgraded, goes back with a snapshot from today's build, and leads")
 	r.replace(second, today)
@@ -62,11 +64,13 @@ func TestUpgradeNodeByNode(t *testing.T) {
 	last.Stop()
 	r.lead(second)
 	r.lead(first)
+	expectNotInForce(t, second)
 
 	t.Log("the last is upgraded, and the version rises")
 	last.Binary = today
 	last.Restart()
 	awaitNewVersion(t, c.Nodes...)
+	call(t, last, http.MethodDelete, purgeDeadLetters, "")
 	expectNoWayBack(t, c, last)
 	r.load.finish(last)
 	checkLiveParts(t, second)
@@ -145,6 +149,17 @@ func awaitNewVersion(t *testing.T, nodes ...*testcluster.Node) {
 		awaitStatus(t, n, "the version rises", func(s clusterStatus) bool { return s.MachineVersion == command.MachineVersion })
 	}
 	awaitMembers(t, nodes...)
+}
+
+// purgeDeadLetters proposes a command with a field that the release does not know.
+const purgeDeadLetters = "/api/queues/%2F/" + backlogQueue + "/dead-letters"
+
+func expectNotInForce(t *testing.T, n *testcluster.Node) {
+	t.Helper()
+	status, answer := n.HTTP(http.MethodDelete, purgeDeadLetters, "")
+	if status/100 != 4 || !strings.Contains(answer, "finish the upgrade") {
+		t.Fatalf("with an old member, a command of the new version gets %d %s", status, answer)
+	}
 }
 
 // expectNoWayBack tries the released build on a folder, a cluster and a backup of the new version.
