@@ -199,4 +199,8 @@ func TestDropsAndWaitingDeadLettersAreCounted(t *testing.T) {
 		"warren_queue_messages_dropped_total": 3, `warren_queue_messages_dropped_total{vhost="/",queue="short",reason="maxlen"}`: 3,
 		`warren_queue_dead_letters_waiting{vhost="/",queue="waits"}`: 2, "rabbitmq_detailed_queue_head_message_timestamp": 17,
 	})
+	awaitSums(t, nodes, "/metrics/detailed?family=exchange_metrics&family=exchange_names&family=vhost_status", map[string]float64{
+		"rabbitmq_detailed_exchange_messages_published_total": 7, `rabbitmq_detailed_exchange_messages_unroutable_dropped_total{exchange="",vhost="/"}`: 1,
+		`rabbitmq_cluster_exchange_name{exchange="amq.topic",type="topic",vhost="/"}`: 1, "rabbitmq_cluster_vhost_status": 1,
+	})
 }

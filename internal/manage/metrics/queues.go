@@ -58,7 +58,7 @@ var allQueueSeries = func() (all []queueSeries) {
 	} {
 		all = append(all, queueSeries{t.name, t.help, []string{"queue_delivery_metrics"}, func(q *queueRow) float64 { return float64(t.in(&q.counters)) }})
 	}
-	all = append(all, queueExtensionSeries()...)
+	all = append(all, waitingSeries()...)
 	for _, name := range []string{"queue_consumer_capacity", "queue_consumer_utilisation"} {
 		all = append(all, queueSeries{name, "The share of its consumers that could take a message now.", []string{detailsFamily}, func(q *queueRow) float64 { return q.capacity }})
 	}
@@ -80,8 +80,13 @@ func (s *server) serveDetailed(w http.ResponseWriter, r *http.Request) {
 	if len(wanted) > 0 && s.Leads() {
 		rows = s.readQueues(query["vhost"], slices.Contains(query["family"], detailsFamily))
 	}
-	identity := gatherer(func(out scrape) { s.collectIdentity(out, "detailed") })
-	writeQueues(w, identity, "rabbitmq_detailed_", wanted, rows)
+	others := gatherer(func(out scrape) {
+		s.collectIdentity(out, "detailed")
+		if s.Leads() {
+			s.collectExchanges(out, query["family"], query["vhost"])
+		}
+	})
+	writeQueues(w, others, "rabbitmq_detailed_", wanted, rows)
 }
 
 // servePerObject is /metrics with each queue in place of their sums.
@@ -98,12 +103,8 @@ func (s *server) servePerObject(w http.ResponseWriter, r *http.Request) {
 	writeQueues(w, prometheus.Gatherers{s.standing, node}, "rabbitmq_", allQueueSeries, rows)
 }
 
-// readQueues reads the named vhosts, or all if none is named.
 func (s *server) readQueues(vhosts []string, withHeads bool) (rows []queueRow) {
-	for _, vhost := range paged.Read(s.State, command.View.VHosts) {
-		if len(vhosts) > 0 && !slices.Contains(vhosts, vhost.Name) {
-			continue
-		}
+	for _, vhost := range s.selectVHosts(vhosts) {
 		for q := range paged.Queues(s.State, vhost.Name) {
 			row := queueRow{
 				vhost: vhost.Name, name: q.Name, queueType: q.Type, depth: q.Depth, consumers: q.Consumers, capacity: q.ConsumerCapacity,

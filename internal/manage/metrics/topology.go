@@ -25,7 +25,7 @@ func (s *server) collectTopology(out scrape, leads bool) {
 	gauge(out, "rabbitmq_queues", "Queues.", cluster.Queues)
 	gauge(out, "warren_exchanges", "Exchanges.", cluster.Exchanges)
 	gauge(out, "warren_bindings", "Bindings.", cluster.Bindings)
-	collectExtensions(out, &cluster.Extensions, leads)
+	collectWaiting(out, &cluster.Extensions, leads)
 }
 
 // depthSeries are served summed, or for each queue on request.

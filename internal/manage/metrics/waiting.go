@@ -2,8 +2,9 @@ package metrics
 
 import "github.com/warren-broker/warren/internal/command"
 
-// extensionTotals are served for the cluster, and those of queues for each on request.
-var extensionTotals = []struct {
+// detourTotals count delays, retries, repeats and redrives. They are served
+// for the cluster, and those of queues for each on request.
+var detourTotals = []struct {
 	name, help string
 	ofQueues   bool
 	of         func(*command.ExtensionCounts) uint64
@@ -20,17 +21,17 @@ const (
 	deadLetterBytesHelp = "Size of the waiting dead letters' bodies."
 )
 
-func collectExtensions(out scrape, cluster *command.ClusterExtensions, leads bool) {
+func collectWaiting(out scrape, cluster *command.ClusterExtensions, leads bool) {
 	gauge(out, "warren_messages_held", "Messages that wait in delayed exchanges.", cluster.Held)
 	gauge(out, "warren_messages_retrying", retryingHelp, cluster.Retrying)
 	if leads {
-		for _, t := range extensionTotals {
+		for _, t := range detourTotals {
 			counter(out, "warren_"+t.name, t.help, t.of(&cluster.Totals))
 		}
 	}
 }
 
-func queueExtensionSeries() []queueSeries {
+func waitingSeries() []queueSeries {
 	families := []string{"queue_extension_metrics"}
 	all := []queueSeries{
 		{"warren_queue_dead_letters_waiting", deadLettersHelp, []string{dropsFamily}, func(q *queueRow) float64 { return float64(q.depth.DeadLetters) }},
@@ -38,7 +39,7 @@ func queueExtensionSeries() []queueSeries {
 		{"warren_queue_messages_retrying", retryingHelp, families, func(q *queueRow) float64 { return float64(q.depth.Retrying) }},
 		{"warren_queue_next_offset", "The offset of a stream's next message.", families, func(q *queueRow) float64 { return float64(q.nextOffset) }},
 	}
-	for _, t := range extensionTotals {
+	for _, t := range detourTotals {
 		if t.ofQueues {
 			all = append(all, queueSeries{"warren_queue_" + t.name, t.help, families, func(q *queueRow) float64 { return float64(t.of(&q.extensions)) }})
 		}
