@@ -81,7 +81,8 @@ func (r *request) putUser() error {
 		}
 	}
 	after := put.User
-	if current, _ := r.pathUser(); put.KeepPassword {
+	if put.KeepPassword {
+		current, _ := r.pathUser()
 		after.PasswordHash = current.PasswordHash
 	}
 	if !canAdminister(after) {
@@ -104,6 +105,7 @@ func canAdminister(u command.User) bool {
 }
 
 // checkNotLastAdministrator guards a change after which the path's user cannot administer the cluster.
+// The machine keeps the last tag, also from two requests at once. This adds that the API needs a password too.
 func (r *request) checkNotLastAdministrator() error {
 	administrators := slices.DeleteFunc(paged.Read(r.Broker, command.View.Users), func(u command.UserInfo) bool { return !canAdminister(u.User) })
 	if len(administrators) == 1 && administrators[0].Name == r.path["user"] {

@@ -63,3 +63,24 @@ func TestThePageLivesThroughTheLeadersDeath(t *testing.T) {
 	b.see("main tbody", "later")
 	b.seeOnly(".outage, [data-old]", "")
 }
+
+func TestAnUpgradeUnderWayIsShown(t *testing.T) {
+	t.Parallel()
+	cluster := testcluster.New(t, 3)
+	old := cluster.Nodes[2]
+	old.Binary = testcluster.Released(t)
+	cluster.Start()
+	b := loggedIn(t, cluster.Nodes[0])
+	for _, page := range []string{"", "nodes"} {
+		b.open(page)
+		b.see(card("Upgrade under way"), "Machine version 1, on the way to", "Held back by "+old.Name, "Still possible",
+			old.Name+" holds it back "+testcluster.ReleasedName)
+	}
+	b.inspect("upgrade")
+
+	old.Binary = ""
+	old.Restart()
+	b.awaitStored("cluster", `"under_way":false`)
+	b.refresh()
+	b.seeOnly(card("Upgrade under way"), "")
+}

@@ -74,36 +74,3 @@ func TestChangeRedriveDelayAndReplay(t *testing.T) {
 	b.click("Next")
 	b.seeOnly("summary code.muted", "job 23 job 24")
 }
-
-func TestSettingsThatDoNothingAreNotShownAsWorking(t *testing.T) {
-	t.Parallel()
-	b := loggedIn(t, testcluster.Start(t, 1).Nodes[0])
-	call(t, b.node, "PUT", "queues/%2F/jobs", `{"durable":true,"arguments":{"x-dead-letter-exchange":"failed","x-delayed-retry-min":1000}}`)
-	b.open("queues")
-	b.seeOnly("tbody .badge", "dead letters")
-	b.open("topology")
-	b.see(".diagram .missing", "failed")
-	b.open("queues/%2F/jobs")
-	b.see("main .notice", "“failed” does not exist")
-	b.see("main .notice", "Retries do not wait")
-	call(t, b.node, "PUT", "exchanges/%2F/failed", `{"arguments":{"<b>":1}}`)
-	call(t, b.node, "PUT", "queues/%2F/jobs/arguments", `{"set":{"x-delayed-retry-type":"all"}}`)
-	call(t, b.node, "POST", "bindings/%2F/e/failed/q/jobs", `{}`)
-	b.refresh()
-	b.seeOnly("main .notice", "")
-	b.open("exchanges/%2F/failed")
-	b.see("main .notice", "'<b>' is unknown")
-}
-
-func TestADeadLettersWayIsExplainedWithItsHeaders(t *testing.T) {
-	t.Parallel()
-	b := loggedIn(t, testcluster.Start(t, 1).Nodes[0])
-	call(t, b.node, "POST", "definitions/%2F", `{
-		"queues": [{"name": "jobs", "arguments": {"x-message-ttl": 0, "x-dead-letter-exchange": "amq.match"}}, {"name": "failed"}],
-		"bindings": [{"source": "amq.match", "destination": "failed", "destination_type": "queue", "arguments": {"tier": 1.0}}]}`)
-	call(t, b.node, "POST", "exchanges/%2F/amq.default/publish", `{"routing_key":"jobs","payload":"late","payload_encoding":"string","properties":{"headers":{"tier":1.0}}}`)
-	b.open("queues/%2F/failed?tab=messages")
-	b.click("late")
-	b.click("See its way")
-	b.see("main", "This message reaches 1 queue: failed")
-}

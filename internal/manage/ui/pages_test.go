@@ -99,6 +99,16 @@ func TestEveryPageShowsItsDataAndFitsTheWindow(t *testing.T) {
 		b.see("main, dialog", page.shows)
 		b.inspect(page.name)
 	}
+
+	b.do(chromedp.EmulateViewport(400, 800))
+	b.see("aside", "Menu")
+	if height := evaluate[int](b, `document.querySelector("aside").offsetHeight`); height > 80 {
+		t.Errorf("on a phone the folded menu is %d pixels high", height)
+	}
+	b.click("Menu")
+	b.clickInMenu("Policies")
+	b.click("Edit")
+	b.see("dialog", "Edit policy")
 }
 
 var slips = regexp.MustCompile(`undefined|NaN|null|\[object|Invalid Date|could not be loaded`)

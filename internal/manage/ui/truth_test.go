@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -18,15 +19,85 @@ import (
 func TestScreensSayWhatIsTrue(t *testing.T) {
 	t.Parallel()
 	loggedIn(t, testcluster.Start(t, 1).Nodes[0]).each([]scenario{
+		{"dead letters wait in plain sight", waitingDeadLetters},
+		{"new arguments and the backlog", newArguments},
 		{"a purge counts what is there now", purgeCount},
 		{"a dead letter's destination is deleted", deadLetterDestination},
+		{"settings that do nothing", idleSettings},
+		{"a dead letter's way is explained with its headers", deadLettersWay},
 		{"a taken name", takenName},
 		{"headers keep their types", typedHeaders},
 		{"a shovel that would move nothing", uselessShovels},
 		{"a policy left by an upstream", leftoverPolicy},
-		{"an import's dry run", importChanges},
+		{"exports, and an import's dry run", importChanges},
 		{"awkward names", awkwardNames},
 	})
+}
+
+func waitingDeadLetters(b *browser) {
+	b.call("PUT", "queues/%2F/stuck", `{"durable":true,"arguments":{"x-message-ttl":0,"x-dead-letter-exchange":"mistyped"}}`)
+	b.call("PUT", "queues/%2F/rescued", `{"durable":true}`)
+	b.publishTo("stuck", 3)
+	b.open("queues?q=stuck")
+	b.see("main tbody", "3 waiting", "mistyped")
+	b.inspect("waiting-list")
+	b.open("")
+	b.see(card("Waiting dead letters"), "stuck", "mistyped")
+	b.open("queues/%2F/stuck")
+	b.see("main .notice", "3 dead letters", "mistyped")
+	b.click("Browse, redrive or purge them")
+	b.see(card("Waiting dead letters"), "1–3 of 3")
+	b.click("job 1")
+	b.see(".message .notice", "its time to live ran out", "mistyped")
+	b.inspect("waiting")
+
+	b.click("Redrive them")
+	b.fill("To queue", "rescued")
+	b.submit("Redrive")
+	b.see("main", "No waiting dead letters")
+	b.wantStored("queues/%2F/rescued", `"messages_ready":3`)
+
+	b.publishTo("stuck", 2)
+	b.refresh()
+	b.click("Purge them")
+	b.see("dialog", "2 waiting dead letters")
+	b.submit("Purge")
+	b.see(".toasts", "Purged 2 dead letters")
+	b.click("Summary")
+	b.see(card("Dropped messages"), "purged its queue was purged 2")
+	b.inspect("drops")
+}
+
+func newArguments(b *browser) {
+	b.call("PUT", "queues/%2F/aging", `{"durable":true,"arguments":{"x-dead-letter-exchange":"","x-dead-letter-routing-key":"aged"}}`)
+	b.call("PUT", "queues/%2F/aged", `{"durable":true}`)
+	b.publishTo("aging", 1)
+	b.open("queues/%2F/aging?tab=messages")
+	b.click("Choose message 1")
+	b.click("Redrive chosen")
+	b.submit("Redrive")
+	b.see(card("Latest redrive"), "Moved 0 of 1", "did not die in another queue")
+
+	b.click("Summary")
+	b.click("Change arguments")
+	b.see("dialog", "It has 1 message", "already queued keep the expiry")
+	b.click("x-message-ttl")
+	b.fill("Entry value", "1")
+	b.submit("Save")
+	b.publishTo("aging", 1)
+	b.open("queues/%2F/aged")
+	b.see("main .stats", "Ready 1")
+	b.wantStored("queues/%2F/aging", `"messages_ready":1`)
+
+	b.publishTo("aged", 2)
+	b.click("Change arguments")
+	b.click("x-max-length")
+	b.fill("Entry value", "1")
+	b.click("Save")
+	b.see("dialog", "pushes out its oldest 2 messages")
+	b.wantStored("queues/%2F/aged", `"messages_ready":3`)
+	b.submit("Save")
+	b.see("main .stats", "Ready 1")
 }
 
 func purgeCount(b *browser) {
@@ -167,6 +238,19 @@ func importChanges(b *browser) {
 	const wholeCluster = `{"users": [{"name": "guest", "password": "other", "tags": ["administrator"]}],
 		"vhosts": [{"name": "/"}, {"name": "east"}], "queues": [{"vhost": "/", "name": "here"}, {"vhost": "east", "name": "there"}]}`
 	b.open("definitions")
+	downloads := b.t.TempDir()
+	send(b, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads})
+	for vhost, pattern := range map[string]string{"": "warren-cluster-*.json", "/": "warren-vhost-*.json"} {
+		b.choose("Export from", vhost)
+		b.click("Download")
+		testcluster.Eventually(b.t, "the export "+pattern, func() error {
+			if saved, _ := filepath.Glob(filepath.Join(downloads, pattern)); len(saved) == 0 {
+				return os.ErrNotExist
+			}
+			return nil
+		})
+	}
+
 	b.checkImport("package.json", `{"name":"unrelated"}`)
 	b.see("form [role=alert]", "definitions")
 	b.checkImport("cluster.json", wholeCluster)
@@ -187,14 +271,44 @@ func awkwardNames(b *browser) {
 	b.submit("Unbind")
 	b.seeOnly(card("Bindings")+" tbody a", "(default)")
 
-	b.call("POST", "bindings/%2F/e/amq.match/q/%20%20", `{"arguments":{"tier":1}}`)
+	b.call("PUT", "exchanges/%2F/fleeting", `{"type":"headers","auto_delete":true}`)
+	b.call("POST", "bindings/%2F/e/fleeting/q/%20%20", `{"arguments":{"tier":1}}`)
 	b.refresh()
 	b.click("Unbind")
-	b.see("dialog", "tier: 1")
+	b.see("dialog", "tier: 1", "which is deleted too")
 
 	b.open("vhosts")
 	b.click("New virtual host")
 	b.fill("Name", "shop ")
 	b.click("Create")
 	b.see("dialog", "“shop␣” begins or ends with a space")
+}
+
+func idleSettings(b *browser) {
+	b.call("PUT", "queues/%2F/jobs", `{"durable":true,"arguments":{"x-dead-letter-exchange":"failed","x-delayed-retry-min":1000}}`)
+	b.open("queues?q=jobs")
+	b.seeOnly("tbody .badge", "dead letters")
+	b.open("topology")
+	b.see(".diagram .missing", "failed")
+	b.open("queues/%2F/jobs")
+	b.see("main .notice", "“failed” does not exist")
+	b.see("main .notice", "Retries do not wait")
+	b.call("PUT", "exchanges/%2F/failed", `{"arguments":{"<b>":1}}`)
+	b.call("PUT", "queues/%2F/jobs/arguments", `{"set":{"x-delayed-retry-type":"all"}}`)
+	b.call("POST", "bindings/%2F/e/failed/q/jobs", `{}`)
+	b.refresh()
+	b.seeOnly("main .notice", "")
+	b.open("exchanges/%2F/failed")
+	b.see("main .notice", "'<b>' is unknown")
+}
+
+func deadLettersWay(b *browser) {
+	b.call("POST", "definitions/%2F", `{
+		"queues": [{"name": "tiered", "arguments": {"x-message-ttl": 0, "x-dead-letter-exchange": "amq.match"}}, {"name": "tier-one"}],
+		"bindings": [{"source": "amq.match", "destination": "tier-one", "destination_type": "queue", "arguments": {"tier": 1.0}}]}`)
+	b.call("POST", "exchanges/%2F/amq.default/publish", `{"routing_key":"tiered","payload":"late","payload_encoding":"string","properties":{"headers":{"tier":1.0}}}`)
+	b.open("queues/%2F/tier-one?tab=messages")
+	b.click("late")
+	b.click("See its way")
+	b.see("main", "This message reaches 1 queue: tier-one")
 }

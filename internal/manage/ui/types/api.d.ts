@@ -105,6 +105,7 @@ interface Queue extends Named, Depth, Measured, Dropping {
   operator_policy?: string | null;
   effective_policy_definition?: Table;
   message_bytes: number;
+  message_bytes_ready: number;
   consumers: number;
   consumer_details?: Consumer[];
   owner_pid_details?: { name: string };
@@ -121,7 +122,7 @@ interface Queue extends Named, Depth, Measured, Dropping {
   warnings?: string[];
 }
 
-type Deduplication = Record<"size" | "ttl" | "keys" | "dropped", number>;
+type Deduplication = Record<"size" | "ttl" | "keys" | "dropped", number> & { while_queued?: boolean };
 
 interface Redrive {
   state: "running" | "done" | "cancelled";
@@ -129,6 +130,8 @@ interface Redrive {
   total: number;
   moved: number;
   skipped: number;
+  skip_reason?: string;
+  dead_letters?: boolean;
   waiting_for?: string;
   started_at: number;
 }
@@ -168,6 +171,9 @@ type TypedHeaders = Record<string, TypedHeader>;
 
 interface Message {
   typed_headers?: TypedHeaders;
+  /** Of a dead letter that waits. */
+  death?: string;
+  waiting_for?: string;
   number: number;
   exchange: string;
   routing_key: string;
@@ -288,6 +294,7 @@ interface VHost extends Depth, Measured, Dropping {
   description: string;
   tags: string[];
   default_queue_type: string;
+  protected_from_deletion?: boolean;
 }
 
 interface ImportNote {

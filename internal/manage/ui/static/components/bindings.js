@@ -1,9 +1,9 @@
 // Lists, adds and removes bindings, for the pages of both their ends.
 
-import { path, post, remove } from "../lib/api.js";
-import { exchangeName } from "../lib/format.js";
+import { get, path, post, remove } from "../lib/api.js";
+import { exchangeName, plural } from "../lib/format.js";
 import { nameField, vhostField } from "./choices.js";
-import { confirmDialog, formDialog } from "./dialog.js";
+import { confirmDialog, formDialog, openAfter } from "./dialog.js";
 import { field, input, select, sideBySide } from "./form.js";
 import { button } from "./layout.js";
 import { exchangeLink, queueLink } from "./links.js";
@@ -19,18 +19,29 @@ const between = ({ vhost, source, destination_type, destination }) =>
 /** A browser would resolve the keys “.” and “..”. The API decodes a properties key once more. @param {Binding} binding */
 export const bindingKey = (binding) => between(binding) + path`/${binding.properties_key.replaceAll(".", "%2E")}`;
 
+/** An auto-delete exchange goes with its last binding. @param {Binding} binding */
+async function sourceWarning({ vhost, source }) {
+  /** @type {Exchange} */
+  const { auto_delete, messages_delayed: held } = await get(path`exchanges/${vhost}/${source}`);
+  if (!auto_delete) return undefined;
+  const { total_count } = await get(path`exchanges/${vhost}/${source}/bindings/source`, { page: 1, page_size: 1 });
+  const along = held ? `, with the ${plural(held, "delayed message")} that it holds` : "";
+  return total_count === 1 && ` It is the last binding of an auto-delete exchange, which is deleted too${along}.`;
+}
+
 /** @param {Binding} binding */
 function unbind(binding) {
+  const { source, destination, routing_key } = binding;
   const args = pairs(binding.arguments);
-  confirmDialog({
-    title: "Remove this binding?",
-    consequence: [
-      `“${exchangeName(binding.source)}” will no longer route to “${binding.destination}” by the key “${binding.routing_key}”`,
-      args ? [" and the arguments ", args] : ".",
-    ],
-    action: "Unbind",
-    submit: () => remove(bindingKey(binding)).then(() => "Binding removed."),
-  });
+  const ends = `“${exchangeName(source)}” will no longer route to “${destination}” by the key “${routing_key}”`;
+  return openAfter(sourceWarning(binding), (warning) =>
+    confirmDialog({
+      title: "Remove this binding?",
+      consequence: [ends, args && [" and the arguments ", args], ".", warning],
+      action: "Unbind",
+      submit: () => remove(bindingKey(binding)).then(() => "Binding removed."),
+    }),
+  );
 }
 
 /** @type {Column} */

@@ -18,10 +18,6 @@ export const deadLettersRoute = (queue) => `${queueRoute(queue)}/dead-letters`;
 /** @param {Named} queue */
 export const deadLettersHref = ({ vhost, name }) => href(["queues", vhost, name], { tab: "dead-letters" });
 
-/** @param {Queue} queue */
-export const waitingReason = ({ dead_letters_waiting_for: reason }) =>
-  reason ? format.sentence(reason) : "They are on their way.";
-
 /** For a list's cell. @param {Queue} queue */
 export const waitingCount = (queue) =>
   queue.messages_dlx
@@ -30,7 +26,7 @@ export const waitingCount = (queue) =>
 
 /** Stands under a queue's name in a list. @param {Queue} queue */
 export const waitingLine = (queue) =>
-  queue.dead_letters_waiting_for && h("small", { class: "aside warn" }, waitingReason(queue));
+  queue.dead_letters_waiting_for && h("small", { class: "aside warn" }, queue.dead_letters_waiting_for);
 
 /** @param {Queue} queue */
 export function waitingNotice(queue) {
@@ -43,7 +39,7 @@ export function waitingNotice(queue) {
       {},
       `${format.plural(waiting, "dead letter")} (${format.bytes(size)}) ${waiting === 1 ? "waits" : "wait"} here. `,
     ),
-    `${waitingReason(queue)} They go on by themselves once they can. `,
+    `${queue.dead_letters_waiting_for} They go on by themselves once they can. `,
     link(deadLettersHref(queue), "Browse, redrive or purge them"),
   );
 }

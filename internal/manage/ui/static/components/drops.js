@@ -17,6 +17,7 @@ export const reasonMeanings = new Map([
   ["unroutable", "it reached no queue"],
   ["purged", "its queue was purged"],
   ["deleted", "what held it was deleted"],
+  ["refused", "a full queue or delayed exchange turned it away"],
 ]);
 
 /** The commonest first. @param {Dropping} object */

@@ -7,9 +7,11 @@ import { bytes, count, shorten, timestamp } from "../lib/format.js";
 import { fromLiterals, literals, without } from "../lib/json.js";
 import { bodyView, decode, isBinary } from "./body.js";
 import { deathsOf, deathTable } from "./deaths.js";
+import { reasonMeanings } from "./drops.js";
 import { headerFacts } from "./headers.js";
 import { button, facts, row } from "./layout.js";
 import { exchangeLink, explainHref, link } from "./links.js";
+import { notice } from "./states.js";
 import { toast } from "./toast.js";
 import { badge, badges, code, muted } from "./values.js";
 
@@ -54,6 +56,8 @@ export function messageContent(vhost, message, save) {
     ...headerFacts(without(properties, "headers")),
   ]);
   return [
+    message.death &&
+      notice("warn", `It died here because ${reasonMeanings.get(message.death)}. ${message.waiting_for}`),
     deaths.length > 0 && section("Dead-letter history", deathTable(vhost, deaths)),
     h(
       "div",
@@ -78,7 +82,7 @@ export function messageContent(vhost, message, save) {
 
 /** @param {Message} message @param {number} place @param {Child} choice */
 export function messageLine(message, place, choice) {
-  const [death] = deathsOf(message);
+  const death = message.death ?? deathsOf(message)[0]?.reason;
   return h(
     "summary",
     {},
@@ -88,7 +92,7 @@ export function messageLine(message, place, choice) {
     h(
       "span",
       { class: "numeric" },
-      badges(death && badge(death.reason, "warn"), message.redelivered && badge("redelivered")),
+      badges(death && badge(death, "warn"), message.redelivered && badge("redelivered")),
       " ",
       bytes(message.payload_bytes),
     ),

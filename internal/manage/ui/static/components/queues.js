@@ -46,7 +46,7 @@ const notable = {
 };
 
 /** @param {Queue} queue @param {string} name as in a policy */
-const setting = (queue, name) => queue.arguments[`x-${name}`] ?? queue.effective_policy_definition?.[name];
+export const setting = (queue, name) => queue.arguments[`x-${name}`] ?? queue.effective_policy_definition?.[name];
 
 /** @param {unknown} value */
 const ifText = (value) => (typeof value === "string" ? value : undefined);

@@ -31,21 +31,18 @@ export function redriveDialog(queue, numbers, started) {
 }
 
 /** Accounts for every message that was not moved. @param {Redrive} redrive */
-function leftBehind({ state, to, total, moved, skipped }) {
-  const why = to
-    ? `“${to}” was deleted`
-    : "a message that was never dead-lettered, or whose queue was deleted, has no queue to go back to. Redrive again, and name one under “To queue”";
+function leftBehind({ state, total, moved, skipped, skip_reason: reason = "There was no queue to go to." }) {
   const gone = state === "done" ? total - moved - skipped : 0;
   return [
-    skipped > 0 && ` ${plural(skipped, "message")} stayed: ${why}.`,
-    gone > 0 && ` ${plural(gone, "message")} had been consumed or had expired before the redrive got there.`,
+    skipped > 0 && ` ${plural(skipped, "message")} stayed. ${reason}`,
+    gone > 0 && ` ${plural(gone, "message")} had left or expired before the redrive got there.`,
   ];
 }
 
 /** @param {Queue} queue */
 export function redriveCard(queue) {
   if (!queue.redrive) return null;
-  const { state, to, total, moved, skipped, waiting_for, started_at } = queue.redrive;
+  const { state, to, total, moved, skipped, waiting_for, started_at, dead_letters } = queue.redrive;
   const running = state === "running";
   const stop = () => remove(route(queue)).then(refreshAll, (error) => toast(messageOf(error)));
   const progress = row(
@@ -54,7 +51,7 @@ export function redriveCard(queue) {
     h(
       "span",
       {},
-      `Moved ${count(moved)} of ${count(total)} `,
+      `Moved ${count(moved)} of ${dead_letters ? plural(total, "waiting dead letter") : count(total)} `,
       to ? ["to ", queueLink(queue.vhost, to)] : "back to where they died",
       ".",
       leftBehind(queue.redrive),

@@ -1,7 +1,7 @@
 // Edits a field table: arguments, headers or a policy's definition. Every value has an explicit type.
 
 import { h } from "../lib/dom.js";
-import { fromLiterals, isJSON, literals, parse } from "../lib/json.js";
+import { fromLiterals, isJSON, literals } from "../lib/json.js";
 import { input, select } from "./form.js";
 import { button } from "./layout.js";
 

@@ -41,8 +41,9 @@ export function table(columns, items, { key, sorting } = {}) {
 const cellClass = ({ label, numeric }) => (label ? numeric && "numeric" : "numeric actions");
 
 /** @template T @param {Column<T>} column @param {Sorting | undefined} sorting */
-function heading({ label, sort, numeric = false }, sorting) {
-  const attributes = { scope: "col", class: numeric && "numeric" };
+function heading(column, sorting) {
+  const { label, sort, numeric = false } = column;
+  const attributes = { scope: "col", class: cellClass(column) };
   if (!sort || !sorting) return h("th", attributes, label || h("span", { class: "unseen" }, "Actions"));
   const active = sorting.field === sort;
   const onclick = () => sorting.choose(sort, active ? !sorting.descending : numeric);

@@ -23,7 +23,7 @@ function upgradeCard({ upgrade, members }) {
       "Going back",
       upgrade.can_go_back
         ? "Still possible: restart a node with the old build. That ends when the version rises."
-        : "No longer possible: the old build cannot read what the cluster now writes.",
+        : "Not possible: the version may be rising, and the old build cannot follow it.",
     ],
   ]);
   /** @type {import("./table.js").Column<MemberStatus>[]} */

@@ -50,13 +50,6 @@ export function timestamp(stamp) {
   return dateTime((1000 * stamp) / 1000 ** power) + (power > 0 ? ` (read as ${units[power]})` : "");
 }
 
-/** Gives a clause a capital and a full stop. @param {string} text */
-export const sentence = (text) =>
-  text
-    .trim()
-    .replace(/^[a-z]+ /, (word) => word.charAt(0).toUpperCase() + word.slice(1))
-    .replace(/[.?]?$/, (mark) => mark || ".");
-
 /** Marks the spaces at a name's ends, which a page would hide. @param {string} name */
 export const visibleName = (name) => name.replace(/^\s+|\s+$/g, (spaces) => "␣".repeat(spaces.length));
 

@@ -1,7 +1,5 @@
 // The API gives some reasons in RabbitMQ's words, which its tools look for. People get sentences.
 
-import { sentence } from "./format.js";
-
 /** The reason for a refused login, or for none at all. */
 export const notLoggedIn = "You are not logged in.";
 
@@ -16,6 +14,13 @@ const sentences = new Map([
   ["Not monitor user", "This needs the monitoring tag."],
   ["Not administrator user", "This needs the administrator tag."],
 ]);
+
+/** Gives a clause a capital and a full stop. @param {string} text */
+const sentence = (text) =>
+  text
+    .trim()
+    .replace(/^[a-z]+ /, (word) => word.charAt(0).toUpperCase() + word.slice(1))
+    .replace(/[.?]?$/, (mark) => mark || ".");
 
 /** @param {string} reason */
 export const inPlainWords = (reason) =>

@@ -21,7 +21,11 @@ function closeConnection(name) {
     danger: true,
     action: "Close connection",
     fields: [
-      h("p", {}, "Its unacked messages are requeued, and its exclusive queues deleted."),
+      h(
+        "p",
+        {},
+        "Its unacked messages are requeued. Its exclusive queues are deleted with their messages, and so is an auto-delete queue that has no other consumer.",
+      ),
       field("Reason", reason, "The client is told this."),
     ],
     async submit() {

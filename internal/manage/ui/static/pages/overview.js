@@ -1,4 +1,4 @@
-import { deadLettersHref, waitingReason } from "../components/dead-letters.js";
+import { deadLettersHref } from "../components/dead-letters.js";
 import { dropsCard } from "../components/drops.js";
 import { alarmNotices, healthNotice, memberColumns } from "../components/health.js";
 import { historyCharts, historyQuery, spanSelect } from "../components/history.js";
@@ -69,7 +69,7 @@ const unroutableColumns = [
 const waitingColumns = [
   { label: "Queue", cell: (q) => link(deadLettersHref(q), visibleName(q.name)) },
   vhostColumn,
-  { label: "Why", cell: waitingReason },
+  { label: "Why", cell: (q) => q.dead_letters_waiting_for },
   { label: "Waiting", numeric: true, cell: (q) => count(q.messages_dlx) },
 ];
 

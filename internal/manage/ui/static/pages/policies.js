@@ -2,6 +2,7 @@ import { vhostField } from "../components/choices.js";
 import { confirmDialog, formDialog } from "../components/dialog.js";
 import { field, input, select, sideBySide } from "../components/form.js";
 import { button, pageHeader } from "../components/layout.js";
+import { buffersAreKept } from "../components/link-buffers.js";
 import { listCard, nameKey, searchableList, vhostColumn } from "../components/list.js";
 import { backlogAdvice, queueArguments } from "../components/queues.js";
 import { tableEditor } from "../components/table-editor.js";
@@ -81,10 +82,14 @@ function edit(kind, policy) {
 }
 
 /** @param {Kind} kind @param {Policy} policy */
-function deletePolicy(kind, { vhost, name }) {
+function deletePolicy(kind, { vhost, name, definition }) {
+  const links = Object.keys(definition).some((key) => key.startsWith("federation-upstream"));
   confirmDialog({
     title: `Delete the ${kind.noun} ${name}?`,
-    consequence: "What it matches loses these settings at once, or takes those of the next policy that matches.",
+    consequence: [
+      "What it matches loses these settings at once, or takes those of the next policy that matches, whose limits may drop messages.",
+      links && ` Its links end. ${buffersAreKept}`,
+    ],
     action: "Delete",
     submit: () => remove(kind.route + path`/${vhost}/${name}`).then(() => `Deleted “${name}”.`),
   });

@@ -46,6 +46,7 @@ const details = (vhost) =>
       ["Description", vhost.description],
       ["Tags", vhost.tags.join(", ")],
       ["Default queue type", vhost.default_queue_type],
+      ["Deletion", vhost.protected_from_deletion && "is refused while it is protected"],
     ]),
   );
 
