@@ -18,8 +18,8 @@ type entry struct {
 
 func (e entry) wanted() bool { return e.fingerprint != "" }
 
-// edition is the configuration as it was once read. It never changes.
-type edition struct {
+// configuration is the set of links as it was once read. It never changes.
+type configuration struct {
 	links    map[linkID]entry
 	alarms   []command.Alarm
 	index    uint64 // it reflects the log at least this far
@@ -30,13 +30,13 @@ type edition struct {
 type catalog struct {
 	state  command.Querier
 	mu     sync.Mutex
-	latest *edition
+	latest *configuration
 }
 
-func (c *catalog) current() *edition { return c.since(0) }
+func (c *catalog) current() *configuration { return c.since(0) }
 
-// since gives an edition that reflects the log up to an index which has been applied.
-func (c *catalog) since(index uint64) *edition {
+// since gives a configuration that reflects the log up to an index which has been applied.
+func (c *catalog) since(index uint64) *configuration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.latest == nil || c.latest.index < index || isClosed(c.latest.outdated) {
@@ -46,10 +46,12 @@ func (c *catalog) since(index uint64) *edition {
 }
 
 // fresh is for decisions that delete something.
-func (c *catalog) fresh() *edition { return c.since(paged.Read(c.state, command.View.Cluster).Index) }
+func (c *catalog) fresh() *configuration {
+	return c.since(paged.Read(c.state, command.View.Cluster).Index)
+}
 
-func (c *catalog) read() *edition {
-	e := &edition{links: map[linkID]entry{}, outdated: c.state.Changed()}
+func (c *catalog) read() *configuration {
+	e := &configuration{links: map[linkID]entry{}, outdated: c.state.Changed()}
 	var vhosts []command.VHostInfo
 	c.state.Query(func(v command.View) { e.index, e.alarms, vhosts = v.Cluster().Index, v.Alarms(), v.VHosts() })
 	for _, vhost := range vhosts {

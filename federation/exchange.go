@@ -3,13 +3,14 @@ package federation
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/command/paged"
 	"github.com/warren-broker/warren/internal/links"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 // exchangeLink is one connected spell of a federation link. Upstream, messages
@@ -41,6 +42,9 @@ func (r *runner) connectUpstream(ctx context.Context, f *links.Federation) (*exc
 }
 
 func (r *runner) federate(ctx context.Context, link links.Link) error {
+	if link.Federation.MaxHops == 0 {
+		return errors.New("max-hops is 0, so no message may cross")
+	}
 	l, err := r.connectUpstream(ctx, link.Federation)
 	if err != nil {
 		return err
@@ -62,95 +66,68 @@ func (r *runner) federate(ctx context.Context, link links.Link) error {
 	return l.forward(ctx, source, func(ctx context.Context) error { return l.maintain(ctx, relay) })
 }
 
-// bufferName is RabbitMQ's, so that either make of downstream can take over from the other.
-func bufferName(f *links.Federation, vhost, upstreamVHost string) string {
-	name := "federation: " + f.Exchange + " -> " + f.Cluster
-	switch {
-	case vhost != upstreamVHost:
-		return name + ":" + vhost + ":" + f.Downstream.Name
-	case f.Exchange != f.Downstream.Name:
-		return name + ":" + f.Downstream.Name
-	default:
-		return name
-	}
-}
-
-func bufferArguments(f *links.Federation) amqp.Table {
-	arguments := amqp.Table{}.Append("x-internal-purpose", amqp.String("federation")).Append("x-queue-type", amqp.String(f.QueueType))
-	if f.QueueType == "quorum" {
-		// RabbitMQ would otherwise drop a message that 20 reconnects have caught in flight.
-		arguments = arguments.Append("x-delivery-limit", amqp.Int64(-1))
-	}
-	if f.ExpiresMillis > 0 {
-		arguments = arguments.Append("x-expires", amqp.Int64(f.ExpiresMillis))
-	}
-	if f.MessageTTLMillis >= 0 {
-		arguments = arguments.Append("x-message-ttl", amqp.Int64(f.MessageTTLMillis))
-	}
-	return arguments
-}
-
-// nameBuffer records the buffer before it is made. It keeps its name when the
-// cluster is renamed, but a copy of the cluster gets a buffer of its own.
-func (r *runner) nameBuffer(link links.Link, name, vhost string) error {
-	m, clusterID := &r.memo, paged.Read(r.config.Broker, command.View.Cluster).ID
-	if m.Buffer != "" && m.ClusterID == clusterID && m.BufferVHost == vhost {
-		name = m.Buffer
-	}
-	if longest := amqp.MaxShortString - len(" A"); len(name) > longest {
-		return fmt.Errorf("the names in %q are too long: together they may have %d bytes", name, longest)
-	}
-	m.Link, m.Buffer, m.BufferVHost, m.ClusterID = link, name, vhost, clusterID
-	return r.remember()
-}
-
-func (l *exchangeLink) declareBuffer(ctx context.Context, link links.Link) error {
-	vhost := l.upstream.uri.VHost
-	l.memo.UpstreamCluster = l.upstream.cluster
-	if err := l.nameBuffer(link, bufferName(l.settings, l.id.vhost, vhost), vhost); err != nil {
-		return err
-	}
-	buffer := command.Queue{Name: l.memo.Buffer, Durable: true, Arguments: bufferArguments(l.settings)}
-	reply, err := l.upstream.do(ctx, command.DeclareQueue{Queue: buffer})
-	if hasCode(err, amqp.PreconditionFailed) {
-		if kept, missing := l.upstream.do(ctx, checkQueue(buffer.Name)); missing == nil {
-			l.status.warn(fmt.Errorf("the buffer keeps its earlier arguments, for making it anew would lose messages: %w", err))
-			reply, err = kept, nil
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("declare the buffer: %w", err)
-	}
-	l.status.setReady(reply.Messages)
-	return nil
-}
-
 func (l *exchangeLink) consume(ctx context.Context) (source, error) {
-	var arguments amqp.Table
+	consume := l.consumeAlone
 	if l.upstream.isWarren {
-		info, _ := readLink(l.config.Broker, l.id)
-		request := command.LinkRequest{
-			Link:  fmt.Sprintf("%s %q %s", paged.Read(l.config.Broker, command.View.Cluster).ID, l.id.vhost, l.id.key),
-			Claim: int64(l.claim), Highest: info.Highest, NewSeries: rand.Text(),
-		}
-		arguments = arguments.Append(command.LinkArgument, request.Value())
+		consume = l.consumeWithMarks
 	}
-	source, err := l.upstream.consume(ctx, l.memo.Buffer, l.settings.Window(), arguments)
-	if hasCode(err, amqp.AccessRefused) && l.upstream.isWarren && sleep(ctx, 50*time.Millisecond) == nil {
-		// The refusal has cut off a former owner, if there was one.
-		source, err = l.upstream.consume(ctx, l.memo.Buffer, l.settings.Window(), arguments)
-	}
+	source, err := consume(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("consume from the buffer: %w", err)
 	}
 	return source, nil
 }
 
+// consumeWithMarks is for a Warren upstream, which admits one link to a buffer.
+func (l *exchangeLink) consumeWithMarks(ctx context.Context) (source, error) {
+	info, _ := readLink(l.config.Broker, l.id)
+	request := command.LinkRequest{
+		Link:  fmt.Sprintf("%s %q %s", l.cluster().ID, l.id.vhost, l.id.key),
+		Claim: int64(l.claim), Highest: info.Highest, NewSeries: rand.Text(),
+	}
+	arguments := l.upstream.patient(amqp.Table{}.Append(command.LinkArgument, request.Value()))
+	source, err := l.upstream.consume(ctx, l.checkpoint.Buffer, l.settings.Window(), arguments)
+	if hasCode(err, amqp.AccessRefused) && sleep(ctx, 50*time.Millisecond) == nil {
+		// The refusal has cut off a former owner, if there was one.
+		return l.upstream.consume(ctx, l.checkpoint.Buffer, l.settings.Window(), arguments)
+	}
+	return source, err
+}
+
+// consumeAlone keeps two links from sharing a buffer at RabbitMQ, where each
+// would replace the other's relay. A quorum queue has no exclusive consumers, so
+// it counts them: before, to take no message, and after, in case both start at once.
+func (l *exchangeLink) consumeAlone(ctx context.Context) (source, error) {
+	if err := l.checkConsumers(ctx, 0); err != nil {
+		return nil, err
+	}
+	source, err := l.upstream.consume(ctx, l.checkpoint.Buffer, l.settings.Window(), nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.checkConsumers(ctx, 1); err != nil {
+		source.close()
+		return nil, err
+	}
+	return source, nil
+}
+
+func (l *exchangeLink) checkConsumers(ctx context.Context, most uint64) error {
+	buffer, err := l.upstream.do(ctx, checkQueue(l.checkpoint.Buffer))
+	if err == nil && buffer.Consumers > most {
+		return fmt.Errorf("another link reads the queue %q: two upstreams may lead to one cluster, or two downstreams share a name", l.checkpoint.Buffer)
+	}
+	return err
+}
+
 // forward pumps the buffer into the downstream exchange, until it or the other task ends.
 func (l *exchangeLink) forward(ctx context.Context, source source, other func(context.Context) error) error {
-	downstream := &localDoor{service: l.Service, peer: command.Peer{VHost: l.id.vhost}}
+	downstream := &localEndpoint{service: l.Service, vhost: l.id.vhost, who: session.AsBroker()}
 	fence := l.fence(max(l.settings.Window(), links.DefaultPrefetch))
-	p := pump{source: source, status: l.status, left: noLimit, rewrite: l.rewrite}
+	p := pump{source: source, status: l.status, left: noLimit, rewrite: l.rewrite, oneAddress: true, reconnectPause: l.settings.LongestPause()}
+	if !l.upstream.isWarren { // that would admit no second consumer
+		p.prefetch = l.settings.Window()
+	}
 	p.openSink = func(ctx context.Context) (sink, error) { return downstream.openSink(ctx, fence) }
 	out, err := p.openSink(ctx)
 	if err != nil {
@@ -179,13 +156,13 @@ func (l *exchangeLink) rewrite(m *message, p *amqp.Properties) (forward bool) {
 	return true
 }
 
-func (l *exchangeLink) gauge() *gauge {
-	return &gauge{site: l.upstream, queue: l.memo.Buffer, status: l.status}
+func (l *exchangeLink) sampler() *sampler {
+	return &sampler{site: l.upstream, queue: l.checkpoint.Buffer, status: l.status}
 }
 
 // maintain keeps the upstream's bindings in step with the downstream's, and samples the backlog.
 func (l *exchangeLink) maintain(ctx context.Context, relay *relay) error {
-	gauge, verifiedAt := l.gauge(), time.Now()
+	sampler, verifiedAt := l.sampler(), time.Now()
 	tick := time.NewTicker(busyInterval)
 	defer tick.Stop()
 	for {
@@ -197,7 +174,7 @@ func (l *exchangeLink) maintain(ctx context.Context, relay *relay) error {
 		select {
 		case <-changed:
 		case <-tick.C:
-			if err := gauge.sampleIfDue(ctx); err != nil {
+			if err := sampler.sampleIfDue(ctx); err != nil {
 				return err
 			}
 		case <-ctx.Done():

@@ -1,6 +1,12 @@
 package federation
 
-import "context"
+import (
+	"context"
+	"strconv"
+)
+
+// sourceBuffer is how far a source reads ahead of its pump.
+const sourceBuffer = 512
 
 // feed is the part that sources share: a goroutine that passes messages to the pump.
 type feed struct {
@@ -28,7 +34,15 @@ func (f *feed) start(read func() error) {
 	}()
 }
 
+// pass waits while the link holds too many bytes. It fails once the feed is cancelled.
 func (f *feed) pass(m *message) error {
+	if err := f.ctx.Err(); err != nil {
+		return err
+	}
+	m.sizeBytes = len(m.Properties) + len(m.Body)
+	if err := f.allowance.take(f.ctx, m.sizeBytes); err != nil {
+		return err
+	}
 	select {
 	case f.out <- m:
 		return nil
@@ -37,6 +51,32 @@ func (f *feed) pass(m *message) error {
 	}
 }
 
+func (f *feed) release(done []*message) {
+	bytes := 0
+	for _, m := range done {
+		bytes += m.sizeBytes
+	}
+	f.allowance.free(bytes)
+}
+
 func (f *feed) messages() <-chan *message { return f.out }
 
 func (f *feed) err() error { return f.cause }
+
+func highestTag(messages []*message) (tag uint64) {
+	for _, m := range messages {
+		tag = max(tag, m.tag)
+	}
+	return tag
+}
+
+// consumerTags names the consumers of one channel.
+type consumerTags struct{ used int }
+
+func (t *consumerTags) next() string {
+	t.used++
+	if t.used == 1 {
+		return "link"
+	}
+	return "link-" + strconv.Itoa(t.used)
+}

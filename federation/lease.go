@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/local"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 // lease is the local connection by which a node owns a link.
@@ -15,16 +15,17 @@ type lease struct {
 	cancel context.CancelFunc
 
 	mu       sync.Mutex
-	client   *local.Client
+	client   *session.Client
 	reported command.LinkStatus
 }
 
 // openLease calls lose when the connection ends.
 func openLease(ctx context.Context, broker command.Broker, id linkID, lose func(error)) (*lease, error) {
-	client, err := local.Connect(ctx, watchedBroker{broker, lose}, id.vhost, "")
+	client, err := session.Connect(ctx, broker, id.vhost, session.AsBroker())
 	if err != nil {
 		return nil, err
 	}
+	client.AfterEnd(lose)
 	l := &lease{key: id.key, client: client}
 	l.ctx, l.cancel = withGrace(ctx, settleGrace)
 	return l, nil
@@ -42,14 +43,14 @@ func (l *lease) claim() (uint64, error) {
 	return reply.Claim, err
 }
 
-// report keeps the stored memo if it is given none.
-func (l *lease) report(status command.LinkStatus, memo []byte) error {
+// report keeps the stored checkpoint if it is given none.
+func (l *lease) report(status command.LinkStatus, checkpoint []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if memo == nil && status == l.reported {
+	if checkpoint == nil && status == l.reported {
 		return nil
 	}
-	_, err := l.do(command.ReportLink{Key: l.key, Status: status, Memo: memo})
+	_, err := l.do(command.ReportLink{Key: l.key, Status: status, Memo: checkpoint})
 	if err == nil {
 		l.reported = status
 	}
@@ -72,33 +73,4 @@ func (l *lease) do(c command.Command) (command.Reply, error) {
 		l.cancel() // the connection would answer nothing more
 	}
 	return reply, err
-}
-
-// watchedBroker tells of the end of its sessions even while they are idle.
-type watchedBroker struct {
-	command.Broker
-	ended func(error)
-}
-
-func (b watchedBroker) Attach(sink command.Sink) (command.Session, error) {
-	return b.Broker.Attach(watchedSink{sink, b.ended})
-}
-
-type watchedSink struct {
-	command.Sink
-	ended func(error)
-}
-
-func (s watchedSink) Handle(effects []command.Effect) {
-	s.Sink.Handle(effects)
-	for i := range effects {
-		if effects[i].Kind == command.ConnectionFailed {
-			s.Ended(effects[i].Reply.Err)
-		}
-	}
-}
-
-func (s watchedSink) Ended(cause error) {
-	s.Sink.Ended(cause)
-	s.ended(cause)
 }

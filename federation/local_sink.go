@@ -5,70 +5,75 @@ import (
 	"fmt"
 
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/session"
 )
+
+// localFrameBytes is the largest frame in which a message can leave this cluster.
+const localFrameBytes = 128 << 10
 
 // localSink publishes under a link's claim.
 type localSink struct {
-	localStream
+	publisher *session.Publisher
 	catalog   *catalog
-	outcomes  *mailbox[bool]
-	confirmed uint64       // Handle's alone
+	outcomes  *mailbox[error]
 	nextMark  command.Mark // what the machine will assume of the next message
 }
 
-func (d *localDoor) openSink(ctx context.Context, fence command.ForwardLink) (sink, error) {
-	s := &localSink{catalog: &d.service.catalog, outcomes: newMailbox[bool]()}
-	return s, s.open(ctx, d, s, command.SelectConfirms{}, fence)
+func (e *localEndpoint) openSink(ctx context.Context, fence command.ForwardLink) (sink, error) {
+	s := &localSink{catalog: &e.service.catalog, outcomes: newMailbox[error]()}
+	publisher, err := session.OpenPublisher(ctx, e.service.config.Broker, e.vhost, e.who, session.Answers{Answered: s.answered, Failed: s.outcomes.fail})
+	if err != nil {
+		return nil, err
+	}
+	s.publisher = publisher
+	if err := publisher.Batch(ctx, func(ch *session.Channel) error { return ch.Request(fence, true) }); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
 }
 
-func (s *localSink) Handle(effects []command.Effect) {
-	for i := range effects {
-		switch e := &effects[i]; e.Kind {
-		case command.Confirm, command.Refuse:
-			for s.confirmed < e.Tag {
-				s.confirmed++
-				s.outcomes.put(e.Kind == command.Confirm || s.confirmed < e.Tag)
-			}
-		case command.ChannelFailed, command.ConnectionFailed:
-			s.outcomes.fail(e.Reply.Err)
-		}
+func (s *localSink) answered(accepted bool) {
+	if accepted {
+		s.outcomes.put(nil)
+	} else {
+		s.outcomes.put(errNacked)
 	}
 }
 
-func (s *localSink) Ended(cause error) { s.outcomes.fail(endOfEpoch(cause)) }
+func (s *localSink) answers() *mailbox[error] { return s.outcomes }
 
-func (s *localSink) answers() *mailbox[bool] { return s.outcomes }
-
-func (s *localSink) obstacle() error {
+func (s *localSink) blocked() error {
 	if alarms := s.catalog.current().alarms; len(alarms) > 0 {
 		return fmt.Errorf("publishing is blocked: node %s is low on %s", alarms[0].NodeName, alarms[0].Resource)
 	}
 	return nil
 }
 
+func (s *localSink) check(m *message) error { return checkForWarren(m, localFrameBytes) }
+
 func (s *localSink) send(ctx context.Context, batch []*message) error {
-	for _, m := range batch {
-		if m.mark != s.nextMark {
-			s.commands.AddNoWait(onlyChannel, command.NumberNext(m.mark))
-		}
-		if s.nextMark = m.mark; m.mark.Number != 0 {
-			s.nextMark.Number++
-		}
-		envelope := m.Envelope
-		for len(envelope.Body) > command.MaxChunkBytes {
-			s.commands.Stage(onlyChannel, envelope.Body[:command.MaxChunkBytes])
-			envelope.Body = envelope.Body[command.MaxChunkBytes:]
-			if err := s.submit(ctx); err != nil {
+	return s.publisher.Batch(ctx, func(ch *session.Channel) error {
+		for _, m := range batch {
+			if err := s.publish(ch, m); err != nil {
 				return err
 			}
 		}
-		if s.commands.Publish(onlyChannel, 0, &envelope); s.commands.Full() {
-			if err := s.submit(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	return s.submit(ctx)
+		return nil
+	})
 }
 
-func (s *localSink) close() { s.end(0) }
+func (s *localSink) publish(ch *session.Channel, m *message) error {
+	if m.mark != s.nextMark {
+		if err := ch.Request(command.NumberNext(m.mark), true); err != nil {
+			return err
+		}
+	}
+	s.nextMark = m.mark
+	if m.mark.Number != 0 {
+		s.nextMark.Number++
+	}
+	return ch.Publish(0, m.Envelope)
+}
+
+func (s *localSink) close() { s.publisher.Close() }

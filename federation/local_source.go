@@ -5,92 +5,64 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 // localSource consumes from a queue of this cluster.
 type localSource struct {
-	localStream
 	feed
-	bodies  command.Bodies
-	effects *mailbox[command.Effect]
-	started chan struct{}
-	loaded  command.DeliveryTag
+	consumer *session.Consumer
+	request  command.Consume
+	tags     consumerTags
 }
 
-func (d *localDoor) consume(ctx context.Context, queue string, prefetch int, arguments amqp.Table) (source, error) {
-	s := &localSource{feed: newFeed(), bodies: d.service.config.Broker, effects: newMailbox[command.Effect](), started: make(chan struct{})}
-	if err := s.open(ctx, d, s, command.Qos{Prefetch: uint16(prefetch)}, command.Consume{Queue: queue, Tag: "link", Arguments: arguments}); err != nil {
-		s.cancel()
+func (e *localEndpoint) consume(ctx context.Context, queue string, prefetch int, arguments amqp.Table) (_ source, err error) {
+	s := new(localSource)
+	s.request = command.Consume{Queue: queue, Tag: s.tags.next(), Arguments: arguments}
+	s.consumer, err = session.OpenConsumer(ctx, e.service.config.Broker, e.vhost, e.who, uint16(prefetch), s.request)
+	if err != nil {
 		return nil, err
 	}
-	s.start(s.load)
-	select {
-	case <-s.started:
-		return s, nil
-	case <-s.ended:
-	case <-ctx.Done():
-	}
-	s.close()
-	return nil, s.err()
+	s.feed = newFeed()
+	s.start(func() error { return s.consumer.Run(s.ctx, s.deliver) })
+	return s, nil
 }
 
-func (s *localSource) Handle(effects []command.Effect) {
-	for i := range effects {
-		switch e := &effects[i]; e.Kind {
-		case command.Deliver, command.Answer:
-			s.effects.put(*e)
-		case command.Cancelled:
-			s.effects.fail(errCancelled)
-		case command.ChannelFailed, command.ConnectionFailed:
-			s.effects.fail(e.Reply.Err)
-		}
-	}
+func (s *localSource) deliver(d session.Delivery) error {
+	return s.pass(&message{Envelope: d.Envelope, tag: uint64(d.Tag), redelivered: d.Redelivered})
 }
 
-func (s *localSource) Ended(cause error) { s.effects.fail(endOfEpoch(cause)) }
-
-func (s *localSource) load() error {
-	for {
-		select {
-		case <-s.effects.arrived:
-		case <-s.ctx.Done():
-			return s.ctx.Err()
+func (s *localSource) ack(ctx context.Context, done []*message, noneBefore bool) error {
+	return s.consumer.Batch(ctx, func(ch *session.Channel) error {
+		if noneBefore {
+			return ch.Settle(ackOf(highestTag(done), command.Multiple))
 		}
-		effects, err := s.effects.take()
-		if err != nil {
-			return err
-		}
-		for i := range effects {
-			if effects[i].Kind == command.Answer {
-				close(s.started)
-			} else if err := s.loadOne(&effects[i]); err != nil {
+		for _, m := range done {
+			if err := ch.Settle(ackOf(m.tag, 0)); err != nil {
 				return err
 			}
 		}
-	}
+		return nil
+	})
 }
 
-func (s *localSource) loadOne(e *command.Effect) (err error) {
-	m := &message{tag: e.Tag, redelivered: e.Redelivered}
-	if m.Envelope, err = command.Load(s.bodies, &e.Message, e.Headers); err != nil {
-		return err
-	}
-	m.sizeBytes = len(m.Properties) + len(m.Body)
-	if err := s.allowance.take(s.ctx, m.sizeBytes); err != nil {
-		return err
-	}
-	s.loaded = command.DeliveryTag(e.Tag)
-	return s.pass(m)
+func ackOf(tag uint64, flags command.SettleFlags) command.Settle {
+	return command.Settle{Op: command.OpAck, Flags: flags, First: command.DeliveryTag(tag), Last: command.DeliveryTag(tag)}
 }
 
-func (s *localSource) ackThrough(ctx context.Context, tag uint64, freedBytes int) error {
-	s.allowance.free(freedBytes)
-	s.commands.Settle(onlyChannel, command.Settle{Op: command.OpAck, Flags: command.Multiple, First: command.DeliveryTag(tag), Last: command.DeliveryTag(tag)})
-	return s.submit(ctx)
+func (s *localSource) renewCredit(ctx context.Context, _ []*message) error {
+	cancel := command.Cancel{Tag: s.request.Tag}
+	s.request.Tag = s.tags.next()
+	return s.consumer.Batch(ctx, func(ch *session.Channel) error {
+		if err := ch.Request(s.request, true); err != nil {
+			return err
+		}
+		return ch.Request(cancel, true)
+	})
 }
 
 func (s *localSource) close() {
 	s.cancel()
-	<-s.ended // the bodies are readable only while the channel is open
-	s.end(s.loaded)
+	<-s.ended
+	s.consumer.Close()
 }

@@ -31,6 +31,8 @@ type relay struct {
 	doubtful  map[string]bool            // bound, and not found by the last walk; nil before the first
 	revision  uint64                     // of the downstream's bindings
 	unchecked []string                   // keys that verify has yet to get to
+
+	probed, hashes bool // whether the upstream exchange would give the link a share of its keys
 }
 
 func relayName(buffer, letter string) string { return buffer + " " + letter }
@@ -42,9 +44,9 @@ func (l *exchangeLink) replaceRelay(ctx context.Context) (*relay, error) {
 		return nil, fmt.Errorf("look for the relay: %w", err)
 	}
 	letter := map[string]string{"A": "B", "B": "A"}[old]
-	r := &relay{exchangeLink: l, name: relayName(l.memo.Buffer, letter), letter: letter, bound: map[string]command.Binding{}}
-	l.memo.Letter = old
-	if err := l.remember(); err != nil {
+	r := &relay{exchangeLink: l, name: relayName(l.checkpoint.Buffer, letter), letter: letter, bound: map[string]command.Binding{}}
+	l.checkpoint.Letter = old
+	if err := l.save(); err != nil {
 		return nil, err
 	}
 	exchange := l.settings.Downstream
@@ -58,24 +60,24 @@ func (l *exchangeLink) replaceRelay(ctx context.Context) (*relay, error) {
 	if err := r.sync(ctx); err != nil {
 		return nil, err
 	}
-	l.memo.Letter = letter
-	if err := l.remember(); err != nil {
+	l.checkpoint.Letter = letter
+	if err := l.save(); err != nil {
 		return nil, err
 	}
-	if _, err := l.upstream.do(ctx, command.DeleteExchange{Name: relayName(l.memo.Buffer, old)}); err != nil {
+	if _, err := l.upstream.do(ctx, command.DeleteExchange{Name: relayName(l.checkpoint.Buffer, old)}); err != nil {
 		return nil, fmt.Errorf("delete the old relay: %w", err)
 	}
 	return r, nil
 }
 
-// findRelay gives the letter of the relay in use. The memo decides only between
+// findRelay gives the letter of the relay in use. The checkpoint decides only between
 // two, for a restore at either end can leave it out of date.
 func (l *exchangeLink) findRelay(ctx context.Context) (letter string, err error) {
 	recorded, other := "B", "A"
-	if l.memo.Letter == "A" {
+	if l.checkpoint.Letter == "A" {
 		recorded, other = other, recorded
 	}
-	if exists, err := l.upstream.has(ctx, checkExchange(relayName(l.memo.Buffer, recorded))); exists || err != nil {
+	if exists, err := l.upstream.has(ctx, checkExchange(relayName(l.checkpoint.Buffer, recorded))); exists || err != nil {
 		return recorded, err
 	}
 	return other, nil
@@ -101,7 +103,7 @@ func (r *relay) declare(ctx context.Context) error {
 }
 
 func (r *relay) bindBuffer() command.Command {
-	return command.BindQueue{Source: r.name, Destination: r.memo.Buffer}
+	return command.BindQueue{Source: r.name, Destination: r.checkpoint.Buffer}
 }
 
 func (r *relay) bindingRevision() uint64 {
@@ -116,6 +118,9 @@ func (r *relay) sync(ctx context.Context) error {
 	}
 	var changes []command.Command
 	wanted := r.wanted()
+	if err := r.spareHash(ctx, wanted); err != nil {
+		return fmt.Errorf("bind upstream: %w", err)
+	}
 	for key, binding := range wanted {
 		if _, done := r.bound[key]; !done {
 			r.bound[key] = binding
@@ -144,6 +149,29 @@ func (r *relay) sync(ctx context.Context) error {
 	return nil
 }
 
+// spareHash empties wanted if the upstream is a consistent-hash exchange at
+// RabbitMQ. That gives each message to one binding, so what the link got would be
+// missing from the upstream's own queues. Such an exchange takes only numbers as
+// keys, which is the one way to tell it without the right to configure it.
+func (r *relay) spareHash(ctx context.Context, wanted map[string]command.Binding) error {
+	if !r.upstream.isWarren && !r.probed && len(wanted) > 0 {
+		probe := command.Binding{Source: r.settings.Exchange, Destination: r.name, RoutingKey: "not a weight"}
+		_, err := r.upstream.do(ctx, command.BindExchange(probe), command.UnbindExchange(probe), checkExchange(r.name))
+		r.probed, r.hashes = true, hasCode(err, amqp.PreconditionFailed)
+		switch {
+		case r.hashes:
+			r.status.setFault(fmt.Errorf("the upstream exchange %q hashes, and RabbitMQ would take the link's messages from its own queues: "+
+				"publish to a fanout in front of it, and name that as the upstream's exchange (%w)", r.settings.Exchange, err))
+		case err != nil && !hasCode(err, amqp.AccessRefused): // a topic permission may forbid the key
+			return err
+		}
+	}
+	if r.hashes {
+		clear(wanted)
+	}
+	return nil
+}
+
 func (r *relay) wanted() map[string]command.Binding {
 	wanted := map[string]command.Binding{}
 	for b := range paged.BindingsFrom(r.config.Broker, r.id.vhost, r.settings.Downstream.Name) {
@@ -155,22 +183,22 @@ func (r *relay) wanted() map[string]command.Binding {
 	return wanted
 }
 
-// upstreamArguments adds this site to a binding's trail. A binding from further
+// upstreamArguments adds this site to a binding's path. A binding from further
 // downstream stops when its hops are used up, or before a site that it has been to.
 func (r *relay) upstreamArguments(arguments amqp.Table) (_ amqp.Table, travels bool) {
 	hops := r.settings.MaxHops
-	trail, _ := arguments.Get(boundFrom)
-	for newest := range trail.Elements() {
+	path, _ := arguments.Get(boundFrom)
+	for newest := range path.Elements() {
 		entry, _ := newest.Table()
 		value, _ := entry.Get("hops")
 		left, _ := value.Int()
 		hops = min(hops, max(left, 1)-1)
 		break
 	}
-	if hops == 0 || command.Visits(trail, r.upstream.cluster, r.upstream.uri.VHost) {
+	if hops == 0 || command.Visits(path, r.upstream.cluster, r.upstream.uri.VHost) {
 		return nil, false
 	}
-	// The trail would become a condition that no message meets. "all" lets more cross, and the downstream picks.
+	// The path would become a condition that no message meets. "all" lets more cross, and the downstream picks.
 	if mode, _ := arguments.Get("x-match"); string(mode.Data) == "all-with-x" {
 		arguments = arguments.Without("x-match").Append("x-match", amqp.String("all"))
 	}

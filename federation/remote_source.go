@@ -2,83 +2,84 @@ package federation
 
 import (
 	"context"
-	"net"
-
-	amqp091 "github.com/rabbitmq/amqp091-go"
+	"fmt"
+	"math"
 
 	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/amqp/amqpclient"
 	"github.com/warren-broker/warren/internal/command"
 )
+
+const maxBodyBytes = math.MaxInt32
 
 // remoteSource has a connection of its own, so that no reply waits behind deliveries.
 type remoteSource struct {
 	feed
-	conn    *connection
-	channel *amqp091.Channel
-	closed  chan *amqp091.Error
-	tap     *tap
+	conn    connection
+	request amqp.BasicConsume
+	tags    consumerTags
 }
 
-func (d *remoteDoor) consume(ctx context.Context, queue string, prefetch int, arguments amqp.Table) (_ source, err error) {
-	s := &remoteSource{feed: newFeed()}
-	s.conn, err = dial(ctx, d.uri, d.name, func(stream net.Conn) net.Conn {
-		s.tap = newTap(s.ctx, stream, s.allowance)
-		return s.tap
-	})
+func (e *remoteEndpoint) consume(ctx context.Context, queue string, prefetch int, arguments amqp.Table) (source, error) {
+	conn, err := dial(ctx, e.uri, e.name)
 	if err != nil {
-		s.cancel()
 		return nil, err
 	}
-	var deliveries <-chan amqp091.Delivery
-	err = s.conn.bounded(ctx, replyTimeout, func() (err error) {
-		if s.channel, err = s.conn.Channel(); err != nil {
+	s := &remoteSource{conn: conn}
+	s.request = amqp.BasicConsume{Queue: queue, ConsumerTag: s.tags.next(), Arguments: arguments}
+	err = conn.bounded(ctx, replyTimeout, func() error {
+		if err := conn.Call(&amqp.BasicQos{PrefetchCount: uint16(prefetch)}, &amqp.BasicQosOK{}); err != nil {
 			return err
 		}
-		s.closed = s.channel.NotifyClose(make(chan *amqp091.Error, 1))
-		if err := s.channel.Qos(prefetch, 0, false); err != nil {
-			return err
-		}
-		deliveries, err = s.channel.Consume(queue, "link", false, false, false, false, toTable(arguments))
-		return err
+		return conn.Call(&s.request, &amqp.BasicConsumeOK{})
 	})
 	if err != nil {
-		s.cancel()
-		s.conn.close()
+		conn.close()
 		return nil, err
 	}
-	s.start(func() error { return s.read(deliveries) })
+	s.feed = newFeed()
+	s.start(s.read)
 	return s, nil
 }
 
-func (s *remoteSource) read(deliveries <-chan amqp091.Delivery) error {
-	for d := range deliveries {
+func (s *remoteSource) read() error {
+	for {
+		var d amqpclient.Delivery
+		if err := s.conn.NextDelivery(&d, maxBodyBytes); err != nil {
+			return translate(err)
+		}
 		m := &message{tag: d.DeliveryTag, redelivered: d.Redelivered}
-		m.Envelope = command.Envelope{Exchange: []byte(d.Exchange), RoutingKey: []byte(d.RoutingKey), Body: d.Body}
-		select {
-		case m.Properties = <-s.tap.properties:
-		case <-s.ctx.Done():
-			return s.ctx.Err()
+		m.Envelope = command.Envelope{Exchange: d.Exchange, RoutingKey: d.RoutingKey, Properties: d.Properties, Body: d.Body}
+		if d.BodyBytes > maxBodyBytes {
+			m.Body, m.fault = nil, fmt.Errorf("a message has a body of %d bytes, and the limit is %d", d.BodyBytes, maxBodyBytes)
 		}
-		m.sizeBytes = len(m.Properties) + len(m.Body)
-		if err := s.pass(m); err != nil {
-			return err
-		}
+		_ = s.pass(m) // a source that is closing reads on, for the close-ok lies behind the deliveries
 	}
-	return closeCause(s.closed, errCancelled)
 }
 
-func (s *remoteSource) ackThrough(ctx context.Context, tag uint64, freedBytes int) error {
-	s.allowance.free(freedBytes)
-	return s.conn.interruptible(ctx, func() error {
-		if err := s.channel.Ack(tag, true); err != nil {
-			return closeCause(s.closed, err)
-		}
-		return nil
-	})
+func (s *remoteSource) ack(ctx context.Context, done []*message, noneBefore bool) error {
+	if noneBefore {
+		return s.write(ctx, (&amqp.BasicAck{DeliveryTag: highestTag(done), Multiple: true}).AppendFrame(nil, amqpclient.Channel))
+	}
+	var frames []byte
+	for _, m := range done {
+		frames = (&amqp.BasicAck{DeliveryTag: m.tag}).AppendFrame(frames, amqpclient.Channel)
+	}
+	return s.write(ctx, frames)
+}
+
+// renewCredit starts the new consumer first, or a queue that deletes itself would go.
+func (s *remoteSource) renewCredit(ctx context.Context, _ []*message) error {
+	cancel := amqp.BasicCancel{ConsumerTag: s.request.ConsumerTag}
+	s.request.ConsumerTag = s.tags.next()
+	return s.write(ctx, cancel.AppendFrame(s.request.AppendFrame(nil, amqpclient.Channel), amqpclient.Channel))
+}
+
+func (s *remoteSource) write(ctx context.Context, frames []byte) error {
+	return s.conn.interruptible(ctx, func() error { return s.conn.Write(frames) })
 }
 
 func (s *remoteSource) close() {
 	s.cancel()
-	s.conn.close()
-	<-s.ended
+	s.conn.closeBeside(s.ended)
 }

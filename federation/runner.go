@@ -12,6 +12,7 @@ import (
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/links"
 )
 
 // steadyAfter is how long an attempt must last for the next to start without backoff.
@@ -32,20 +33,20 @@ type runner struct {
 	changed   signal
 	ended     atomic.Bool
 
-	lease  *lease
-	status *status
-	memo   memo
+	lease      *lease
+	status     *status
+	checkpoint links.Checkpoint
 
 	claim                uint64
 	sourceTurn, destTurn int       // which URIs to try first
 	hasRun               bool      // under this owner
-	retiringSince        time.Time // zero while the link is wanted
+	retiringSince        time.Time // zero while the link is wanted; restarts when its buffer is reached
 	plainRelay           bool      // the upstream lacks the relay's exchange type
 }
 
 func newRunner(s *Service, id linkID, fingerprint string) *runner {
 	logger := s.config.Logger.With("vhost", id.vhost, "link", id.key)
-	return &runner{Service: s, id: id, logger: logger, announced: fingerprint, changed: newSignal()}
+	return &runner{Service: s, id: id, logger: logger, status: newStatus(command.LinkStatus{}, logger), announced: fingerprint, changed: newSignal()}
 }
 
 func (r *runner) run(service context.Context) {
@@ -56,10 +57,8 @@ func (r *runner) run(service context.Context) {
 	}
 	if _, exists := paged.Find(r.config.Broker, func(v command.View) (command.VHostInfo, bool) { return v.VHost(r.id.vhost) }); !exists {
 		// The link's record went with the vhost, so nobody else knows of its buffer.
-		if err := r.deleteBuffer(service, false); err != nil {
-			r.abandonBuffer(err)
-		}
-	} else if hasCode(err, amqp.PreconditionFailed) || errors.Is(err, errMemo) {
+		r.clearWithoutRecord(service)
+	} else if hasCode(err, amqp.PreconditionFailed) || errors.Is(err, links.ErrLaterCheckpoint) {
 		r.logger.Warn("cannot run a link", "error", err)
 		_ = sleep(service, time.Minute) // it ends either way
 	}
@@ -77,11 +76,12 @@ func (r *runner) own(ctx context.Context) (err error) {
 		return err
 	}
 	info, _ := readLink(r.config.Broker, r.id)
-	if r.memo, err = parseMemo(info.Memo); err != nil {
+	if r.checkpoint, err = links.ParseCheckpoint(info.Memo); err != nil {
 		return err
 	}
 	r.status = newStatus(info.Status, r.logger)
-	if err = together(ctx, r.keepTrying, r.keepReporting); errors.Is(err, errFinished) {
+	err = together(ctx, r.keepTrying, r.keepReporting)
+	if errors.Is(err, errFinished) {
 		return errors.Join(err, r.lease.forget())
 	}
 	return errors.Join(err, r.lease.report(r.status.sample(), nil))
@@ -94,7 +94,8 @@ func (r *runner) keepTrying(ctx context.Context) (err error) {
 		if !e.wanted() {
 			e = r.catalog.fresh().links[r.id]
 		}
-		switch err = r.untilChanged(ctx, e, func(ctx context.Context) error { return r.attempt(ctx, e, &pause) }); {
+		err = r.untilChanged(ctx, e, func(ctx context.Context) error { return r.attempt(ctx, e, &pause) })
+		switch {
 		case errors.Is(err, errFinished):
 			return err
 		case errors.Is(err, errNewSettings):
@@ -134,10 +135,14 @@ func (r *runner) attempt(ctx context.Context, e entry, pause *backoff) (err erro
 	if e.wanted() {
 		r.hasRun, r.retiringSince, longestPause = true, time.Time{}, e.Pace().LongestPause()
 		r.status.begin(e)
+		if err := r.withdrawDiscard(ctx); err != nil {
+			return err
+		}
 	}
 	switch {
 	case e.Federation != nil:
-		if err = r.federate(ctx, e.Link); r.plainRelay && hasCode(err, amqp.CommandInvalid) {
+		err = r.federate(ctx, e.Link)
+		if r.plainRelay && hasCode(err, amqp.CommandInvalid) {
 			err = r.federate(ctx, e.Link) // learning that the upstream lacks the relay's type is no failure
 		}
 	case e.Shovel != nil:
@@ -150,16 +155,15 @@ func (r *runner) attempt(ctx context.Context, e entry, pause *backoff) (err erro
 	}
 	r.status.fail(err)
 	r.sourceTurn++
-	r.destTurn++
 	if time.Since(began) > steadyAfter+longestPause {
 		*pause = backoff{}
 	}
-	return pause.wait(ctx, longestPause)
+	return sleep(ctx, pause.next(longestPause))
 }
 
-// remember commits the memo. It fails if the link has another owner, so call it before deleting anything.
-func (r *runner) remember() error {
-	if err := r.lease.report(r.status.sample(), r.memo.encode()); err != nil {
+// save commits the checkpoint. It fails if the link has another owner, so call it before deleting anything.
+func (r *runner) save() error {
+	if err := r.lease.report(r.status.sample(), r.checkpoint.Encode(r.cluster().MachineVersion)); err != nil {
 		return fmt.Errorf("record the link's progress: %w", err)
 	}
 	return nil

@@ -4,8 +4,12 @@
 // Every node runs a Service. The services claim links through the log, so each
 // link runs on one node and moves when that node's epoch ends.
 //
-// It may import amqp091-go, internal/amqp, internal/command,
-// internal/links, internal/local, internal/command/paged and internal/wire.
+// A runner owns one link, and reconnects it. Each kind of link (exchange.go,
+// shovel.go) reaches its sites, prepares them, and gives a source and a sink to
+// a pump, which alone decides when a message is acked. A new kind is a field of
+// links.Link, a case in runner.attempt, and such a file.
+//
+// It may import internal/amqp, internal/command, internal/links and internal/session.
 package federation
 
 import (
@@ -67,16 +71,16 @@ func (s *Service) Shutdown(ctx context.Context) error {
 func (s *Service) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		began := time.Now()
-		edition := s.catalog.current()
-		s.reconcile(ctx, edition)
+		configuration := s.catalog.current()
+		s.reconcile(ctx, configuration)
 		restAfter(ctx, began)
 
 		var tick <-chan time.Time
-		if len(edition.links) > 0 || len(s.running) > 0 {
+		if len(configuration.links) > 0 || len(s.running) > 0 {
 			tick = time.After(claimInterval)
 		}
 		select {
-		case <-edition.outdated:
+		case <-configuration.outdated:
 		case <-tick:
 		case <-ctx.Done():
 		}
@@ -84,7 +88,7 @@ func (s *Service) run(ctx context.Context) {
 }
 
 // reconcile tells runners of new settings, and starts one for each link without an owner.
-func (s *Service) reconcile(ctx context.Context, e *edition) {
+func (s *Service) reconcile(ctx context.Context, e *configuration) {
 	for id, r := range s.running {
 		if r.ended.Load() {
 			delete(s.running, id)
@@ -104,6 +108,10 @@ func (s *Service) reconcile(ctx context.Context, e *edition) {
 			s.tasks.Go(func() { r.run(ctx) })
 		}
 	}
+}
+
+func (s *Service) cluster() command.ClusterInfo {
+	return paged.Read(s.config.Broker, command.View.Cluster)
 }
 
 func readLink(q command.Querier, id linkID) (command.LinkInfo, bool) {

@@ -4,72 +4,113 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/command/paged"
 	"github.com/warren-broker/warren/internal/links"
-	"github.com/warren-broker/warren/internal/local"
+	"github.com/warren-broker/warren/internal/session"
 )
+
+// placeInterval is how often a place in a stream is committed, if it has moved.
+const placeInterval = 200 * time.Millisecond
 
 // shovel runs one until it fails, or has done its job and deleted itself.
 func (r *runner) shovel(ctx context.Context, e entry) error {
-	if err := r.move(ctx, e); !errors.Is(err, errFinished) {
+	err := r.move(ctx, e)
+	if errors.Is(err, links.ErrToItself) {
+		r.status.fail(err)
+		<-ctx.Done() // another try would only cost the messages a delivery
+	}
+	if !errors.Is(err, errFinished) {
 		return err
 	}
 	if r.catalog.fresh().links[r.id].fingerprint == e.fingerprint {
-		if _, err := local.Administer(ctx, r.config.Broker, command.DeleteParameter{VHost: e.VHost, Component: links.ShovelComponent, Name: e.Shovel.Name}); err != nil {
+		if _, err := session.Administer(ctx, r.config.Broker, command.DeleteParameter{VHost: e.VHost, Component: links.ShovelComponent, Name: e.Shovel.Name}); err != nil {
 			return fmt.Errorf("delete the finished shovel: %w", err)
 		}
 		r.logger.Info("a shovel has finished and deleted itself")
 		r.catalog.fresh() // so that the next attempt does not find it wanted
 	}
-	r.memo.GoalSettings = ""
-	return r.remember()
+	r.checkpoint.GoalSettings = ""
+	return r.save()
 }
 
-func (r *runner) move(ctx context.Context, e entry) error {
-	s, name := e.Shovel, "Shovel "+e.Shovel.Name
-	dest, err := r.reach(ctx, s.Dest.URIs, &r.destTurn, name)
-	if err != nil {
-		return err
-	}
-	defer dest.close()
-	r.status.setDest(dest.uri)
-	from, err := r.reach(ctx, s.Source.URIs, &r.sourceTurn, name)
-	if err != nil {
-		return err
-	}
-	defer from.close()
-	r.status.setSource(from.uri)
+// shovelLink is one spell of a shovel at its source. It outlasts connections to the destination.
+type shovelLink struct {
+	*runner
+	settings *links.Shovel
+	from     *site
+	queue    string        // the source, or the buffer of a source exchange
+	stream   *streamSource // nil unless the queue is a stream
+}
 
-	queue, ready, err := r.prepareSource(ctx, e.Link, from)
+func (r *runner) move(ctx context.Context, e entry) (err error) {
+	l := &shovelLink{runner: r, settings: e.Shovel, queue: e.Shovel.Source.Queue}
+	if l.from, err = r.reach(ctx, e.Shovel.Source.URIs, &r.sourceTurn, "Shovel "+e.Shovel.Name); err != nil {
+		return err
+	}
+	defer l.from.close()
+	r.status.setSource(l.from.uri)
+	found, err := l.prepareSource(ctx, e.Link)
 	if err != nil {
 		return fmt.Errorf("prepare the source: %w", err)
 	}
-	r.status.setReady(ready)
-	p := pump{status: r.status, rewrite: r.shovelRewriter(s, from.uri, dest.uri)}
-	if p.left, err = r.messagesLeft(e, ready); err != nil {
+	r.status.setReady(found.Messages)
+	p := &pump{status: r.status, oneAddress: l.settings.DestQueue() != "", reconnectPause: l.settings.LongestPause()}
+	if p.left, err = r.messagesLeft(e, found.Messages); err != nil {
 		return err
 	}
 	if p.left == 0 {
 		return errFinished
 	}
-	p.openSink = func(ctx context.Context) (sink, error) { return r.openDest(ctx, s, dest) }
-	out, err := p.openSink(ctx)
+	p.prefetch, p.openSink = int(min(uint64(l.settings.Window()), p.left)), l.reopenDest
+	out, err := l.join(ctx, p, found)
 	if err != nil {
 		return err
 	}
-	if p.source, err = from.consume(ctx, queue, int(min(uint64(s.Window()), p.left)), s.ConsumerArguments); err != nil {
-		out.close()
-		return fmt.Errorf("consume: %w", err)
-	}
 	defer p.source.close()
-	gauge := &gauge{site: from, queue: queue, status: r.status}
-	watch := gauge.keepSampling
-	if s.DeleteAfter == links.QueueLength {
-		watch = gauge.untilDrained // others may take some of the messages that were counted
+	err = together(ctx, l.watchSource, l.keepPlace, func(ctx context.Context) error { return p.run(ctx, out) })
+	if failure := l.savePlace(); failure != nil {
+		return failure
 	}
-	return together(ctx, watch, func(ctx context.Context) error { return p.run(ctx, out) })
+	return err
+}
+
+// join gives the pump its source, once the destination is known to be there.
+func (l *shovelLink) join(ctx context.Context, p *pump, found command.Reply) (_ sink, err error) {
+	dest, err := l.reachDest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer dest.close()
+	out, err := l.openDest(ctx, dest)
+	if err != nil {
+		return nil, err
+	}
+	consumersBefore := l.consumersOfNamesake(ctx, dest)
+	if p.source, err = l.consume(ctx, p.prefetch, found.Messages); err != nil {
+		out.close()
+		return nil, fmt.Errorf("consume: %w", err)
+	}
+	if consumersBefore == found.Consumers && l.consumersOfNamesake(ctx, dest) == consumersBefore+1 {
+		out.close()
+		p.source.close()
+		return nil, links.ErrToItself
+	}
+	p.rewrite = l.shovelRewriter(l.settings, l.from.uri, dest.uri)
+	return out, nil
+}
+
+// consumersOfNamesake is zero unless the destination has the source's cluster
+// name, vhost and queue. Two clusters may share a name, so the proof that they
+// are one is that the shovel's own consumer shows at the destination.
+func (l *shovelLink) consumersOfNamesake(ctx context.Context, dest *site) uint64 {
+	if dest.cluster != l.from.cluster || dest.uri.VHost != l.from.uri.VHost || l.settings.DestQueue() != l.queue {
+		return 0
+	}
+	queue, _ := dest.do(ctx, checkQueue(l.queue)) // the sink tells of a destination that fails
+	return queue.Consumers
 }
 
 // messagesLeft keeps a shovel's count through reconnects and changes of owner.
@@ -78,71 +119,56 @@ func (r *runner) messagesLeft(e entry, ready uint64) (left uint64, err error) {
 	switch {
 	case after == links.Never:
 		return noLimit, nil
-	case r.memo.GoalSettings == e.fingerprint:
-		left = r.memo.Goal - min(r.memo.Goal, forwarded)
+	case r.checkpoint.GoalSettings == e.fingerprint:
+		left = r.checkpoint.Goal - min(r.checkpoint.Goal, forwarded)
 	case after != links.QueueLength:
 		left = uint64(after)
 	}
 	if after == links.QueueLength {
 		left = max(left, ready) // some that were counted as forwarded may have come back
 	}
-	r.memo.Goal, r.memo.GoalSettings = forwarded+left, e.fingerprint
-	return left, r.remember()
+	r.checkpoint.Goal, r.checkpoint.GoalSettings = forwarded+left, e.fingerprint
+	return left, r.save()
 }
 
-func ensureQueue(ctx context.Context, at *site, end *links.End) (command.Reply, error) {
-	if end.Predeclared {
-		return at.do(ctx, checkQueue(end.Queue))
+func (l *shovelLink) reachDest(ctx context.Context) (*site, error) {
+	dest, err := l.reach(ctx, l.settings.Dest.URIs, &l.destTurn, "Shovel "+l.settings.Name)
+	if err == nil {
+		l.status.setDest(dest.uri)
 	}
-	return at.ensure(ctx, checkQueue(end.Queue), command.DeclareQueue{Queue: command.Queue{Name: end.Queue, Durable: true, Arguments: end.QueueArguments}})
+	return dest, err
 }
 
-func (r *runner) openDest(ctx context.Context, s *links.Shovel, dest *site) (_ sink, err error) {
-	fence := r.fence(s.Window())
-	if s.Dest.Queue != "" {
-		fence.MustRoute = true
-		_, err = ensureQueue(ctx, dest, &s.Dest)
-	} else if x := s.Dest.Exchange; x != nil && *x != "" {
-		_, err = dest.do(ctx, checkExchange(*x))
+func (l *shovelLink) reopenDest(ctx context.Context) (sink, error) {
+	dest, err := l.reachDest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer dest.close()
+	return l.openDest(ctx, dest)
+}
+
+func (l *shovelLink) openDest(ctx context.Context, dest *site) (_ sink, err error) {
+	end := &l.settings.Dest
+	switch {
+	case end.Queue != "" && end.Predeclared:
+		_, err = dest.do(ctx, checkQueue(end.Queue))
+	case end.Queue != "":
+		_, err = dest.ensure(ctx, checkQueue(end.Queue), declareQueue(end.Queue, end.QueueArguments))
+	case textOf(end.Exchange) != "":
+		_, err = dest.do(ctx, checkExchange(*end.Exchange))
 	}
 	if err != nil {
+		l.destTurn++
 		return nil, fmt.Errorf("prepare the destination: %w", err)
 	}
+	fence := l.fence(l.settings.Window())
+	fence.MustRoute = !l.settings.DropUnroutable
 	return dest.openSink(ctx, fence)
 }
 
-// prepareSource gives a source exchange a durable buffer, which holds messages while the shovel is down.
-func (r *runner) prepareSource(ctx context.Context, link links.Link, from *site) (queue string, ready uint64, err error) {
-	end, before := link.Shovel.Source, r.memo
-	if end.Queue == "" {
-		cluster := paged.Read(r.config.Broker, command.View.Cluster).Name
-		if err := r.nameBuffer(link, fmt.Sprintf("shovel: %s -> %s:%s", link.Shovel.Name, cluster, link.VHost), from.uri.VHost); err != nil {
-			return "", 0, err
-		}
-		end.Queue, end.Predeclared = r.memo.Buffer, false
-	}
-	reply, err := ensureQueue(ctx, from, &end)
-	if err == nil && end.Exchange != nil {
-		_, err = from.do(ctx, command.BindQueue(sourceBinding(link.Shovel, end.Queue)))
-	}
-	if err != nil {
-		if before.Buffer != "" {
-			r.memo.Link = before.Link // its binding has yet to be undone
-		}
-		return "", 0, err
-	}
-	if before.Buffer != "" {
-		if old := sourceBinding(before.Link.Shovel, before.Buffer); end.Exchange == nil || old.Source != *end.Exchange || old.RoutingKey != textOf(end.Key) {
-			if _, err := from.do(ctx, command.UnbindQueue(old)); err != nil {
-				r.status.warn(fmt.Errorf("unbind the earlier source: %w", err))
-			}
-		}
-	}
-	return end.Queue, reply.Messages, nil
-}
-
-func sourceBinding(s *links.Shovel, buffer string) command.Binding {
-	return command.Binding{Source: textOf(s.Source.Exchange), Destination: buffer, RoutingKey: textOf(s.Source.Key)}
+func declareQueue(name string, arguments amqp.Table) command.DeclareQueue {
+	return command.DeclareQueue{Queue: command.Queue{Name: name, Durable: true, Arguments: arguments}}
 }
 
 func textOf(optional *string) string {

@@ -4,8 +4,6 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
-	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/command/paged"
 	"github.com/warren-broker/warren/internal/links"
 )
 
@@ -15,7 +13,7 @@ func (r *runner) shovelRewriter(s *links.Shovel, from, dest links.URI) func(*mes
 		exchange, key = new(""), &s.Dest.Queue
 	}
 	entry := amqp.Table{}.
-		Append("shovelled-by", amqp.String(paged.Read(r.config.Broker, command.View.Cluster).Name)).
+		Append("shovelled-by", amqp.String(r.cluster().Name)).
 		Append("shovel-type", amqp.String("dynamic")).
 		Append("shovel-name", amqp.String(s.Name)).
 		Append("shovel-vhost", amqp.String(r.id.vhost))

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
@@ -12,14 +14,15 @@ import (
 
 // site is one end of a link: a vhost of this cluster or of another broker.
 type site struct {
-	door
-	uri      links.URI
-	cluster  string
-	isWarren bool
+	endpoint
+	uri          links.URI
+	cluster      string
+	isWarren     bool
+	majorVersion int // of a RabbitMQ
 }
 
-// door leads to a site. One goroutine uses it at a time.
-type door interface {
+// endpoint leads to a site. One goroutine uses it at a time. Its sources and sinks outlast it.
+type endpoint interface {
 	// do runs topology commands in order, and gives the reply to the last,
 	// which must not be a binding of exchanges. A refusal is an *amqp.Error.
 	do(ctx context.Context, commands ...command.Command) (command.Reply, error)
@@ -28,39 +31,41 @@ type door interface {
 	close()
 }
 
-// message is a delivery on its way through a link.
-type message struct {
-	command.Envelope
-	tag         uint64
-	sizeBytes   int // as it was delivered
-	redelivered bool
-	mark        command.Mark
-	done        bool // confirmed, or not to be forwarded
-}
-
 // source is a consumer. Closing it returns the messages that it has not acked.
 type source interface {
 	// messages is closed when the consumer has ended, and err then says why.
 	messages() <-chan *message
 	err() error
-	ackThrough(ctx context.Context, tag uint64, freedBytes int) error
+	// release tells that messages no longer take up memory.
+	release(done []*message)
+	// ack is told whether all messages before the last of these are done.
+	ack(ctx context.Context, done []*message, noneBefore bool) error
+	// renewCredit asks for more, beside stuck messages that fill the prefetch count.
+	renewCredit(ctx context.Context, stuck []*message) error
 	close()
 }
 
 // sink is a channel that publishes with confirms.
 type sink interface {
+	// check refuses a message that cannot be sent at all.
+	check(m *message) error
 	send(ctx context.Context, batch []*message) error
-	// answers tells of each message, in order, whether it was taken.
-	answers() *mailbox[bool]
-	// obstacle says why nothing should be sent just now. Any goroutine may ask.
-	obstacle() error
+	// answers has, for each message in order, nil or the reason why it was not taken.
+	answers() *mailbox[error]
+	// blocked says why nothing should be sent just now. Any goroutine may ask.
+	blocked() error
 	close()
 }
 
-// sourceBuffer is how far a source reads ahead of its pump.
-const sourceBuffer = 512
-
-var errCancelled = errors.New("the consumer was cancelled: its queue is gone")
+// patient adds to a consumer's arguments that it may hold messages through any
+// outage of the destination. RabbitMQ has no such argument.
+func (s *site) patient(arguments amqp.Table) amqp.Table {
+	const name = "x-consumer-timeout"
+	if _, given := arguments.Get(name); given || !s.isWarren {
+		return arguments
+	}
+	return slices.Clone(arguments).Append(name, amqp.Int64(math.MaxInt64))
+}
 
 // reach tries each URI in turn, and leaves turn at the one that worked.
 func (r *runner) reach(ctx context.Context, uris []links.URI, turn *int, name string) (s *site, err error) {
@@ -76,7 +81,8 @@ func (r *runner) reach(ctx context.Context, uris []links.URI, turn *int, name st
 			return s, nil
 		}
 		*turn++
-		if err = fmt.Errorf("connect to %s: %w", uri.Shown, err); failures != nil {
+		err = fmt.Errorf("connect to %s: %w", uri.Shown, err)
+		if failures != nil {
 			err = fmt.Errorf("%w; %w", failures, err)
 		}
 		failures = err
@@ -84,9 +90,9 @@ func (r *runner) reach(ctx context.Context, uris []links.URI, turn *int, name st
 	return nil, failures
 }
 
-func hasCode(err error, code amqp.ReplyCode) bool {
+func hasCode(err error, codes ...amqp.ReplyCode) bool {
 	refusal, ok := errors.AsType[*amqp.Error](err)
-	return ok && refusal.Code == code
+	return ok && slices.Contains(codes, refusal.Code)
 }
 
 // isRefusal tells an error after which the connection still works.

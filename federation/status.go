@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"errors"
 	"log/slog"
 	"strings"
 	"sync"
@@ -13,6 +14,9 @@ import (
 const (
 	maxErrorBytes  = 1024
 	repeatLogAfter = time.Minute
+
+	// adviceEnding marks advice in the stored error, so that any owner can clear it.
+	adviceEnding = "; no message has come from it yet"
 )
 
 // status gathers what the goroutines of a link know of it.
@@ -23,8 +27,9 @@ type status struct {
 	mu          sync.Mutex
 	now         command.LinkStatus
 	ready, held uint64       // at the source, and in this node's memory
-	obstacle    func() error // of the present sink
-	obstructed  bool
+	blocked     func() error // of the present sink
+	wasBlocked  bool
+	fault       error // keeps the link from counting as running until it reconnects
 
 	measuredAt    time.Time
 	measuredCount uint64
@@ -50,6 +55,7 @@ func (s *status) locked(change func()) {
 // begin leaves a failing link failing until a retry has worked.
 func (s *status) begin(e entry) {
 	s.locked(func() {
+		s.fault = nil
 		if s.now.State != links.Failing || s.now.Settings != e.fingerprint {
 			s.now.Settings = e.fingerprint
 			s.now.URI, s.now.DestURI = e.FirstURIs()
@@ -63,7 +69,8 @@ func (s *status) setSource(uri links.URI) { s.locked(func() { s.now.URI = uri.Sh
 func (s *status) setDest(uri links.URI) { s.locked(func() { s.now.DestURI = uri.Shown }) }
 
 func (s *status) enter(state string) {
-	if s.obstructed = false; s.now.State != state {
+	s.wasBlocked = false
+	if s.now.State != state {
 		s.now.State, s.now.Since = state, wallNow()
 		s.changed.raise()
 	}
@@ -72,6 +79,11 @@ func (s *status) enter(state string) {
 func (s *status) running() { s.locked(s.enterRunning) }
 
 func (s *status) enterRunning() {
+	if s.fault != nil {
+		s.record(s.fault)
+		s.enter(links.Failing)
+		return
+	}
 	s.enter(links.Running)
 	if s.loggedState != links.Running {
 		s.loggedState = links.Running
@@ -83,6 +95,26 @@ func (s *status) fail(err error) {
 	s.locked(func() {
 		s.record(err)
 		s.enter(links.Failing)
+	})
+}
+
+// setFault is for a link that forwards what it has, and can get no more.
+func (s *status) setFault(err error) {
+	s.locked(func() {
+		s.fault = err
+		s.enterRunning()
+	})
+}
+
+// advise shows a warning that the next forwarded message disproves.
+func (s *status) advise(text string) { s.warn(errors.New(text + adviceEnding)) }
+
+// keep describes the buffer of a removed link.
+func (s *status) keep(messages uint64) {
+	s.locked(func() {
+		s.ready, s.now.Error, s.now.ErrorAt = messages, "", 0
+		s.enter(links.Starting)
+		s.changed.raise()
 	})
 }
 
@@ -100,12 +132,17 @@ func (s *status) record(err error) {
 
 // watch names what to ask whether the destination takes messages. The pump
 // cannot tell us, for it may be stuck in a write.
-func (s *status) watch(obstacle func() error) { s.locked(func() { s.obstacle = obstacle }) }
+func (s *status) watch(blocked func() error) { s.locked(func() { s.blocked = blocked }) }
 
 func (s *status) setReady(messages uint64) { s.locked(func() { s.ready = messages }) }
 
 func (s *status) progress(forwarded, held int) {
-	s.locked(func() { s.now.Forwarded, s.held = s.now.Forwarded+uint64(forwarded), uint64(held) })
+	s.locked(func() {
+		s.now.Forwarded, s.held = s.now.Forwarded+uint64(forwarded), uint64(held)
+		if forwarded > 0 && strings.HasSuffix(s.now.Error, adviceEnding) {
+			s.now.Error, s.now.ErrorAt = "", 0
+		}
+	})
 }
 
 // giveBack counts the held messages as the source's again.
@@ -125,13 +162,13 @@ func (s *status) measureRate() {
 func (s *status) sample() command.LinkStatus {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.obstacle != nil {
-		switch err := s.obstacle(); {
+	if s.blocked != nil {
+		switch err := s.blocked(); {
 		case err != nil && s.now.State == links.Running:
 			s.record(err)
 			s.enter(links.Failing)
-			s.obstructed = true
-		case err == nil && s.obstructed:
+			s.wasBlocked = true
+		case err == nil && s.wasBlocked:
 			s.enterRunning()
 		}
 	}

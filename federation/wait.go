@@ -47,9 +47,9 @@ func restAfter(ctx context.Context, began time.Time) {
 // backoff is a pause that doubles. The zero value starts at the shortest.
 type backoff struct{ last time.Duration }
 
-func (b *backoff) wait(ctx context.Context, longest time.Duration) error {
+func (b *backoff) next(longest time.Duration) time.Duration {
 	b.last = min(max(2*b.last, 50*time.Millisecond), longest)
-	return sleep(ctx, b.last-rand.N(b.last/4))
+	return b.last - rand.N(b.last/4)
 }
 
 // withGrace gives a context that ends a while after its parent.

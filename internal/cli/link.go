@@ -22,7 +22,7 @@ func linkCommand() *cobra.Command {
 	list := linkListing.command("link", "list")
 	list.Short = "List links, with their state, rate and backlog"
 	return plural("links", Group("link", "Federate exchanges from other brokers",
-		addLinkCommand(), list, restartLinkCommand(), deleteLinkCommand(),
+		addLinkCommand(), list, restartLinkCommand(), deleteLinkCommand(), linkBufferCommand(),
 		Group("upstream", "List, set and delete the upstreams that policies name",
 			listParametersCommand(links.UpstreamComponent, "upstreams", "link upstream"),
 			setParameterCommand(links.UpstreamComponent, "upstream", `  warren link upstream set paris uri=amqps://link:secret@paris.example.com max-hops=2`),
@@ -183,7 +183,7 @@ func restartLinkCommand() *cobra.Command {
 func deleteLinkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "delete EXCHANGE [UPSTREAM]",
-		Short:             `Undo "link add", and delete the backlog upstream`,
+		Short:             `Undo "link add", and keep any backlog upstream`,
 		Example:           `  warren link delete orders`,
 		Args:              asInUse,
 		ValidArgsFunction: Positions(NamesInVHost("exchanges")),
@@ -198,7 +198,7 @@ func deleteLinkCommand() *cobra.Command {
 		if only != "" && len(kept) == len(members) {
 			return &client.Error{Status: http.StatusNotFound, Reason: fmt.Sprintf("exchange %q has no link to upstream %q", exchange, only)}
 		}
-		if err := c.Confirm("Delete %d of the links of exchange %q in vhost %q, and the messages that wait for them?", len(members)-len(kept), exchange, c.VHost); err != nil {
+		if err := c.Confirm("Delete %d of the links of exchange %q in vhost %q?", len(members)-len(kept), exchange, c.VHost); err != nil {
 			return err
 		}
 		if err := c.keepLinks(exchange, members, kept); err != nil {

@@ -117,6 +117,6 @@ func deleteParameterCommand(component, kind, parent string) *cobra.Command {
 		Args:    asInUse,
 	}
 	return Command(Destructive(InVHost(cmd)), func(c *Call) error {
-		return c.remove(c.parameter(component, kind, c.Args[0]), ", and any buffer that was made for it")
+		return c.remove(c.parameter(component, kind, c.Args[0]), "")
 	})
 }

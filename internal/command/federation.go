@@ -32,17 +32,17 @@ func (r HopRule) Arguments() amqp.Table {
 
 // Passes tells whether a message with these headers may go to the downstream.
 func (r HopRule) Passes(headers amqp.Table) bool {
-	trail, _ := headers.Get(ReceivedFrom)
+	path, _ := headers.Get(ReceivedFrom)
 	var hops int64
-	for range trail.Elements() {
+	for range path.Elements() {
 		hops++
 	}
-	return hops == 0 || hops < r.MaxHops && !Visits(trail, r.Cluster, r.VHost)
+	return hops == 0 || hops < r.MaxHops && !Visits(path, r.Cluster, r.VHost)
 }
 
 // Visits tells whether an x-received-from or x-bound-from array names a site.
-func Visits(trail amqp.Value, cluster, vhost string) bool {
-	for element := range trail.Elements() {
+func Visits(path amqp.Value, cluster, vhost string) bool {
+	for element := range path.Elements() {
 		entry, _ := element.Table()
 		if cluster != "" && text(entry, "cluster-name") == cluster && text(entry, "vhost") == vhost {
 			return true

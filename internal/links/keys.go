@@ -52,7 +52,8 @@ func uris(into *[]URI, vhost string) setter {
 func name(into *string) setter {
 	return func(value amqp.Value) (err error) {
 		var ok bool
-		if *into, ok = value.Text(); !ok || len(*into) > amqp.MaxShortString {
+		*into, ok = value.Text()
+		if !ok || len(*into) > amqp.MaxShortString {
 			return fmt.Errorf("must be a string of at most %d bytes", amqp.MaxShortString)
 		}
 		return nil
@@ -70,7 +71,8 @@ func optionalName(into **string) setter {
 func boolean(into *bool) setter {
 	return func(value amqp.Value) error {
 		var ok bool
-		if *into, ok = value.Bool(); !ok {
+		*into, ok = value.Bool()
+		if !ok {
 			return errors.New("must be true or false")
 		}
 		return nil
@@ -80,7 +82,8 @@ func boolean(into *bool) setter {
 func number(into *int64, least, most int64) setter {
 	return func(value amqp.Value) error {
 		var ok bool
-		if *into, ok = value.Int(); !ok || *into < least || *into > most {
+		*into, ok = value.Int()
+		if !ok || *into < least || *into > most {
 			return fmt.Errorf("must be a whole number from %d to %d", least, most)
 		}
 		return nil
@@ -89,7 +92,8 @@ func number(into *int64, least, most int64) setter {
 
 func oneOf(into *string, choices ...string) setter {
 	return func(value amqp.Value) error {
-		if *into, _ = value.Text(); !slices.Contains(choices, *into) {
+		*into, _ = value.Text()
+		if !slices.Contains(choices, *into) {
 			return fmt.Errorf("must be one of %s", strings.Join(choices, ", "))
 		}
 		return nil
@@ -99,8 +103,9 @@ func oneOf(into *string, choices ...string) setter {
 func table(into *amqp.Table) setter {
 	return func(value amqp.Value) error {
 		var ok bool
+		*into, ok = value.Table()
 		// RabbitMQ writes an empty table as [].
-		if *into, ok = value.Table(); !ok && (value.Kind != amqp.KindArray || len(value.Data) > 0) {
+		if !ok && (value.Kind != amqp.KindArray || len(value.Data) > 0) {
 			return errors.New("must be an object")
 		}
 		return nil

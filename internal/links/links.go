@@ -1,7 +1,8 @@
 // Package links reads the parameters and policies that configure federation
 // links and shovels, and says which of them should run.
 //
-// It may import internal/amqp, internal/command, internal/amqp/jsontable and internal/command/paged.
+// It may import internal/amqp, internal/command, internal/amqp/jsontable,
+// internal/command/paged and internal/wire.
 package links
 
 import (
@@ -25,6 +26,9 @@ const (
 )
 
 // Link is a federation link or a shovel: one of the two pointers is set.
+//
+// It is hashed and stored by its field names, and an older node refuses one that
+// it does not know. So a new field, at any depth, must be left out while it is zero.
 type Link struct {
 	VHost, Key string
 	Federation *Federation
@@ -69,13 +73,19 @@ func Wanted(q command.Querier, vhost string) (wanted []Link) {
 		switch p.Component {
 		case UpstreamComponent:
 			if u, err := ParseUpstream(p.Value, vhost); err == nil {
+				u.URIs = madeBy(p.Maker, u.URIs)
 				known.byName[p.Name] = u
 			}
 		case SetComponent:
-			known.sets[p.Name], _ = ParseSet(p.Value)
+			members, _ := ParseSet(p.Value)
+			for i := range members {
+				members[i].maker = p.Maker
+			}
+			known.sets[p.Name] = members
 		case ShovelComponent:
 			if s, err := ParseShovel(p.Value); err == nil {
 				s.Name = p.Name
+				s.Source.URIs, s.Dest.URIs = madeBy(p.Maker, s.Source.URIs), madeBy(p.Maker, s.Dest.URIs)
 				wanted = append(wanted, Link{VHost: vhost, Key: fmt.Sprintf("shovel %q", p.Name), Shovel: &s})
 			}
 		}
@@ -94,6 +104,29 @@ func Wanted(q command.Querier, vhost string) (wanted []Link) {
 		wanted = append(wanted, known.link(x, cluster, chosen[x.Policy.Name])...)
 	}
 	return wanted
+}
+
+// Names are what operators know a link by.
+type Names struct {
+	Kind     string // "federation" or "shovel"
+	Name     string // of the exchange, or the shovel
+	Upstream string
+}
+
+// Names gives the link's.
+func (l Link) Names() Names {
+	if f := l.Federation; f != nil {
+		return Names{"federation", f.Downstream.Name, f.Name}
+	}
+	return Names{Kind: "shovel", Name: l.Shovel.Name}
+}
+
+// SourceURIs lead to where the link takes its messages.
+func (l Link) SourceURIs() []URI {
+	if l.Shovel != nil {
+		return l.Shovel.Source.URIs
+	}
+	return l.Federation.URIs
 }
 
 // upstreams are those of one vhost.

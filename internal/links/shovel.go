@@ -27,6 +27,7 @@ type Shovel struct {
 	ConsumerArguments               amqp.Table
 	Properties                      amqp.Properties // set on every message
 	ForwardHeaders, TimestampHeader bool
+	DropUnroutable                  bool `json:",omitempty"`
 }
 
 // End is the source or the destination of a shovel.
@@ -66,6 +67,7 @@ func (s *Shovel) keys() keys {
 
 		"add-forward-headers":       boolean(&s.ForwardHeaders),
 		"dest-add-timestamp-header": boolean(&s.TimestampHeader),
+		"dest-drop-unroutable":      boolean(&s.DropUnroutable),
 		"publish-properties":        s.setProperties,
 	})
 	for key, prefix := range map[string]string{"prefetch-count": "src-", "delete-after": "src-", "add-forward-headers": "dest-", "publish-properties": "dest-"} {
@@ -94,8 +96,29 @@ func ParseShovel(value json.RawMessage) (Shovel, error) {
 		return s, errors.New("src-queue or src-exchange is missing")
 	case s.Source.Queue == "" && s.DeleteAfter == QueueLength:
 		return s, errors.New("src-delete-after can be queue-length only with src-queue")
+	case s.DropUnroutable && s.Dest.Queue != "":
+		return s, errors.New("dest-drop-unroutable cannot be given with dest-queue")
 	}
 	return s, s.Dest.check("dest-")
+}
+
+// DestQueue is the one queue that every message is addressed to, or "".
+func (s *Shovel) DestQueue() string {
+	if x, key := s.Dest.Exchange, s.Dest.Key; x != nil && *x == "" && key != nil {
+		return *key
+	}
+	return s.Dest.Queue
+}
+
+// ErrToItself is about a shovel that would move the same messages round for ever.
+var ErrToItself = errors.New("the source and the destination are the same queue")
+
+// CheckEnds refuses a new shovel whose settings show that it feeds itself.
+func (s *Shovel) CheckEnds() error {
+	if s.Source.Queue != "" && s.Source.Queue == s.DestQueue() && SharesURI(s.Source.URIs, s.Dest.URIs) {
+		return ErrToItself
+	}
+	return nil
 }
 
 func (s *Shovel) setDeleteAfter(value amqp.Value) error {

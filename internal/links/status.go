@@ -42,3 +42,32 @@ func (l Link) FirstURIs() (source, dest string) {
 	}
 	return l.Federation.URIs[0].Shown, ""
 }
+
+// Leftover is the buffer of a link that has been removed, or has moved to another.
+// Its Link has the settings that the buffer was last used with.
+type Leftover struct {
+	Report
+	Queue string
+}
+
+// Leftovers lists those of a vhost. Each stays until it is empty, gone or discarded.
+func Leftovers(q command.Querier, vhost string) (leftovers []Leftover) {
+	stored := paged.Read(q, func(v command.View) []command.LinkInfo { return v.Links(vhost) })
+	if len(stored) == 0 {
+		return nil
+	}
+	wanted := map[string]bool{}
+	for _, l := range Wanted(q, vhost) {
+		wanted[l.Key] = true
+	}
+	for _, info := range stored {
+		if wanted[info.Key] {
+			continue
+		}
+		if c, _ := ParseCheckpoint(info.Memo); c.HasBufferToClear() {
+			c.Link.Key = info.Key
+			leftovers = append(leftovers, Leftover{Report{c.Link, info.Status, info.Owner, info.NodeName}, c.Buffer})
+		}
+	}
+	return leftovers
+}

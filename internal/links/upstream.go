@@ -27,7 +27,7 @@ func (u *Upstream) keys(vhost string) keys {
 	return u.addKeys(keys{
 		"uri":                   uris(&u.URIs, vhost),
 		"exchange":              name(&u.Exchange),
-		"max-hops":              number(&u.MaxHops, 1, math.MaxInt16),
+		"max-hops":              number(&u.MaxHops, 0, math.MaxInt16),
 		"expires":               number(&u.ExpiresMillis, 0, math.MaxInt64),
 		"message-ttl":           number(&u.MessageTTLMillis, 0, math.MaxInt64),
 		"queue-type":            oneOf(&u.QueueType, "classic", "quorum"),
@@ -60,6 +60,7 @@ func ParseUpstream(value json.RawMessage, vhost string) (Upstream, error) {
 type Member struct {
 	Upstream  string
 	overrides amqp.Table
+	maker     string // of the set
 }
 
 // ParseSet reads a federation-upstream-set parameter.
@@ -89,9 +90,19 @@ func (m *Member) parse(entry amqp.Table) error {
 	return m.override(&Upstream{})
 }
 
+// PicksExchange tells whether the member names an exchange in place of the upstream's.
+func (m *Member) PicksExchange() bool {
+	_, picks := m.overrides.Get("exchange")
+	return picks
+}
+
 func (m *Member) override(u *Upstream) error {
 	if len(m.overrides) == 0 {
 		return nil
+	}
+	// Whoever picks another exchange must be allowed to read it.
+	if m.PicksExchange() && m.maker != "" {
+		u.URIs = madeBy(m.maker, u.URIs)
 	}
 	return u.keys("").set(m.overrides)
 }

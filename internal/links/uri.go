@@ -34,10 +34,34 @@ type URI struct {
 	TLS, Unverified           bool
 	CAFile, CertFile, KeyFile string
 	ServerName                string
+
+	// Maker is who set a URI that is Anonymous, unless that was an administrator.
+	Maker string `json:",omitempty"`
 }
 
 // Local tells whether the URI names a vhost of this cluster.
 func (u URI) Local() bool { return u.Addr == "" }
+
+// Anonymous tells whether the URI enters this cluster without a login, and so acts for its Maker.
+func (u URI) Anonymous() bool { return u.Local() && u.User == "" }
+
+// madeBy gives a copy in which those URIs that are Anonymous act for a user.
+func madeBy(maker string, uris []URI) []URI {
+	uris = slices.Clone(uris)
+	for i := range uris {
+		if uris[i].Anonymous() {
+			uris[i].Maker = maker
+		}
+	}
+	return uris
+}
+
+// SharesURI tells whether two lists have an address and a vhost in common.
+func SharesURI(some, others []URI) bool {
+	return slices.ContainsFunc(some, func(a URI) bool {
+		return slices.ContainsFunc(others, func(b URI) bool { return a.Addr == b.Addr && a.VHost == b.VHost })
+	})
+}
 
 var errURIForm = errors.New("must be amqp[s]://USER:PASSWORD@HOST:PORT/VHOST, with special characters percent-encoded, or a list of such URIs")
 
@@ -121,12 +145,15 @@ func (u *URI) setOption(key, value string) (err error) {
 			u.ServerName = value
 		}
 	case "verify":
-		if u.Unverified = value == "verify_none"; !u.Unverified && value != "verify_peer" {
+		u.Unverified = value == "verify_none"
+		if !u.Unverified && value != "verify_peer" {
 			return errors.New("must be verify_peer or verify_none")
 		}
 	case "password":
 		return errors.New("is not supported: store the key without a passphrase")
-	case "channel_max", "frame_max", "depth", "fail_if_no_peer_cert": // RabbitMQ's, and of no consequence here
+	case "channel_max", "frame_max", "depth", "fail_if_no_peer_cert", "versions", "connection_name",
+		"customize_hostname_check", "ciphers", "secure_renegotiate", "reuse_sessions":
+		// These are RabbitMQ's, and of no consequence here.
 	default:
 		return errors.New("is unknown")
 	}

@@ -15,6 +15,10 @@ const (
 	minInputBytes = 8 << 10
 	maxInputBytes = 4 * maxFrameBytes
 
+	// maxReadFrameBytes is more than was agreed, since a content header cannot be
+	// split, and a broker adds headers to what a publisher has sent.
+	maxReadFrameBytes = 1 << 20
+
 	missedHeartbeats = 3
 	closeTimeout     = 10 * time.Second
 )
@@ -33,8 +37,9 @@ func (e *NetworkError) Unwrap() error { return e.Err }
 
 // Refusal is the broker's closing of the channel or the connection.
 type Refusal struct {
-	Code amqp.ReplyCode
-	Text string
+	Code  amqp.ReplyCode
+	Scope amqp.Scope
+	Text  string
 }
 
 func (e *Refusal) Error() string { return e.Text }
@@ -45,6 +50,7 @@ type Conn struct {
 	socket    net.Conn
 	frameMax  int
 	heartbeat time.Duration
+	server    amqp.Table
 
 	input      []byte
 	start, end int // of the unread part of input
@@ -63,6 +69,21 @@ type Conn struct {
 
 // FrameMax is the agreed size limit of a frame.
 func (c *Conn) FrameMax() int { return c.frameMax }
+
+// ServerProperty gives a text that the broker has told of itself, such as "product".
+func (c *Conn) ServerProperty(name string) string {
+	value, _ := c.server.Get(name)
+	text, _ := value.Text()
+	return text
+}
+
+// Reopen is for the reader, after a *Refusal of the channel. It opens a new one.
+func (c *Conn) Reopen() error {
+	if err := c.Send(&amqp.ChannelCloseOK{}); err != nil {
+		return err
+	}
+	return c.Call(&amqp.ChannelOpen{}, &amqp.ChannelOpenOK{})
+}
 
 // Write sends whole frames.
 func (c *Conn) Write(frames []byte) error {
@@ -106,7 +127,7 @@ func (c *Conn) Expect(method amqp.Method) error {
 // heartbeats and blocking, and turns closes and cancels into a *Refusal.
 func (c *Conn) Next() (amqp.Frame, error) {
 	for {
-		frame, size, err := amqp.ParseFrame(c.input[c.start:c.end], c.frameMax)
+		frame, size, err := amqp.ParseFrame(c.input[c.start:c.end], maxReadFrameBytes)
 		if err != nil {
 			if errors.Is(err, amqp.ErrNeedMore) {
 				err = c.fill(size)
@@ -145,11 +166,11 @@ func (c *Conn) notice(payload []byte) error {
 	case *amqp.ConnectionCloseOK:
 		return ErrClosed
 	case *amqp.ConnectionClose:
-		return &Refusal{m.ReplyCode, m.ReplyText}
+		return &Refusal{m.ReplyCode, amqp.ScopeConnection, m.ReplyText}
 	case *amqp.ChannelClose:
-		return &Refusal{m.ReplyCode, m.ReplyText}
+		return &Refusal{m.ReplyCode, amqp.ScopeChannel, m.ReplyText}
 	case *amqp.BasicCancel:
-		return &Refusal{amqp.NotFound, "the broker cancelled the consumer: its queue is gone"}
+		return &Refusal{amqp.NotFound, amqp.ScopeChannel, "the broker cancelled the consumer: its queue is gone"}
 	case *amqp.ConnectionBlocked:
 		reason = m.Reason
 	}

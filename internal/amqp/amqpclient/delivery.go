@@ -9,11 +9,16 @@ import (
 // Delivery is a consumed message. Reading into one reuses its memory.
 type Delivery struct {
 	amqp.BasicDeliver
+	Content
+
+	method []byte
+}
+
+// Content is a message without its address.
+type Content struct {
 	Properties []byte // in wire form
 	Body       []byte // its first keepBytes
 	BodyBytes  uint64
-
-	method []byte
 }
 
 // NextDelivery reads a whole message, and keeps at most keepBytes of its body.
@@ -32,6 +37,11 @@ func (c *Conn) NextDelivery(d *Delivery, keepBytes int) error {
 	if err := d.Decode(d.method); err != nil {
 		return err
 	}
+	return c.ReadContent(&d.Content, keepBytes)
+}
+
+// ReadContent reads the frames that follow a basic.deliver or a basic.return.
+func (c *Conn) ReadContent(d *Content, keepBytes int) error {
 	header, err := c.nextOf(amqp.FrameHeader)
 	if err != nil {
 		return err

@@ -1,9 +1,9 @@
-// Package amqpclient is the command line's AMQP 0-9-1 client: one channel to a
-// connection, frames read in place, and writes batched by the caller.
+// Package amqpclient is the AMQP 0-9-1 client of links and the command line: one
+// channel to a connection, frames read in place, and writes batched by the caller.
 //
-// All else uses amqp091-go. That library makes a system call for each publish,
-// and allocates and passes each delivery between goroutines, which would take the
-// processor from a broker on the same machine and make the client the bottleneck.
+// Tests use amqp091-go. That library decodes tables into maps, which loses the
+// order and the types that a link must pass on. It also makes a system call for
+// each publish, which would make a benchmark's client the bottleneck.
 //
 // It may import internal/amqp.
 package amqpclient
@@ -39,6 +39,10 @@ type Target struct {
 	User, Password string
 	TLS            *tls.Config // nil for plain TCP
 	Cluster        string      // if set, a broker with another cluster_name is not sent the login
+	External       bool        // log in by the client certificate in TLS
+
+	Heartbeat time.Duration // zero for the broker's
+	Timeout   time.Duration // of Dial; zero for 30 seconds
 }
 
 // ParseURL reads an amqp:// or amqps:// URL. The latter uses secure, which may be nil.
@@ -57,7 +61,7 @@ func ParseURL(text string, secure *tls.Config) (Target, error) {
 // Dial logs in and opens the channel. The name is shown to the broker's operators.
 // The context bounds only this call.
 func Dial(ctx context.Context, target Target, name string) (*Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(target.Timeout, handshakeTimeout))
 	defer cancel()
 	dial := (&net.Dialer{}).DialContext
 	if target.TLS != nil {
@@ -86,10 +90,13 @@ func (c *Conn) handshake(target Target, name string) error {
 	}
 	var start amqp.ConnectionStart
 	if err := c.Expect(&start); err != nil {
+		if _, isTLS := c.socket.(*tls.Conn); isTLS {
+			return err // in TLS 1.3, this is where a refusal of our certificate shows
+		}
 		return &NetworkError{c.addr, errors.New("it did not answer as an AMQP 0-9-1 broker: check the port, and amqp:// against amqps://")}
 	}
-	property, _ := start.ServerProperties.Get("cluster_name")
-	if cluster, _ := property.Text(); target.Cluster != "" && cluster != target.Cluster {
+	c.server = start.ServerProperties
+	if cluster := c.ServerProperty("cluster_name"); target.Cluster != "" && cluster != target.Cluster {
 		return &NetworkError{c.addr, fmt.Errorf("it belongs to the cluster %q, not %q", cluster, target.Cluster)}
 	}
 	var capabilities amqp.Table
@@ -97,9 +104,12 @@ func (c *Conn) handshake(target Target, name string) error {
 		capabilities = capabilities.Append(capability, amqp.Bool(true))
 	}
 	login := &amqp.ConnectionStartOK{
-		ClientProperties: amqp.Table{}.Append("product", amqp.String("warren")).
+		ClientProperties: amqp.Table{}.Append("product", amqp.String("Warren")).
 			Append("connection_name", amqp.String(name)).Append("capabilities", amqp.Nested(capabilities)),
 		Mechanism: "PLAIN", Response: "\x00" + target.User + "\x00" + target.Password, Locale: "en_US",
+	}
+	if target.External {
+		login.Mechanism, login.Response = "EXTERNAL", ""
 	}
 	var tune amqp.ConnectionTune
 	if err := c.Call(login, &tune); err != nil {
@@ -107,6 +117,9 @@ func (c *Conn) handshake(target Target, name string) error {
 	}
 	c.frameMax = int(min(cmp.Or(tune.FrameMax, maxFrameBytes), maxFrameBytes))
 	seconds := min(cmp.Or(tune.Heartbeat, maxHeartbeatSeconds), maxHeartbeatSeconds)
+	if target.Heartbeat > 0 {
+		seconds = uint16(target.Heartbeat / time.Second)
+	}
 	if err := c.Send(&amqp.ConnectionTuneOK{ChannelMax: Channel, FrameMax: uint32(c.frameMax), Heartbeat: seconds}); err != nil {
 		return err
 	}

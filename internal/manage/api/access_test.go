@@ -70,7 +70,7 @@ func TestNoRouteAsksLessThanItsSubjectNeeds(t *testing.T) {
 	toChange := map[access][]string{
 		anyone:      {"session"},
 		management:  {"connections", "queues", "exchanges", "bindings"},
-		policymaker: {"policies", "parameters", "global-parameters"},
+		policymaker: {"policies", "parameters", "global-parameters", "link-buffers"},
 		monitoring:  {"federation-links", "shovels"}, // as in RabbitMQ, monitors restart links
 	}
 	for _, rt := range allRoutes() {
@@ -81,7 +81,7 @@ func TestNoRouteAsksLessThanItsSubjectNeeds(t *testing.T) {
 		if rt.subject() == "shovels" && rt.access == policymaker {
 			continue // a shovel is a parameter
 		}
-		if rt.method == http.MethodGet && rt.access == monitoringOrPolicymaker && slices.Contains(toChange[monitoring], rt.subject()) {
+		if rt.method == http.MethodGet && rt.access == monitoringOrPolicymaker && slices.Contains([]string{"federation-links", "shovels", "link-buffers"}, rt.subject()) {
 			continue // whoever makes a link may see how it fares
 		}
 		for level, subjects := range needs {

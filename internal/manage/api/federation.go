@@ -13,13 +13,14 @@ import (
 	"github.com/warren-broker/warren/internal/manage/definitions"
 )
 
-var federationRoutes = slices.Concat(shovelRoutes, []route{
-	{"GET", "federation-links", monitoring, (*request).listLinks},
-	{"GET", "federation-links/{vhost}", monitoring, (*request).listLinks},
-	{"GET", "federation-links/state/down", monitoring, (*request).listFailingLinks},
-	{"GET", "federation-links/{vhost}/state/down", monitoring, (*request).listFailingLinks},
+var federationRoutes = slices.Concat(shovelRoutes, linkBufferRoutes, []route{
+	{"GET", "federation-links", monitoringOrPolicymaker, (*request).listLinks},
+	{"GET", "federation-links/{vhost}", monitoringOrPolicymaker, (*request).listLinks},
+	{"GET", "federation-links/state/down", monitoringOrPolicymaker, (*request).listFailingLinks},
+	{"GET", "federation-links/{vhost}/state/down", monitoringOrPolicymaker, (*request).listFailingLinks},
 	{"DELETE", "federation-links/vhost/{vhost}/{id}/{node}/restart", monitoring, (*request).restartLink},
 	{"PUT", "parameters/federation-upstream/{vhost}/{name}", policymaker, (*request).putUpstream},
+	{"PUT", "parameters/federation-upstream-set/{vhost}/{name}", policymaker, (*request).putUpstreamSet},
 })
 
 // progressFields are those that links and shovels share.
@@ -87,15 +88,23 @@ func (r *request) restartFirst(reports iter.Seq[links.Report]) error {
 }
 
 func (r *request) putUpstream() error {
-	return r.putLinkParameter(links.UpstreamComponent, func(value json.RawMessage) []links.URI {
+	return r.putLinkParameter(links.UpstreamComponent, func(value json.RawMessage) (bool, error) {
 		upstream, _ := links.ParseUpstream(value, r.vhost)
-		return upstream.URIs
+		return r.mayEnter(upstream.URIs)
 	})
 }
 
-// putLinkParameter also checks that the caller may enter the vhosts of this
-// cluster that the link would use without a login.
-func (r *request) putLinkParameter(component string, uris func(json.RawMessage) []links.URI) error {
+func (r *request) putUpstreamSet() error {
+	return r.putLinkParameter(links.SetComponent, func(value json.RawMessage) (bool, error) {
+		members, _ := links.ParseSet(value)
+		return slices.ContainsFunc(members, func(m links.Member) bool { return m.PicksExchange() }), nil
+	})
+}
+
+// putLinkParameter makes the caller the maker of a link that needs one, so that
+// it can do no more in this cluster than the caller may. An administrator could
+// take any permission, so their links have them all, and outlast their account.
+func (r *request) putLinkParameter(component string, needsMaker func(json.RawMessage) (bool, error)) error {
 	var body struct{ Value json.RawMessage }
 	if err := r.decode(&body); err != nil {
 		return err
@@ -104,11 +113,29 @@ func (r *request) putLinkParameter(component string, uris func(json.RawMessage) 
 	if err != nil {
 		return failedValidation(err)
 	}
-	for _, uri := range uris(body.Value) {
-		_, permitted := paged.Find(r.Broker, func(v command.View) (command.Permission, bool) { return v.Permission(uri.VHost, r.user.Name) })
-		if uri.Local() && uri.User == "" && !permitted && !r.has(administrator) {
-			return refused("User not authorised to access virtual host " + uri.VHost)
+	if !r.has(administrator) {
+		needed, err := needsMaker(body.Value)
+		if err != nil {
+			return err
+		}
+		if needed {
+			put.Maker = r.user.Name
 		}
 	}
 	return r.stored(r.administer(put))
+}
+
+// mayEnter tells whether any URI enters this cluster without a login, and
+// refuses one that names a vhost where the caller has no permission.
+func (r *request) mayEnter(uris []links.URI) (anonymous bool, err error) {
+	for _, uri := range uris {
+		if !uri.Anonymous() {
+			continue
+		}
+		anonymous = true
+		if _, permitted := paged.Find(r.Broker, func(v command.View) (command.Permission, bool) { return v.Permission(uri.VHost, r.user.Name) }); !permitted {
+			return true, refused("User not authorised to access virtual host " + uri.VHost)
+		}
+	}
+	return anonymous, nil
 }

@@ -11,9 +11,9 @@ import (
 )
 
 var shovelRoutes = []route{
-	{"GET", "shovels", monitoring, (*request).listShovels},
-	{"GET", "shovels/{vhost}", monitoring, (*request).listShovels},
-	{"GET", "shovels/vhost/{vhost}/{name}", monitoring, (*request).getShovel},
+	{"GET", "shovels", monitoringOrPolicymaker, (*request).listShovels},
+	{"GET", "shovels/{vhost}", monitoringOrPolicymaker, (*request).listShovels},
+	{"GET", "shovels/vhost/{vhost}/{name}", monitoringOrPolicymaker, (*request).getShovel},
 	{"DELETE", "shovels/vhost/{vhost}/{name}", policymaker, (*request).deleteShovel},
 	{"DELETE", "shovels/vhost/{vhost}/{name}/restart", monitoring, (*request).restartShovel},
 	{"PUT", "parameters/shovel/{vhost}/{name}", policymaker, (*request).putShovel},
@@ -73,8 +73,8 @@ func (r *request) deleteShovel() error {
 }
 
 func (r *request) putShovel() error {
-	return r.putLinkParameter(links.ShovelComponent, func(value json.RawMessage) []links.URI {
+	return r.putLinkParameter(links.ShovelComponent, func(value json.RawMessage) (bool, error) {
 		shovel, _ := links.ParseShovel(value)
-		return slices.Concat(shovel.Source.URIs, shovel.Dest.URIs)
+		return r.mayEnter(slices.Concat(shovel.Source.URIs, shovel.Dest.URIs))
 	})
 }

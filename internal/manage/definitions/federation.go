@@ -17,6 +17,9 @@ func checkUpstreamSet(value json.RawMessage) error {
 }
 
 func checkShovel(value json.RawMessage) error {
-	_, err := links.ParseShovel(value)
-	return err
+	shovel, err := links.ParseShovel(value)
+	if err != nil {
+		return err
+	}
+	return shovel.CheckEnds()
 }

@@ -12,11 +12,15 @@ func (s *server) collectLinks(out scrape, leads bool) {
 	if leads {
 		for _, vhost := range paged.Read(s.State, command.View.VHosts) {
 			for _, l := range links.Reports(s.State, vhost.Name) {
-				if collectLink(out, &l); l.Shovel != nil {
+				collectLink(out, &l)
+				if l.Shovel != nil {
 					shovels[l.State]++
 				} else {
 					federated[l.State]++
 				}
+			}
+			for _, l := range links.Leftovers(s.State, vhost.Name) {
+				gauge(out, "warren_link_leftover_messages", "Messages in the buffer of a removed link.", l.Backlog, linkLabels(l.Link)...)
 			}
 		}
 	}
@@ -26,14 +30,13 @@ func (s *server) collectLinks(out scrape, leads bool) {
 	}
 }
 
+func linkLabels(l links.Link) []string {
+	names := l.Names()
+	return []string{"kind", names.Kind, "vhost", l.VHost, "name", names.Name, "upstream", names.Upstream, "id", l.ID()}
+}
+
 func collectLink(out scrape, l *links.Report) {
-	kind, name, upstream := "shovel", "", ""
-	if f := l.Federation; f != nil {
-		kind, name, upstream = "federation", f.Downstream.Name, f.Name
-	} else {
-		name = l.Shovel.Name
-	}
-	labels := []string{"kind", kind, "vhost", l.VHost, "name", name, "upstream", upstream, "id", l.ID()}
+	labels := linkLabels(l.Link)
 	gauge(out, "warren_link_up", "Whether the link or shovel is running.", oneIf(l.State == links.Running), labels...)
 	gauge(out, "warren_link_backlog_messages", "Messages at the source, when it was last reached.", l.Backlog, labels...)
 	gauge(out, "warren_link_last_error_timestamp_seconds", "When the link last met an error, or 0.", float64(l.ErrorAt)/1000, labels...)

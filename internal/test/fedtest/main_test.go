@@ -45,18 +45,3 @@ func contains(t *testing.T, text string, parts ...string) {
 		}
 	}
 }
-
-type named struct{ Name string }
-
-// awaitNone waits until no name in a list starts with the prefix.
-func awaitNone(s *Site, route, prefix string) {
-	s.t.Helper()
-	AwaitList(s, route, route+" has no "+prefix, func(all []named) bool {
-		for _, n := range all {
-			if strings.HasPrefix(n.Name, prefix) {
-				return false
-			}
-		}
-		return true
-	})
-}

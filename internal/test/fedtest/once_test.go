@@ -183,12 +183,32 @@ func TestTheBacklogPassesToAnotherUpstreamOfTheSameCluster(t *testing.T) {
 	west.Expect("x", "end")
 }
 
-func TestASecondLinkToTheSameBufferLeavesTheFirstAlone(t *testing.T) {
-	east, west, _ := pair(t, nil)
-	west.Put(Route("parameters/federation-upstream", "x-1"), Object{"value": Object{"uri": east.URI()}})
-	AwaitList(west, "federation-links", "the second link names the cause", func(all []Link) bool { return slices.ContainsFunc(all, Fails("another link reads")) })
-	west.Delete(Route("parameters/federation-upstream", "x-1"))
-	east.Send("x", "", Numbers(1, 20)...)
-	west.Expect("x", Numbers(1, 20)...)
-	west.AwaitLink("x", "has never failed", func(l Link) bool { return Runs(l) && l.Forwarded == 20 && l.LastError == "" })
+func TestBacklogs(t *testing.T) {
+	t.Parallel()
+	east, west := Start(t, "east", 1), Start(t, "west", 1)
+	CheckBacklogs(t, east, west)
+	t.Run("hash", func(t *testing.T) {
+		t.Parallel()
+		CheckHashIsCopied(t, east.In(t), west.In(t), "shards")
+	})
+}
+
+func TestALinkThatMovesLeavesItsBacklogListed(t *testing.T) {
+	east, west, path := pair(t, nil)
+	path.Cut()
+	west.AwaitLink("x", "is down", Fails("connect to"))
+	east.Send("x", "", Numbers(1, 5)...)
+	west.Follow("x", Object{"uri": here, "exchange": "x"})
+	west.AwaitLink("x", "runs", Runs)
+	path.Heal()
+	left := west.AwaitLeftover("x", 5)
+	east.AwaitBindings("x", 0)
+
+	contains(t, warren(west, 0, "link", "buffer", "list"), left.ID, buffer)
+	_, metrics := west.Nodes[0].Probe("/metrics/per-object")
+	contains(t, metrics, "warren_link_leftover_messages{")
+	contains(t, warren(west, 6, "link", "buffer", "discard", left.ID, "4"), "holds 5 messages")
+	warren(west, 0, "link", "buffer", "discard", left.ID, "5")
+	awaitNone(east, "queues", buffer)
+	awaitNone(west, "link-buffers", "x")
 }

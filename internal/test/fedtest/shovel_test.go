@@ -4,109 +4,14 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 )
-
-const here = "amqp://"
 
 func TestShovels(t *testing.T) {
 	t.Parallel()
 	east, west := Start(t, "east", 1), Start(t, "west", 1)
-	// Each shovel runs at west, and is named after its subtest, as are its queues.
-	for _, way := range []struct {
-		name           string
-		from, to       *Site
-		fromURI, toURI string
-	}{{"local", west, west, here, here}, {"pull", east, west, east.URI(), here}, {"push", west, east, here, east.URI()}} {
-		run := func(name string, test func(t *testing.T, s shovelCase)) {
-			t.Run(way.name+" "+name, func(t *testing.T) {
-				t.Parallel()
-				name := way.name + " " + name
-				s := shovelCase{name, name + " in", name + " out", way.from.In(t), way.to.In(t), west.In(t), way.fromURI, way.toURI}
-				s.from.Queue(s.in, nil)
-				test(t, s)
-			})
-		}
-		run("drains and goes", drainsAndGoes)
-		run("counts", movesACount)
-		run("waits for room", waitsForRoom)
-		run("outlives its destination", outlivesItsDestination)
-		run("joins exchanges", joinsExchanges)
-	}
-}
-
-type shovelCase struct {
-	name, in, out  string
-	from, to, home *Site
-	fromURI, toURI string
-}
-
-func (s shovelCase) set(value Object) {
-	value["src-uri"], value["dest-uri"], value["reconnect-delay"] = s.fromURI, s.toURI, 1
-	s.home.Shovel(s.name, value)
-}
-
-func drainsAndGoes(t *testing.T, s shovelCase) {
-	s.from.Send("", s.in, Numbers(1, 300)...)
-	s.set(Object{"src-queue": s.in, "dest-queue": s.out, "src-delete-after": "queue-length", "src-prefetch-count": 50})
-	awaitNone(s.home, "parameters/shovel", s.name)
-	if left := s.from.Ready(s.in); left != 0 {
-		t.Errorf("%d messages are left", left)
-	}
-	s.to.Expect(s.out, Numbers(1, 300)...)
-}
-
-func movesACount(t *testing.T, s shovelCase) {
-	s.from.Send("", s.in, Numbers(1, 10)...)
-	s.set(Object{"src-queue": s.in, "dest-queue": s.out, "src-delete-after": 4})
-	awaitNone(s.home, "parameters/shovel", s.name)
-	s.from.Expect(s.in, Numbers(5, 10)...)
-	if moved := s.to.Ready(s.out); moved != 4 {
-		t.Errorf("%d messages were moved", moved)
-	}
-}
-
-func waitsForRoom(_ *testing.T, s shovelCase) {
-	s.to.Queue(s.out, Object{"x-max-length": 5, "x-overflow": "reject-publish"})
-	s.from.Send("", s.in, Numbers(1, 12)...)
-	s.set(Object{"src-queue": s.in, "dest-queue": s.out})
-	s.home.AwaitShovel(s.name, "says that the queue is full", Fails("full"))
-	s.to.Expect(s.out, Numbers(1, 5)...)
-	s.to.Expect(s.out, Numbers(6, 10)...)
-	s.to.Expect(s.out, "11", "12")
-	s.home.AwaitShovel(s.name, "counts", func(l Link) bool { return Runs(l) && l.Forwarded == 12 && l.Backlog == 0 })
-}
-
-func outlivesItsDestination(_ *testing.T, s shovelCase) {
-	s.to.Queue(s.out, nil)
-	s.set(Object{"src-queue": s.in, "dest-queue": s.out, "dest-predeclared": true})
-	s.home.AwaitShovel(s.name, "runs", Runs)
-	s.to.Delete(Route("queues", s.out))
-	s.from.Send("", s.in, "kept")
-	s.home.AwaitShovel(s.name, "misses the queue", Fails("NOT_FOUND"))
-	s.to.Queue(s.out, nil)
-	s.to.Expect(s.out, "kept")
-}
-
-func joinsExchanges(t *testing.T, s shovelCase) {
-	s.from.Exchange(s.in, "topic")
-	s.to.Inbox(s.out)
-	s.set(Object{
-		"src-exchange": s.in, "src-exchange-key": "a.*", "dest-exchange": s.out,
-		"dest-add-forward-headers": true, "dest-publish-properties": Object{"app_id": "mover"},
-	})
-	s.home.AwaitShovel(s.name, "runs", Runs)
-	s.from.Send(s.in, "b.1", "unwanted")
-	s.from.Send(s.in, "a.1", "wanted")
-	d := s.to.Take(s.out, 1)[0]
-	trail, _ := d.Headers["x-shovelled"].([]any)
-	if string(d.Body) != "wanted" || d.RoutingKey != "a.1" || d.AppId != "mover" || len(trail) != 1 ||
-		trail[0].(amqp.Table)["shovel-name"] != s.name || strings.Contains(fmt.Sprint(trail), "guest") {
-		t.Errorf("got %+v", d)
-	}
-	s.home.Delete(Route("shovels/vhost", s.name))
-	awaitNone(s.from, "queues", "shovel: "+s.name)
+	t.Run("local", func(t *testing.T) { CheckShovels(t, west, west, west) })
+	t.Run("pull", func(t *testing.T) { CheckShovels(t, east, west, west) })
+	t.Run("push", func(t *testing.T) { CheckShovels(t, west, east, west) })
 }
 
 func TestAShovelAcksOnlyWhatIsConfirmed(t *testing.T) {
@@ -124,4 +29,75 @@ func TestAShovelAcksOnlyWhatIsConfirmed(t *testing.T) {
 	path.Heal()
 	west.Nodes[0].Restart()
 	east.Expect("in", Numbers(1, 50)...)
+}
+
+func TestShovelsThatCannotWorkSayWhy(t *testing.T) {
+	t.Parallel()
+	site := Start(t, "west", 1)
+	set := func(name string, value Object) {
+		value["src-uri"], value["dest-queue"] = here, "out"
+		value["dest-uri"] = here
+		site.Shovel(name, value)
+	}
+
+	set("typo", Object{"src-queue": "jbos"})
+	site.AwaitShovel("typo", "names the queue", func(l Link) bool { return Runs(l) && strings.Contains(l.LastError, `"jbos" did not exist`) })
+	site.Send("", "jbos", "meant")
+	site.AwaitShovel("typo", "drops the warning", func(l Link) bool { return l.Forwarded == 1 && l.LastError == "" })
+
+	set("once", Object{"src-queue": "odrers", "src-delete-after": "queue-length"})
+	site.AwaitShovel("once", "does not pass for finished", Fails("no queue 'odrers'"))
+
+	for _, dest := range []Object{{"dest-queue": "q"}, {"dest-exchange": "", "dest-exchange-key": "q"}} {
+		dest["src-uri"], dest["src-queue"], dest["dest-uri"] = here, "q", "amqp:///%2F"
+		contains(t, fmt.Sprint(site.Try("PUT", Route("parameters/shovel", "loop"), Object{"value": dest}, nil)), ": 400 ", "the same queue")
+	}
+	site.Shovel("loop", Object{"src-uri": here, "src-queue": "q", "dest-uri": site.URI(), "dest-queue": "q"})
+	site.AwaitShovel("loop", "finds that its ends are one", Fails("the same queue"))
+}
+
+func TestALinkWithoutALoginActsAsItsMaker(t *testing.T) {
+	t.Parallel()
+	admin := Start(t, "west", 1, "--password-hashing", "rabbitmq-sha256")
+	admin.Put("users/pat", Object{"password": "pat", "tags": "policymaker"})
+	admin.Put("permissions/%2F/pat", Object{"configure": "^(mine|federation)", "write": `^(mine|federation|amq\.default)`, "read": "^(mine|federation)"})
+	pat := admin.As("pat", "pat")
+	for _, name := range []string{"private", "mine", "mine-too", "mine-by-set"} {
+		admin.Inbox(name)
+	}
+	admin.Send("", "private", "secret")
+
+	pat.Shovel("take", Object{"src-uri": here, "src-queue": "private", "dest-uri": here, "dest-queue": "mine"})
+	admin.AwaitShovel("take", "may not read", Fails("refused for user 'pat'"))
+	pat.Shovel("put", Object{"src-uri": here, "src-queue": "mine", "dest-uri": here, "dest-exchange": "private"})
+	admin.Send("", "mine", "forged")
+	admin.AwaitShovel("put", "may not write", Fails("refused for user 'pat'"))
+
+	pat.Follow("mine-too", Object{"uri": here, "exchange": "private"})
+	admin.AwaitLink("mine-too", "may not read", Fails("refused for user 'pat'"))
+	admin.Put(Route("parameters/federation-upstream", "trusted"), Object{"value": Object{"uri": here}})
+	pat.Put(Route("parameters/federation-upstream-set", "set"), Object{"value": []Object{{"upstream": "trusted", "exchange": "private"}}})
+	pat.Put(Route("policies", "set"), Object{"pattern": "^mine-by-set$", "apply-to": "exchanges", "definition": Object{"federation-upstream-set": "set"}})
+	admin.AwaitLink("mine-by-set", "may not read", Fails("refused for user 'pat'"))
+
+	admin.Put("permissions/%2F/pat", Object{"configure": ".*", "write": ".*", "read": ".*"})
+	admin.Delete(Route("shovels/vhost", "take"))
+	admin.AwaitShovel("put", "works once it may", func(l Link) bool { return l.Forwarded > 0 })
+	admin.ExpectAtLeastOnce("private", "secret", "forged")
+	admin.Delete("users/pat")
+	admin.AwaitShovel("put", "stops with its maker", Fails("refused for user 'pat'"))
+}
+
+func TestAStreamsPlaceOutlastsTheNodeThatRunsTheShovel(t *testing.T) {
+	t.Parallel()
+	east, west := Start(t, "east", 1), Start(t, "west", 1)
+	east.Queue("events", Object{"x-queue-type": "stream"})
+	west.Shovel("copy", Object{"src-uri": east.URI(), "src-queue": "events", "dest-uri": here, "dest-queue": "copy"})
+	west.AwaitShovel("copy", "runs", Runs)
+	east.Send("", "events", Numbers(1, 50)...)
+	west.AwaitReady("copy", 50)
+	west.Nodes[0].Kill()
+	east.Send("", "events", Numbers(51, 100)...)
+	west.Nodes[0].Restart()
+	west.Account("copy", Numbers(1, 100))
 }

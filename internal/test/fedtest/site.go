@@ -8,6 +8,7 @@ package fedtest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -24,6 +25,8 @@ import (
 	"github.com/warren-broker/warren/internal/test/testcluster"
 )
 
+const guest = "guest:guest"
+
 // Object is a JSON object.
 type Object = map[string]any
 
@@ -33,6 +36,7 @@ type Site struct {
 
 	t     testing.TB
 	addrs testcluster.Addrs
+	login string // USER:PASSWORD, if not guest's
 }
 
 // Start runs a Warren cluster.
@@ -45,7 +49,12 @@ func Start(t testing.TB, name string, size int, flags ...string) *Site {
 func At(t testing.TB, addrs testcluster.Addrs) *Site { return &Site{t: t, addrs: addrs} }
 
 // In gives the site to a subtest.
-func (s *Site) In(t testing.TB) *Site { return &Site{s.Cluster, t, s.addrs} }
+func (s *Site) In(t testing.TB) *Site { return &Site{s.Cluster, t, s.addrs, s.login} }
+
+// As gives the site under another login.
+func (s *Site) As(user, password string) *Site {
+	return &Site{s.Cluster, s.t, s.addrs, url.UserPassword(user, password).String()}
+}
 
 // Addrs are those of a running node.
 func (s *Site) Addrs() testcluster.Addrs {
@@ -59,10 +68,12 @@ func (s *Site) Addrs() testcluster.Addrs {
 func URI(addr string) string { return "amqp://guest:guest@" + addr + "/%2F" }
 
 // URI leads to a running node.
-func (s *Site) URI() string { return URI(s.Addrs().AMQP) }
+func (s *Site) URI() string {
+	return "amqp://" + cmp.Or(s.login, guest) + "@" + s.Addrs().AMQP + "/%2F"
+}
 
 // URL leads to a running node's HTTP port.
-func (s *Site) URL() string { return "http://guest:guest@" + s.Addrs().HTTP }
+func (s *Site) URL() string { return "http://" + cmp.Or(s.login, guest) + "@" + s.Addrs().HTTP }
 
 // Check ends the test if there is an error.
 func Check(t testing.TB, err error) {
@@ -243,5 +254,34 @@ func (s *Site) AwaitBindings(exchange string, count int) {
 			}
 		}
 		return found == count
+	})
+}
+
+// Leftover is the buffer of a removed link or shovel.
+type Leftover struct {
+	ID, Name string
+	Messages int
+}
+
+// AwaitLeftover waits until an exchange's link, or a shovel, has left a buffer with that many messages.
+func (s *Site) AwaitLeftover(name string, messages int) Leftover {
+	s.t.Helper()
+	matches := func(l Leftover) bool { return l.Name == name && l.Messages == messages }
+	all := AwaitList(s, "link-buffers", fmt.Sprint(name, " has left ", messages), func(all []Leftover) bool { return slices.ContainsFunc(all, matches) })
+	return all[slices.IndexFunc(all, matches)]
+}
+
+type named struct{ Name string }
+
+// awaitNone waits until no name in a list starts with the prefix.
+func awaitNone(s *Site, route, prefix string) {
+	s.t.Helper()
+	AwaitList(s, route, route+" has no "+prefix, func(all []named) bool {
+		for _, n := range all {
+			if strings.HasPrefix(n.Name, prefix) {
+				return false
+			}
+		}
+		return true
 	})
 }

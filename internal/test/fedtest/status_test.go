@@ -26,7 +26,7 @@ func TestBadSettingsAreRefusedWhenSet(t *testing.T) {
 		{upstream, Object{"uri": "amqp://?hartbeat=5"}, "hartbeat"},
 		{upstream, Object{"uri": "amqp://?cacertfile=ca.pem"}, "amqps://"},
 		{upstream, Object{"uri": "amqp://", "max-hop": 2}, "max-hop"},
-		{upstream, Object{"uri": "amqp://", "max-hops": 0}, "max-hops must be"},
+		{upstream, Object{"uri": "amqp://", "max-hops": -1}, "max-hops must be"},
 		{upstream + "-set", []Object{{"upstream": "a", "uri": "amqp://"}}, "cannot override uri"},
 		{shovel, Object{"src-uri": "amqp://", "dest-uri": "amqp://"}, "src-queue or src-exchange"},
 		{shovel, Object{"src-uri": "amqp://", "src-queue": "a"}, "dest-uri is missing"},

@@ -114,6 +114,32 @@ func (s *Site) ExpectAtLeastOnce(queue string, bodies ...string) {
 	}
 }
 
+// Account is the ledger of a queue that is fed at least once. It takes messages
+// until each that was sent has come, and fails on any that was not sent.
+func (s *Site) Account(queue string, sent []string) {
+	s.t.Helper()
+	times := map[string]int{}
+	for _, body := range sent {
+		times[body] = 0
+	}
+	repeats := 0
+	for missing := len(times); missing > 0; {
+		for _, body := range Bodies(s.Take(queue, min(missing, 50))) {
+			before, wasSent := times[body]
+			switch {
+			case !wasSent:
+				s.t.Fatalf("%s has %.40q, which was not sent", queue, body)
+			case before == 0:
+				missing--
+			default:
+				repeats++
+			}
+			times[body]++
+		}
+	}
+	s.t.Logf("%s: all %d came, with %d repeats", queue, len(sent), repeats)
+}
+
 // Ready counts a queue's messages that no consumer holds.
 func (s *Site) Ready(queue string) int {
 	s.t.Helper()

@@ -20,7 +20,7 @@ import (
 
 // TestTheGuideToMovingLosesNothing runs the guide's own commands, and plays the applications.
 func TestTheGuideToMovingLosesNothing(t *testing.T) {
-	rabbit, warren := startRabbitMQ(t, "rabbitmq_management"), fedtest.Start(t, "warren", 3)
+	rabbit, warren := startRabbitMQ(t, "rabbitmq_management").Site, fedtest.Start(t, "warren", 3)
 	guide, err := os.ReadFile("../../../docs/how-to/migrating.md")
 	fedtest.Check(t, err)
 	steps, dir := strings.Split(string(guide), "\n## "), t.TempDir()

@@ -53,7 +53,8 @@ func start(t *testing.T, url string, argv ...string) *program {
 	}()
 	t.Cleanup(func() {
 		kill()
-		if <-p.exited; t.Failed() {
+		<-p.exited
+		if t.Failed() {
 			t.Logf("output of %q:\n%.10000s", argv, p.output())
 		}
 	})

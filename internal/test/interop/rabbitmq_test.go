@@ -17,8 +17,26 @@ import (
 // debianServer runs as the caller, unlike the wrapper that Debian puts on PATH.
 const debianServer = "/usr/lib/rabbitmq/bin/rabbitmq-server"
 
+// rabbitMQ is a site whose server can be killed.
+type rabbitMQ struct {
+	*fedtest.Site
+	t       *testing.T
+	command []string
+	server  *program
+}
+
+func (r *rabbitMQ) run() {
+	r.server = start(r.t, "", r.command...)
+	r.server.awaitOutput("completed with")
+}
+
+func (r *rabbitMQ) kill() {
+	fedtest.Check(r.t, r.server.cmd.Cancel())
+	<-r.server.exited
+}
+
 // startRabbitMQ runs Debian's, or the one at RABBITMQ_SERVER, with all its files and ports to itself.
-func startRabbitMQ(t *testing.T, plugins string) *fedtest.Site {
+func startRabbitMQ(t *testing.T, plugins string) *rabbitMQ {
 	t.Helper()
 	server, dir, addrs := cmp.Or(os.Getenv("RABBITMQ_SERVER"), debianServer), t.TempDir(), testcluster.FreeAddrs(t)
 	port := func(addr string) string {
@@ -44,6 +62,7 @@ distribution.listener.interface = 127.0.0.1
 	}
 	// Erlang would otherwise start a port mapper that outlives the test.
 	start(t, "", append(env, "epmd", "-d")...).awaitOutput("epmd running")
-	start(t, "", append(env, server)...).awaitOutput("completed with")
-	return fedtest.At(t, addrs)
+	r := &rabbitMQ{Site: fedtest.At(t, addrs), t: t, command: append(env, server)}
+	r.run()
+	return r
 }

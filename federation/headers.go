@@ -6,15 +6,15 @@ import "github.com/warren-broker/warren/internal/amqp"
 // of another type moves to x-invalid-headers, as in RabbitMQ.
 func prepend(table amqp.Table, name string, entry amqp.Value) amqp.Table {
 	const invalidHeaders = "x-invalid-headers"
-	trail := amqp.Array(entry)
+	entries := amqp.Array(entry)
 	earlier, found := table.Get(name)
 	table = table.Without(name)
 	if earlier.Kind == amqp.KindArray {
-		trail.Data = append(trail.Data, earlier.Data...)
+		entries.Data = append(entries.Data, earlier.Data...)
 	} else if found {
 		value, _ := table.Get(invalidHeaders)
 		invalid, _ := value.Table()
 		table = table.Without(invalidHeaders).Append(invalidHeaders, amqp.Nested(invalid.Without(name).Append(name, amqp.Array(earlier))))
 	}
-	return table.Append(name, trail)
+	return table.Append(name, entries)
 }
