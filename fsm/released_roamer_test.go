@@ -115,7 +115,7 @@ func (r *roamer) changeCluster(node int) {
 		command.SetAlarm{Epoch: r.epochs[node], Resource: anyOf(r, command.Disk, command.Memory), Raised: r.chance(2)},
 		command.Resize{Size: r.random.IntN(4)}, command.Refound{ClusterID: fmt.Sprint("id", r.index)},
 		command.RaiseVersion{MachineVersion: command.MachineVersion}, command.Found{ClusterID: "late", MachineVersion: 1},
-		command.OpenEpoch{Node: "0", Replaces: 1}, command.ColdStart{Seen: anyOf(r, 1, r.leader.index)}, command.EndEpoch{Epoch: r.epochs[node]})
+		command.OpenEpoch{Node: "0", Replaces: 1}, command.ColdStart{Seen: anyOf(r, 1, r.index)}, command.EndEpoch{Epoch: r.epochs[node]})
 	r.term += uint64(r.random.IntN(2))
 	r.note(r.commit(command.ClusterEntry(c)))
 	for node := range r.epochs {
@@ -349,7 +349,7 @@ func (r *roamer) link(v *visitor) {
 	case 2:
 		r.add(anyOf[command.Command](r, command.ForgetLink{Key: "link"}, command.ReportLink{Key: "link"}, command.DiscardBuffer{VHost: v.vhost, Key: "link", Messages: 5}))
 	case 3, 4:
-		request := command.LinkRequest{Link: anyOf(r, "l", "l", "k"), Claim: int64(r.leader.index), Highest: mark, NewSeries: anyOf(r, "s", "t")}
+		request := command.LinkRequest{Link: anyOf(r, "l", "l", "k"), Claim: int64(r.index), Highest: mark, NewSeries: anyOf(r, "s", "t")}
 		r.add(command.Consume{Queue: r.queue(v), Tag: "link", Arguments: arguments(command.LinkArgument, request.Value())})
 	default:
 		r.add(command.ForwardLink{VHost: v.vhost, Key: "link", Claim: r.claims[v.vhost], Window: 3, MustRoute: r.chance(3)}, command.NumberNext(mark))
