@@ -1,8 +1,5 @@
 // Package cli holds the subcommands that talk to a running broker, and what they
 // share: flags, questions, printing and exit codes.
-//
-// It may import internal/amqp, internal/amqp/amqpclient, internal/cli/bench,
-// internal/cli/client, internal/amqp/jsontable and internal/cli/output.
 package cli
 
 import (

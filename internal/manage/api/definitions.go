@@ -55,7 +55,7 @@ func (r *request) importDefinitions() error {
 	defer cancel()
 	_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(importTimeout + clusterTimeout)) // else the server's holds
 	importer := definitions.Importer{Broker: r.Broker, Rules: r.Rules, Limits: r.Limits, Hash: r.Auth.Hash}
-	report, err := importer.Import(ctx, document, definitions.Options{VHost: r.vhost, DryRun: dryRun})
+	report, err := importer.Import(ctx, document, definitions.Options{VHost: r.vhost, DryRun: dryRun, Guarded: true})
 	if err != nil {
 		return err
 	}

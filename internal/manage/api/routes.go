@@ -19,16 +19,16 @@ type route struct {
 	handle       func(*request) error
 }
 
-// routeTables has the table of each route file. A file may append its own in init.
-var routeTables = [][]route{
-	sessionRoutes, overviewRoutes, nodeRoutes, healthRoutes, clusterRoutes,
-	vhostRoutes, userRoutes, permissionRoutes, limitRoutes, policyRoutes, parameterRoutes, federationRoutes,
-	featureRoutes, nodeMemoryRoutes, placementRoutes, capacityRoutes, loginRoutes,
-	connectionRoutes, channelRoutes, consumerRoutes,
-	queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, redriveRoutes, deadLetterRoutes, definitionRoutes,
+// allRoutes joins the table of each route file.
+func allRoutes() []route {
+	return slices.Concat(
+		sessionRoutes, overviewRoutes, featureRoutes, definitionRoutes,
+		clusterRoutes, nodeRoutes, nodeMemoryRoutes, healthRoutes, capacityRoutes, placementRoutes,
+		vhostRoutes, userRoutes, loginRoutes, permissionRoutes, limitRoutes, policyRoutes, parameterRoutes, federationRoutes,
+		connectionRoutes, channelRoutes, consumerRoutes,
+		queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, redriveRoutes, deadLetterRoutes,
+	)
 }
-
-func allRoutes() []route { return slices.Concat(routeTables...) }
 
 func rawPath(u *url.URL) string { return cmp.Or(u.RawPath, u.EscapedPath()) }
 

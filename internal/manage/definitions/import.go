@@ -57,9 +57,6 @@ func Parse(data []byte) (*Document, error) {
 		}
 		d.lists[name] = entries
 	}
-	if len(d.lists) == 0 && len(d.unknown) > 0 {
-		return nil, &InvalidError{Note{"the document", "it has none of the lists of a definitions file, such as users, queues or exchanges"}}
-	}
 	return d, nil
 }
 
@@ -75,6 +72,10 @@ type Importer struct {
 type Options struct {
 	VHost  string // if set, every entry goes there, and lists of the whole cluster are ignored
 	DryRun bool
+
+	// Guarded refuses a document that is valid, but likely a mistake. A node's own
+	// files are taken as meant: a refusal would stop it, and a restart can undo them.
+	Guarded bool
 }
 
 // Import checks the whole document against the local replica, and then applies

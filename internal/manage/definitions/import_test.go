@@ -160,3 +160,20 @@ func TestAtStartAShovelWaitsForTheQueuesOfALaterFile(t *testing.T) {
 	}
 	broker{t, testcluster.Start(t, 1, "--definitions-file", dir).Nodes[0]}.shovelFindsItsQueue("far")
 }
+
+func TestAtStartAFileMayLockTheAdministratorOut(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "definitions.json")
+	if err := os.WriteFile(path, []byte(`{"users":[{"name":"guest","tags":"administrator","password_hash":""}]}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	node := testcluster.New(t, 1, "--definitions-file", path).Nodes[0]
+	node.Start()
+	node.AwaitLog("imported definitions")
+	testcluster.Eventually(t, "guest is locked out", func() error {
+		if status, answer := node.HTTP("GET", "/api/whoami", ""); status != 401 {
+			return fmt.Errorf("got %d %s", status, answer)
+		}
+		return nil
+	})
+}

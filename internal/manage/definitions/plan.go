@@ -113,6 +113,9 @@ func (v *vhostPlan) limit(limits Limits) {
 }
 
 func (p *plan) check(ctx context.Context) error {
+	if p.options.Guarded && len(p.document.lists) == 0 && len(p.document.unknown) > 0 {
+		return &InvalidError{Note{"the document", "it has none of the lists of a definitions file, such as users, queues or exchanges"}}
+	}
 	hadAdministrator := p.hasAdministrator()
 	for _, name := range p.document.unknown {
 		addNote(&p.report.Ignored, name, "not one of the lists that are imported")
@@ -138,7 +141,7 @@ func (p *plan) check(ctx context.Context) error {
 			}
 		}
 	}
-	if hadAdministrator && !p.hasAdministrator() {
+	if p.options.Guarded && hadAdministrator && !p.hasAdministrator() {
 		return &InvalidError{Note{"users", "no user with the tag administrator and a password would be left"}}
 	}
 	changes := slices.Concat(p.updated, p.created)
