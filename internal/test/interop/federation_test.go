@@ -62,6 +62,7 @@ func checkRestarts(t *testing.T, rabbit *rabbitMQ, warren *fedtest.Site) {
 	}
 	sent := map[string]int{}
 	send := func(way int) {
+		t.Helper()
 		w := ways[way]
 		bodies := fedtest.Numbers(sent[w.name]+1, sent[w.name]+2000)
 		w.from.Send("link-"+w.name, "", bodies...)
@@ -73,8 +74,10 @@ func checkRestarts(t *testing.T, rabbit *rabbitMQ, warren *fedtest.Site) {
 	send(0)
 	rabbit.kill()
 	send(0)
+	warren.AwaitShovel("in", "has lost its source", fedtest.Fails("connect to"))
 	rabbit.run()
 	send(0)
+	warren.AwaitShovel("in", "runs, so its queue has a leader again", fedtest.Runs)
 	send(1)
 	warren.Nodes[0].Kill()
 	send(1)
