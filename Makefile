@@ -26,7 +26,7 @@ test-ui:
 
 # Needs git, and the history back to the latest release.
 test-upgrade:
-	go test -count=1 -tags upgrade -parallel 8 -run Upgrade ./internal/test/opstest
+	go test -count=1 -tags upgrade -parallel 8 -run Upgrade ./internal/test/opstest ./internal/test/fedtest
 
 # Needs Node.js.
 lint-ui:

@@ -2,6 +2,7 @@ package federation
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"math"
 	"strings"
@@ -76,7 +77,7 @@ func (r *runner) keepsBacklogs() bool { return r.cluster().MachineVersion >= 2 }
 // leaveBuffer moves the link on to the next checkpoint. The present one becomes
 // that of a removed link, and so a runner of its own clears its buffer away.
 func (r *runner) leaveBuffer(ctx context.Context, next links.Checkpoint) error {
-	id := linkID{r.id.vhost, fmt.Sprintf("%s, former buffer %d", r.id.key, r.claim)}
+	id := linkID{r.id.vhost, fmt.Sprintf("%s, former buffer %s", r.id.key, rand.Text())}
 	former, err := openLease(ctx, r.config.Broker, id, func(error) {})
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ func (l *lease) report(status command.LinkStatus, checkpoint []byte) error {
 	if checkpoint == nil && status == l.reported {
 		return nil
 	}
-	_, err := l.do(command.ReportLink{Key: l.key, Status: status, Memo: checkpoint})
+	_, err := l.do(command.ReportLink{Key: l.key, Status: status, Checkpoint: checkpoint})
 	if err == nil {
 		l.reported = status
 	}

@@ -155,7 +155,7 @@ func (r *runner) findSuccessor() (found successor) {
 			continue
 		}
 		info, _ := readLink(r.config.Broker, id)
-		next, _ := links.ParseCheckpoint(info.Memo)
+		next, _ := links.ParseCheckpoint(info.Checkpoint)
 		sameSource := r.checkpoint.SharesSource(next)
 		switch {
 		case sameSource && next.Buffer == r.checkpoint.Buffer:

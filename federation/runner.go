@@ -76,7 +76,7 @@ func (r *runner) own(ctx context.Context) (err error) {
 		return err
 	}
 	info, _ := readLink(r.config.Broker, r.id)
-	if r.checkpoint, err = links.ParseCheckpoint(info.Memo); err != nil {
+	if r.checkpoint, err = links.ParseCheckpoint(info.Checkpoint); err != nil {
 		return err
 	}
 	r.status = newStatus(info.Status, r.logger)

@@ -12,12 +12,12 @@ const maxLinks = 10_000
 
 // link is all that is stored of a federation link or a shovel.
 type link struct {
-	Key    string
-	Owner  command.ConnectionRef // counts only while that connection works
-	Claim  uint64
-	Status command.LinkStatus
-	Memo   []byte
-	Seen   marks
+	Key        string
+	Owner      command.ConnectionRef // counts only while that connection works
+	Claim      uint64
+	Status     command.LinkStatus
+	Checkpoint []byte `cbor:"Memo"`
+	Seen       marks
 
 	Discard uint64 `cbor:",omitempty" since:"2"`
 }
@@ -61,8 +61,8 @@ func (m *Machine) applyToLink(ch *channel, c command.Command) (reply command.Rep
 
 func (l *link) report(c command.ReportLink) {
 	l.Status = c.Status
-	if len(c.Memo) > 0 {
-		l.Memo = c.Memo
+	if len(c.Checkpoint) > 0 {
+		l.Checkpoint = c.Checkpoint
 	}
 }
 
@@ -111,7 +111,7 @@ func (conn *connection) ownLink(key string) (*link, *amqp.Error) {
 }
 
 func (w view) linkInfo(l *link) command.LinkInfo {
-	info := command.LinkInfo{Key: l.Key, Status: l.Status, Memo: l.Memo, Highest: l.Seen.highest(), Discard: l.Discard}
+	info := command.LinkInfo{Key: l.Key, Status: l.Status, Checkpoint: l.Checkpoint, Highest: l.Seen.highest(), Discard: l.Discard}
 	if owner := w.m.owner(l); owner != nil {
 		info.Owner, info.NodeName = l.Owner, owner.epoch.NodeName
 	}

@@ -345,7 +345,7 @@ func (r *roamer) link(v *visitor) {
 	switch r.random.IntN(8) {
 	case 0, 1:
 		status := command.LinkStatus{Settings: "f", State: "running", URI: "amqp://a", DestURI: "amqp://b", Error: "e", ErrorAt: 1, Since: 2, Forwarded: 3, Rate: 4, Backlog: 5}
-		r.add(command.ClaimLink{Key: "link"}, command.ReportLink{Key: "link", Status: status, Memo: anyOf(r, nil, []byte("memo"))})
+		r.add(command.ClaimLink{Key: "link"}, command.ReportLink{Key: "link", Status: status, Checkpoint: anyOf(r, nil, []byte("memo"))})
 	case 2:
 		r.add(anyOf[command.Command](r, command.ForgetLink{Key: "link"}, command.ReportLink{Key: "link"}, command.DiscardBuffer{VHost: v.vhost, Key: "link", Messages: 5}))
 	case 3, 4:

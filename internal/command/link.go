@@ -28,11 +28,11 @@ func (DiscardBuffer) Op() Op { return OpDiscardBuffer }
 type ClaimLink struct{ Key string }
 
 // ReportLink replaces the status of a link that the connection owns, and its
-// memo unless that is empty.
+// checkpoint unless that is empty.
 type ReportLink struct {
-	Key    string
-	Status LinkStatus
-	Memo   []byte
+	Key        string
+	Status     LinkStatus
+	Checkpoint []byte `cbor:"Memo"`
 }
 
 // ForgetLink deletes all that is kept of a link that the connection owns.
@@ -75,13 +75,13 @@ type LinkStatus struct {
 
 // LinkInfo describes a link.
 type LinkInfo struct {
-	Key      string
-	Owner    ConnectionRef
-	NodeName string // empty while it has no owner
-	Status   LinkStatus
-	Memo     []byte // for the next owner; it may hold passwords
-	Highest  Mark   // of the messages forwarded
-	Discard  uint64 // from the latest DiscardBuffer
+	Key        string
+	Owner      ConnectionRef
+	NodeName   string // empty while it has no owner
+	Status     LinkStatus
+	Checkpoint []byte // for the next owner; it may hold passwords
+	Highest    Mark   // of the messages forwarded
+	Discard    uint64 // from the latest DiscardBuffer
 }
 
 // LinkView is the part of View that links need.

@@ -64,7 +64,7 @@ func Leftovers(q command.Querier, vhost string) (leftovers []Leftover) {
 		if wanted[info.Key] {
 			continue
 		}
-		if c, _ := ParseCheckpoint(info.Memo); c.HasBufferToClear() {
+		if c, _ := ParseCheckpoint(info.Checkpoint); c.HasBufferToClear() {
 			c.Link.Key = info.Key
 			leftovers = append(leftovers, Leftover{Report{c.Link, info.Status, info.Owner, info.NodeName}, c.Buffer})
 		}

@@ -96,6 +96,7 @@ type Parameter struct {
 	Component string          `json:"component,omitempty"`
 	Name      string          `json:"name"`
 	Value     json.RawMessage `json:"value"`
+	Maker     string          `json:"maker,omitempty"` // whose permissions a link has; RabbitMQ ignores it
 }
 
 // Queue is a queue. Its Type counts only in a document, and only if Arguments name none.

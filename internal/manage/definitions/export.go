@@ -139,7 +139,7 @@ func (e *exporter) policiesIn(vhost command.VHostInfo) []command.Policy {
 
 func (e *exporter) parameters(vhost command.VHostInfo) {
 	for _, p := range paged.Read(e.state, func(v command.View) []command.Parameter { return v.Parameters(vhost.Name) }) {
-		e.add(Parameter{VHost: e.label(vhost), Component: p.Component, Name: p.Name, Value: p.Value})
+		e.add(Parameter{VHost: e.label(vhost), Component: p.Component, Name: p.Name, Value: p.Value, Maker: p.Maker})
 	}
 	for _, p := range e.policiesIn(vhost) {
 		if p.Operator {

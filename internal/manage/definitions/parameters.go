@@ -41,6 +41,7 @@ func (Rules) Parameter(e Parameter) (command.PutParameter, error) {
 	if err != nil {
 		return put, err
 	}
+	put.Maker = e.Maker
 	return put, check(e.Value)
 }
 

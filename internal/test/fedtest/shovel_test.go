@@ -80,8 +80,14 @@ func TestALinkWithoutALoginActsAsItsMaker(t *testing.T) {
 	pat.Put(Route("policies", "set"), Object{"pattern": "^mine-by-set$", "apply-to": "exchanges", "definition": Object{"federation-upstream-set": "set"}})
 	admin.AwaitLink("mine-by-set", "may not read", Fails("refused for user 'pat'"))
 
-	admin.Put("permissions/%2F/pat", Object{"configure": ".*", "write": ".*", "read": ".*"})
+	var definitions Object
+	Check(t, admin.Try("GET", "definitions", nil, &definitions))
 	admin.Delete(Route("shovels/vhost", "take"))
+	Check(t, admin.Try("POST", "definitions", definitions, nil))
+	admin.AwaitShovel("take", "gains nothing by an import", Fails("refused for user 'pat'"))
+
+	admin.Delete(Route("shovels/vhost", "take"))
+	admin.Put("permissions/%2F/pat", Object{"configure": ".*", "write": ".*", "read": ".*"})
 	admin.AwaitShovel("put", "works once it may", func(l Link) bool { return l.Forwarded > 0 })
 	admin.ExpectAtLeastOnce("private", "secret", "forged")
 	admin.Delete("users/pat")
