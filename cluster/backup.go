@@ -18,7 +18,8 @@ func (n *Node) Backup(ctx context.Context) (backup io.ReadCloser, sizeBytes int6
 		return nil, 0, err
 	}
 	for needed, failing := n.replica.applied.Load(), time.Now(); ; {
-		if backup, sizeBytes, err = n.openSnapshot(ctx, needed); err == nil {
+		backup, sizeBytes, err = n.openSnapshot(ctx, needed)
+		if err == nil {
 			return backup, sizeBytes, nil
 		}
 		// Raft takes no snapshot during a change of members, and a newer one may replace ours.
@@ -30,7 +31,7 @@ func (n *Node) Backup(ctx context.Context) (backup io.ReadCloser, sizeBytes int6
 
 func (n *Node) openSnapshot(ctx context.Context, needed uint64) (io.ReadCloser, int64, error) {
 	if n.snapshotIndex() < needed {
-		if err := await(ctx, n.raft.Snapshot()); err != nil {
+		if err := await(ctx, n.consensus.raft.Snapshot()); err != nil {
 			return nil, 0, err
 		}
 	}

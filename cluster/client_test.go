@@ -21,12 +21,12 @@ type client struct {
 	answers, confirmed, delivered atomic.Uint64
 	ended                         atomic.Bool
 	acks                          bool
-	news                          bell
+	news                          wakeup
 }
 
 func connect(t testing.TB, n *Node) *client {
 	t.Helper()
-	c := &client{t: t, news: newBell()}
+	c := &client{t: t, news: newWakeup()}
 	eventually(t, "a session is attached", func() bool {
 		var err error
 		c.session, err = n.Attach(c)
@@ -61,7 +61,7 @@ func (c *client) Handle(effects []command.Effect) {
 		}
 	}
 	c.session.Post(&acks)
-	c.news.ring()
+	c.news.wake()
 }
 
 func (c *client) Ended(error) { c.ended.Store(true) }

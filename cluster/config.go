@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"strconv"
 	"strings"
 	"time"
 
@@ -116,18 +117,18 @@ type addresses struct {
 }
 
 func (c Config) addresses() (addresses, error) {
-	raft, raftErr := resolve("--raft-addr", c.RaftAddr)
+	peers, peersErr := resolve("--raft-addr", c.RaftAddr)
 	gossip, gossipErr := resolve("--gossip-addr", c.GossipAddr)
-	if err := cmp.Or(raftErr, gossipErr); err != nil {
+	if err := cmp.Or(peersErr, gossipErr); err != nil {
 		return addresses{}, err
 	}
 	host := netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	if len(c.Secret) > 0 {
 		host = netip.IPv4Unspecified()
 	}
-	host = cmp.Or(raft.Addr(), gossip.Addr(), host)
+	host = cmp.Or(peers.Addr(), gossip.Addr(), host)
 	a := addresses{
-		raft:   cmp.Or(raft, netip.AddrPortFrom(host, defaultRaftPort)),
+		raft:   cmp.Or(peers, netip.AddrPortFrom(host, defaultRaftPort)),
 		gossip: cmp.Or(gossip, netip.AddrPortFrom(host, discovery.DefaultPort)),
 	}
 	for _, address := range []netip.AddrPort{a.raft, a.gossip} {
@@ -160,4 +161,13 @@ func resolve(what, address string) (netip.AddrPort, error) {
 		host = netip.IPv4Unspecified()
 	}
 	return netip.AddrPortFrom(host, resolved.AddrPort().Port()), nil
+}
+
+// advertisedRaft leaves out the host of a wildcard address. Peers then take the one that gossip gives.
+func (a addresses) advertisedRaft(port int) string {
+	host := cmp.Or(a.advertise, a.raft.Addr())
+	if host.IsUnspecified() {
+		return ":" + strconv.Itoa(port)
+	}
+	return netip.AddrPortFrom(host, uint16(port)).String()
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -14,33 +15,38 @@ const (
 	pollTimeout = 250 * time.Millisecond
 )
 
-// liveLeader is raft's leader, unless that is known to have died or stepped down.
-func (n *Node) liveLeader() string {
-	current := n.reign()
-	if lost := n.lostLeader.Load(); lost != nil && *lost == current {
-		return ""
-	}
-	return current.leader
+// elector calls elections sooner than raft would.
+type elector struct {
+	*process
+	consensus  *consensus
+	membership *membership
+
+	campaignedAt atomic.Int64 // the uptime at which it last called one
+}
+
+func (e *elector) campaigning() bool {
+	at := time.Duration(e.campaignedAt.Load())
+	return at != 0 && e.uptime()-at < campaignTime
 }
 
 // hastenElections spares the wait for raft's timeout whenever a majority agrees
 // that there is no leader: at start, and when the leader's process has died.
 // Raft's votes still decide, so a mistake here costs time and never safety.
-func (n *Node) hastenElections() {
-	for n.changed.until(n.ctx, func() bool { return n.liveLeader() == "" }) == nil {
-		since, term := time.Now(), n.raft.CurrentTerm()
+func (e *elector) hastenElections() {
+	for e.consensus.changed.until(e.ctx, func() bool { return e.consensus.liveLeader() == "" }) == nil {
+		since, term := time.Now(), e.consensus.raft.CurrentTerm()
 		for {
-			changed := n.changed.wait()
-			if n.liveLeader() != "" {
+			changed := e.consensus.changed.wait()
+			if e.consensus.liveLeader() != "" {
 				break
 			}
 			wait := campaignTime
-			if now := n.raft.CurrentTerm(); now != term {
+			if now := e.consensus.raft.CurrentTerm(); now != term {
 				term = now
-			} else if !n.pollForElection(since) {
+			} else if !e.pollForElection(since) {
 				wait = backoff(since, time.Second)
 			}
-			if !pause(n.ctx, wait, changed) {
+			if !pause(e.ctx, wait, changed) {
 				return
 			}
 		}
@@ -48,25 +54,25 @@ func (n *Node) hastenElections() {
 }
 
 // pollForElection tells whether this node has started an election.
-func (n *Node) pollForElection(leaderlessSince time.Time) bool {
-	term := n.raft.CurrentTerm()
-	ids := n.otherMembers()
+func (e *elector) pollForElection(leaderlessSince time.Time) bool {
+	term := e.consensus.raft.CurrentTerm()
+	ids := e.consensus.otherMembers()
 	overdue := time.Since(leaderlessSince) > 2*electionTimeout
 	if overdue {
-		ids = append(ids, n.gossipIDs()...)
+		ids = append(ids, e.membership.gossipIDs()...)
 	}
-	peers := n.survey(n.ctx, ids, pollTimeout)
-	self := n.status()
+	peers := e.survey(e.ctx, ids, pollTimeout)
+	self, _ := statusCall.Call(e.ctx, e.network, e.id, struct{}{}) // its own answer cannot fail
 	for _, s := range peers {
 		if s.Role == RoleLeader && s.Cluster == self.Cluster && overdue {
-			n.checkMembership(s.ID)
+			e.membership.checkMembership(s.ID)
 		}
 	}
-	if n.stopping.Load() || !shouldCampaign(self, peers, n.servers()) || n.raft.CurrentTerm() != term {
+	if e.stopping.Load() || !shouldCampaign(self, peers, e.consensus.servers()) || e.consensus.raft.CurrentTerm() != term {
 		return false
 	}
-	n.campaignedAt.Store(int64(n.uptime()))
-	return n.transport.Campaign() == nil
+	e.campaignedAt.Store(int64(e.uptime()))
+	return e.consensus.transport.Campaign() == nil
 }
 
 // shouldCampaign picks the one follower with the newest log, if that can win.
@@ -84,7 +90,7 @@ func shouldCampaign(self status, peers map[string]status, servers []raft.Server)
 		if !answered || s.Role == "" {
 			continue
 		}
-		order := cmp.Or(cmp.Compare(self.LastTerm, s.LastTerm), cmp.Compare(self.LastIndex, s.LastIndex))
+		order := self.logEnd().compare(s.logEnd())
 		better := s.Role == RoleFollower && cmp.Or(order, cmp.Compare(s.ID, self.ID)) < 0
 		if s.Leader != "" || s.Campaigning || better {
 			return false

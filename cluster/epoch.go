@@ -36,7 +36,7 @@ const (
 type epoch struct {
 	id      command.EpochID
 	ended   chan struct{}
-	work    bell          // for the sender
+	work    wakeup        // for the sender
 	applied atomic.Uint64 // the sequence number of the last batch applied
 
 	commitTimer Timer
@@ -70,7 +70,7 @@ type submission struct {
 }
 
 func newEpoch(id command.EpochID) *epoch {
-	return &epoch{id: id, ended: make(chan struct{}), work: newBell(), sessions: map[command.ConnectionID]*session{}}
+	return &epoch{id: id, ended: make(chan struct{}), work: newWakeup(), sessions: map[command.ConnectionID]*session{}}
 }
 
 func (e *epoch) attach(sink command.Sink, version *atomic.Uint32) (command.Session, error) {
@@ -208,14 +208,14 @@ func (e *epoch) mayClose() bool {
 
 func (e *epoch) wakeSender() {
 	if e.mayClose() {
-		e.work.ring()
+		e.work.wake()
 	}
 }
 
 // acknowledge notes the last batch that the replica has applied.
 func (e *epoch) acknowledge(sequence uint64) {
 	if e.applied.Swap(sequence) != sequence {
-		e.work.ring()
+		e.work.wake()
 	}
 }
 

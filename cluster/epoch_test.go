@@ -66,7 +66,7 @@ func TestBulkWaitsInLineWhileAcksAndQuietPublishersPass(t *testing.T) {
 
 func TestAResentBatchLeavesRaftsBytesAlone(t *testing.T) {
 	t.Parallel()
-	b, local := &batch{entry: tick()}, &uplink{local: &leadership{}}
+	b, local := &batch{entry: tick()}, &leaderConn{local: &leadership{}}
 	first := b.bytesFor(local)
 	command.Stamp(first, 1, 1)
 	command.Stamp(b.bytesFor(local), 2, 2)

@@ -12,11 +12,16 @@ import (
 	"syscall"
 
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/warren-broker/warren/internal/store"
 )
 
 const (
 	votesName = "node.db"
 	logName   = "log"
+
+	// discardMarker is a file that makes the emptying of a data folder one step.
+	discardMarker = "discarded"
 )
 
 // folder is a node's data folder.
@@ -106,6 +111,41 @@ func (f *folder) close() (err error) {
 	}
 	if f.lock != nil {
 		err = errors.Join(err, f.lock.Close())
+	}
+	return err
+}
+
+func (f *folder) markDiscarded() error {
+	if err := os.WriteFile(filepath.Join(f.dir, discardMarker), nil, 0o600); err != nil {
+		return err
+	}
+	return f.lock.Sync()
+}
+
+// finishDiscarding empties a locked folder that is marked for it.
+func (f *folder) finishDiscarding() error {
+	marker := filepath.Join(f.dir, discardMarker)
+	if _, err := os.Stat(marker); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("data folder: %w", err)
+	}
+	for _, path := range []string{f.votesPath(), f.logDir(), marker} {
+		if err := errors.Join(os.RemoveAll(path), f.lock.Sync()); err != nil {
+			return fmt.Errorf("empty the data folder: %w", err)
+		}
+	}
+	return nil
+}
+
+// refuseOrphanedLog comes before the store is opened, because that repairs it.
+func (f *folder) refuseOrphanedLog() error {
+	if !f.fresh {
+		return nil
+	}
+	orphaned, err := store.HasData(f.logDir())
+	if orphaned {
+		return f.damaged(votesName, "the file is missing")
 	}
 	return err
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/warren-broker/warren/cluster/internal/peer"
 	"github.com/warren-broker/warren/fsm"
 	"github.com/warren-broker/warren/internal/command"
 )
@@ -26,8 +25,6 @@ const (
 	hashTimeout      = 10 * time.Second
 	maxKeptHashes    = 16
 	maxPendingHashes = 4
-
-	hashCall peer.Method[uint64, stateHash] = "hash"
 )
 
 // stateHash can be compared only with one of the same format.
@@ -54,7 +51,7 @@ type hasher struct {
 // noteCheckpoint runs after each entry, which found the machine's time at before.
 func (r *replica) noteCheckpoint(entry *raft.Log, before command.Millis) {
 	// A replay crosses periods that the others have long forgotten.
-	periodic := r.machine.Now()/hashPeriod != before/hashPeriod && r.node.epoch.Load() != nil
+	periodic := r.machine.Now()/hashPeriod != before/hashPeriod && r.epoch.Load() != nil
 	h := &r.hasher
 	if !periodic && !isHashMark(entry.Data) || len(h.pending) == cap(h.pending) {
 		return
@@ -84,22 +81,23 @@ func (h *hasher) find(index uint64) *checkpoint {
 }
 
 // keepHashing does the slow part, away from the goroutine that applies the log.
-func (n *Node) keepHashing() {
+func (r *replica) keepHashing() {
+	var comparing sync.WaitGroup
+	defer comparing.Wait()
 	for {
 		select {
-		case c := <-n.replica.hasher.pending:
+		case c := <-r.hasher.pending:
 			sum := c.state.Hash()
 			c.state, c.hash = nil, stateHash{Format: fsm.SnapshotVersion, Sum: hex.EncodeToString(sum[:])}
 			close(c.done)
-			n.workers.Go(func() { n.compareHashes(c) })
-		case <-n.ctx.Done():
+			comparing.Go(func() { r.compareHashes(c) })
+		case <-r.ctx.Done():
 			return
 		}
 	}
 }
 
-func (n *Node) hashAt(ctx context.Context, index uint64) (stateHash, error) {
-	r := n.replica
+func (r *replica) hashAt(ctx context.Context, index uint64) (stateHash, error) {
 	if err := r.progress.until(ctx, func() bool { return r.applied.Load() >= index }); err != nil {
 		return stateHash{}, err
 	}
@@ -115,18 +113,16 @@ func (n *Node) hashAt(ctx context.Context, index uint64) (stateHash, error) {
 	}
 }
 
-func (n *Node) gatherHashes(ctx context.Context, index uint64) map[string]stateHash {
-	ctx, cancel := context.WithTimeout(ctx, hashTimeout)
-	defer cancel()
-	return askAll(ctx, n, hashCall, n.hashAt, index)
+func (r *replica) gatherHashes(ctx context.Context, index uint64) map[string]stateHash {
+	return hashCall.CallAll(ctx, r.network, r.consensus.allMembers(), hashTimeout, index)
 }
 
 // compareHashes stops this node if a majority of the voters share another hash.
 // Short of that nobody can tell who is right, and stopping could cost the quorum.
-func (n *Node) compareHashes(own *checkpoint) {
-	hashes := n.gatherHashes(n.ctx, own.index)
+func (r *replica) compareHashes(own *checkpoint) {
+	hashes := r.gatherHashes(r.ctx, own.index)
 	voters, others := 0, map[stateHash]int{}
-	for _, s := range n.servers() {
+	for _, s := range r.consensus.servers() {
 		if s.Suffrage != raft.Voter {
 			continue
 		}
@@ -137,21 +133,21 @@ func (n *Node) compareHashes(own *checkpoint) {
 	}
 	for _, votes := range others {
 		if votes >= majority(voters) {
-			n.stopDiverged(own.index)
+			r.stopDiverged(own.index)
 			return
 		}
 	}
 	if len(others) > 0 {
-		n.log.Error("another member's state differs from this node's", "index", own.index)
+		r.log.Error("another member's state differs from this node's", "index", own.index)
 	}
 }
 
 // stopDiverged also bars the next start, since a snapshot may hold the wrong state by now.
-func (n *Node) stopDiverged(index uint64) {
-	if err := n.folder.update(func(i *identity) { i.DivergedAt = index }); err != nil {
-		n.log.Error("cannot record that the state has diverged", "error", err)
+func (r *replica) stopDiverged(index uint64) {
+	if err := r.folder.update(func(i *identity) { i.DivergedAt = index }); err != nil {
+		r.log.Error("cannot record that the state has diverged", "error", err)
 	}
-	n.fail(n.folder.diverged(index))
+	r.fail(r.folder.diverged(index))
 }
 
 func (f *folder) diverged(index uint64) error {
@@ -162,13 +158,13 @@ func (f *folder) diverged(index uint64) error {
 // Hashes has every replica hash its state at one new log entry, and returns the hashes
 // by node name. It leaves out a member that is down, or does not get there in time.
 func (n *Node) Hashes(ctx context.Context) (index uint64, hashes map[string]string, err error) {
-	v, err := n.askLeader(ctx, markOperation, order{})
+	v, err := n.proposer.askLeader(ctx, markCall, order{})
 	if err != nil {
 		return 0, nil, err
 	}
 	hashes = map[string]string{}
-	for id, hash := range n.gatherHashes(ctx, v.Index) {
-		hashes[n.memberName(id)] = hash.Sum
+	for id, hash := range n.replica.gatherHashes(ctx, v.Index) {
+		hashes[n.consensus.memberName(id)] = hash.Sum
 	}
 	return v.Index, hashes, nil
 }

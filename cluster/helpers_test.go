@@ -165,7 +165,7 @@ func awaitReady(t testing.TB, nodes ...*Node) {
 func (c *testCluster) leader() (i int) {
 	c.t.Helper()
 	eventually(c.t, "a node leads", func() bool {
-		i = slices.IndexFunc(c.nodes, func(n *Node) bool { return n != nil && n.ctx.Err() == nil && n.leading.Load() != nil })
+		i = slices.IndexFunc(c.nodes, func(n *Node) bool { return n != nil && n.ctx.Err() == nil && n.leader.leading.Load() != nil })
 		return i >= 0
 	})
 	return i

@@ -23,14 +23,14 @@ func openFolder(t *testing.T) *folder {
 func TestAVoteIsSavedWholeOrNotAtAll(t *testing.T) {
 	t.Parallel()
 	f := openFolder(t)
-	b := &ballots{node: &Node{folder: f}}
+	b := &voteStore{process: &process{folder: f}}
 	must(t, errors.Join(b.SetUint64([]byte(voteTermKey), 4), b.Set([]byte(votedForKey), []byte("a"))))
 	must(t, errors.Join(b.SetUint64([]byte(termKey), 5), b.SetUint64([]byte(voteTermKey), 5), f.close()))
 
 	f, err := inspectFolder(f.dir)
 	must(t, err)
 	defer f.close()
-	b = &ballots{node: &Node{folder: f}}
+	b = &voteStore{process: &process{folder: f}}
 	term, _ := b.GetUint64([]byte(termKey))
 	voteTerm, _ := b.GetUint64([]byte(voteTermKey))
 	if votedFor, _ := b.Get([]byte(votedForKey)); term != 5 || voteTerm != 4 || string(votedFor) != "a" {

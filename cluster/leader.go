@@ -17,10 +17,19 @@ import (
 // idleTickInterval bounds the machine time that a restart can lose while a deadline is pending.
 const idleTickInterval = time.Minute
 
-// leadership is this node's work as the leader of one term.
+// leader does the leader's duties whenever this node is elected.
+type leader struct {
+	*process
+	consensus *consensus
+	replica   *replica
+
+	leading atomic.Pointer[leadership] // set once the term's first entry has committed
+}
+
+// leadership is the leader's work in one term.
 type leadership struct {
-	node *Node
-	ctx  context.Context
+	*leader
+	ctx  context.Context // ends with the term
 	term uint64
 
 	// Machine time was base at the moment baseAt.
@@ -31,73 +40,73 @@ type leadership struct {
 	proposing sync.Mutex
 	resigned  atomic.Bool
 
-	membership sync.Mutex // one change of members at a time
-	contacts   contacts
+	changingMembers sync.Mutex // one change of members at a time
+	contacts        contacts
 }
 
-func (n *Node) leadWhenElected() {
-	for n.changed.until(n.ctx, func() bool { return n.raft.State() == raft.Leader }) == nil && n.ctx.Err() == nil {
-		ctx, cancel := context.WithCancel(n.ctx)
-		l := &leadership{node: n, ctx: ctx, term: n.raft.CurrentTerm(), contacts: newContacts()}
+func (d *leader) leadWhenElected() {
+	for d.consensus.changed.until(d.ctx, func() bool { return d.consensus.raft.State() == raft.Leader }) == nil && d.ctx.Err() == nil {
+		ctx, cancel := context.WithCancel(d.ctx)
+		l := &leadership{leader: d, ctx: ctx, term: d.consensus.raft.CurrentTerm(), contacts: newContacts()}
 		var duties sync.WaitGroup
 		duties.Go(func() {
 			defer cancel()
 			if err := l.takeOffice(); err != nil {
-				n.log.Debug("lost the lead before taking office", "error", err)
+				d.log.Debug("lost the lead before taking office", "error", err)
 				pause(ctx, 10*time.Millisecond, nil)
 				return
 			}
-			n.leading.Store(l)
-			n.changed.notify()
+			d.leading.Store(l)
+			d.consensus.changed.notify()
 			duties.Go(l.watchMembers)
-			duties.Go(l.keepOrder)
+			duties.Go(l.doChores)
 			l.keepTime()
 		})
-		_ = n.changed.until(ctx, func() bool { return !l.current() })
+		_ = d.consensus.changed.until(ctx, func() bool { return !l.current() })
 		cancel()
 		duties.Wait()
-		n.leading.Store(nil)
-		n.changed.notify()
+		d.leading.Store(nil)
+		d.consensus.changed.notify()
 	}
 }
 
 func (l *leadership) current() bool {
-	return l.node.raft.State() == raft.Leader && l.node.raft.CurrentTerm() == l.term
+	return l.consensus.raft.State() == raft.Leader && l.consensus.raft.CurrentTerm() == l.term
 }
 
 // awaitLeadership returns nil unless this node leads. One just elected is waited for.
-func (n *Node) awaitLeadership(ctx context.Context) (l *leadership) {
-	if !n.admitted.Load() {
+func (d *leader) awaitLeadership(ctx context.Context) (l *leadership) {
+	if !d.consensus.admitted.Load() {
 		return nil
 	}
-	_ = n.changed.until(ctx, func() bool {
-		if l = n.leading.Load(); l != nil && !l.current() {
+	_ = d.consensus.changed.until(ctx, func() bool {
+		l = d.leading.Load()
+		if l != nil && !l.current() {
 			l = nil
 		}
-		return l != nil || n.raft.State() != raft.Leader
+		return l != nil || d.consensus.raft.State() != raft.Leader
 	})
 	return l
 }
 
 // takeOffice applies what earlier leaders left, sets the clock, and commits the term's first entry.
 func (l *leadership) takeOffice() error {
-	n := l.node
-	if err := await(l.ctx, n.raft.Barrier(0)); err != nil {
+	if err := await(l.ctx, l.consensus.raft.Barrier(0)); err != nil {
 		return err
 	}
 	var founded bool
 	var wall command.Millis
 	var seen uint64
-	n.replica.with(func(m *fsm.Machine) {
+	l.replica.with(func(m *fsm.Machine) {
 		founded, wall, seen = m.Founded(), m.Wall(), m.Index()
-		l.base, l.baseAt = m.Now(), n.replica.appliedAt
+		l.base, l.baseAt = m.Now(), l.replica.appliedAt
 	})
 	first := tick()
 	switch {
 	case !founded:
 		found, err := l.founding()
 		if err != nil {
-			n.fail(err)
+			l.fail(err)
 			return err
 		}
 		l.base, l.baseAt = wallClock(), time.Now()
@@ -106,7 +115,7 @@ func (l *leadership) takeOffice() error {
 		// Nobody's monotonic clock has seen the downtime.
 		l.base, l.baseAt = l.base+max(0, wallClock()-wall), time.Now()
 		first = command.ClusterEntry(&command.ColdStart{Seen: seen})
-		if id := n.folder.identity().Cluster; id != n.clusterInfo().ID { // restored or recovered
+		if id := l.folder.identity().Cluster; id != l.replica.clusterInfo().ID { // restored or recovered
 			first = command.ClusterEntry(&command.ColdStart{Seen: seen}, &command.Refound{ClusterID: id})
 		}
 	}
@@ -114,12 +123,11 @@ func (l *leadership) takeOffice() error {
 }
 
 func (l *leadership) founding() (command.Found, error) {
-	n := l.node
-	found, err := n.config.Founding()
+	found, err := l.config.Founding()
 	if err != nil {
 		return found, fmt.Errorf("found the cluster: %w", err)
 	}
-	found.ClusterID, found.MachineVersion = n.folder.identity().Cluster, l.commonVersion()
+	found.ClusterID, found.MachineVersion = l.folder.identity().Cluster, l.commonVersion()
 	if found.ClusterName == "" {
 		found.ClusterName = "warren-" + strings.ToLower(found.ClusterID[:8])
 	}
@@ -128,11 +136,10 @@ func (l *leadership) founding() (command.Found, error) {
 
 // isColdStart asks until it knows: members that are merely slow must not cost their queues.
 func (l *leadership) isColdStart() bool {
-	n := l.node
-	for asking := time.Now(); !n.heldEpoch.Load(); {
-		answers := n.survey(l.ctx, n.otherMembers(), surveyTimeout)
-		answers[n.id] = status{}
-		if cold, known := judgeStart(n.servers(), answers); known {
+	for asking := time.Now(); !l.heldEpoch.Load(); {
+		answers := l.survey(l.ctx, l.consensus.otherMembers(), surveyTimeout)
+		answers[l.id] = status{}
+		if cold, known := judgeStart(l.consensus.servers(), answers); known {
 			return cold
 		}
 		if !pause(l.ctx, backoff(asking, reportInterval), nil) {
@@ -174,7 +181,7 @@ func (l *leadership) propose(entry []byte) (raft.Future, error) {
 		return nil, errNotLeader
 	}
 	command.Stamp(entry, l.now(), wallClock())
-	return l.node.raft.Apply(entry, 0), nil
+	return l.consensus.raft.Apply(entry, 0), nil
 }
 
 // commit proposes an entry and waits until this node has applied it.
@@ -188,7 +195,7 @@ func (l *leadership) commit(entry []byte) error {
 
 // keepTime ticks when a deadline falls due. With none pending it writes nothing.
 func (l *leadership) keepTime() {
-	r := l.node.replica
+	r := l.replica
 	for l.ctx.Err() == nil {
 		wait := time.Hour
 		if due, pending := r.nextTick(); pending {
@@ -210,12 +217,11 @@ func (l *leadership) keepTime() {
 // answered. A follower can apply an entry before its leader, so that is the
 // last command in the log, committed or not.
 func (l *leadership) readIndex(ctx context.Context, _ struct{}) (uint64, error) {
-	n := l.node
-	index := n.raft.LastIndex()
-	for applied := n.replica.applied.Load(); index > applied; index-- {
+	index := l.consensus.raft.LastIndex()
+	for applied := l.replica.applied.Load(); index > applied; index-- {
 		var entry raft.Log
-		if n.store.GetLog(index, &entry) != nil {
-			index = n.replica.applied.Load() // compacted, so applied
+		if l.store.GetLog(index, &entry) != nil {
+			index = l.replica.applied.Load() // compacted, so applied
 			break
 		}
 		if entry.Type == raft.LogCommand {
@@ -228,15 +234,14 @@ func (l *leadership) readIndex(ctx context.Context, _ struct{}) (uint64, error) 
 // verify shows that this node led at some moment after the call. Raft's check sends
 // the heartbeats, but it also counts non-voters, and answers that were already on their way.
 func (l *leadership) verify(ctx context.Context) error {
-	n := l.node
 	for since := time.Now(); ; {
-		if err := await(ctx, n.raft.VerifyLeader()); err != nil {
+		if err := await(ctx, l.consensus.raft.VerifyLeader()); err != nil {
 			return err
 		}
 		if !l.current() {
 			return errNotLeader
 		}
-		if n.transport.FollowedSince(l.term, since) {
+		if l.consensus.transport.FollowedSince(l.term, since) {
 			return nil
 		}
 		if !pause(ctx, time.Since(since)/4, nil) {

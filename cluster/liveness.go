@@ -29,34 +29,14 @@ type report struct {
 	Token    uint64
 }
 
-func (n *Node) report() report {
-	return report{
-		Uptime: n.uptime(), Name: n.config.NodeName, Applied: n.replica.applied.Load(),
-		HasEpoch: n.epoch.Load() != nil, Token: n.token.Load(),
-	}
-}
-
-// touch records that a leader has counted the report sent at that uptime.
-func (n *Node) touch(uptime time.Duration) {
-	n.touchedAt.Store(int64(uptime))
-	n.watchdog.Reset(uptime + sessionTimeout - n.uptime())
-}
-
-func (n *Node) inTouch() bool {
-	touched := time.Duration(n.touchedAt.Load())
-	return touched != 0 && n.uptime()-touched < readyTimeout
-}
-
-func (n *Node) giveUpEpoch() { n.replica.endEpoch(command.ErrUnavailable) }
-
 // contact is what the leader knows of a node's liveness.
 type contact struct {
-	name     string
-	heardAt  time.Time
-	links    int
-	applied  uint64
-	expected uint64 // what the leader had applied at the node's last report
-	caughtUp bool
+	name        string
+	heardAt     time.Time
+	connections int
+	applied     uint64
+	expected    uint64 // what the leader had applied at the node's last report
+	caughtUp    bool
 
 	// The node reported token after it had asked for any epoch up to the index tokenAfter.
 	token, tokenAfter uint64
@@ -64,14 +44,14 @@ type contact struct {
 
 type contacts struct {
 	since time.Time // each node gets a full timeout from the election
-	news  bell
+	news  wakeup
 
 	mu    *sync.Mutex
 	nodes map[string]contact
 }
 
 func newContacts() contacts {
-	return contacts{since: time.Now(), news: newBell(), mu: new(sync.Mutex), nodes: map[string]contact{}}
+	return contacts{since: time.Now(), news: newWakeup(), mu: new(sync.Mutex), nodes: map[string]contact{}}
 }
 
 func (c contacts) change(id string, change func(*contact)) {
@@ -91,26 +71,26 @@ func (c contacts) all() map[string]contact {
 // hear counts a report, unless the node has entries to apply and applies none.
 func (l *leadership) hear(id string, r report) (alive bool) {
 	l.contacts.change(id, func(c *contact) {
-		if alive = r.Applied > c.applied || r.Applied >= c.expected; alive {
+		alive = r.Applied > c.applied || r.Applied >= c.expected
+		if alive {
 			c.heardAt = time.Now()
 		}
 		c.caughtUp = r.HasEpoch && r.Applied >= c.expected
 		c.token, c.tokenAfter = r.Token, c.expected
-		c.name, c.applied, c.expected = r.Name, r.Applied, l.node.replica.applied.Load()
+		c.name, c.applied, c.expected = r.Name, r.Applied, l.replica.applied.Load()
 	})
 	return alive && l.current()
 }
 
 // watchMembers ends the epochs of dead and silent nodes, and promotes those that have caught up.
 func (l *leadership) watchMembers() {
-	n := l.node
 	for disturbed := l.contacts.since; ; {
 		var epochs []command.EpochInfo
-		n.replica.with(func(m *fsm.Machine) { epochs = m.View().Epochs() })
+		l.replica.with(func(m *fsm.Machine) { epochs = m.View().Epochs() })
 		known := l.contacts.all()
 		wait := reportInterval
 		for _, e := range epochs {
-			if c := known[string(e.Node)]; e.Open && string(e.Node) != n.id && l.judge(e, c) {
+			if c := known[string(e.Node)]; e.Open && string(e.Node) != l.id && l.judge(e, c) {
 				wait = 10*time.Millisecond + backoff(disturbed, reportInterval)
 			}
 		}
@@ -129,14 +109,13 @@ func (l *leadership) watchMembers() {
 
 // judge ends an epoch whose node is gone or silent. It tells whether the case is in doubt.
 func (l *leadership) judge(e command.EpochInfo, c contact) (doubtful bool) {
-	n := l.node
 	var reason string
 	switch {
 	case min(time.Since(l.contacts.since), time.Since(c.heardAt)) >= epochTimeout:
 		reason = "it has been silent"
 	case uint64(e.ID) <= c.tokenAfter && e.Token != c.token:
 		reason = "it has restarted" // and may take long to catch up and say so itself
-	case c.links > 0:
+	case c.connections > 0:
 		return false
 	case l.isGone(string(e.Node)):
 		reason = "its process is gone"
@@ -144,7 +123,7 @@ func (l *leadership) judge(e command.EpochInfo, c contact) (doubtful bool) {
 		return true
 	}
 	if l.commit(command.ClusterEntry(&command.EndEpoch{Epoch: e.ID})) == nil {
-		n.log.Warn("closed the connections of a member", "member", e.NodeName, "reason", reason)
+		l.log.Warn("closed the connections of a member", "member", e.NodeName, "reason", reason)
 	}
 	return false
 }
@@ -152,5 +131,5 @@ func (l *leadership) judge(e command.EpochInfo, c contact) (doubtful bool) {
 func (l *leadership) isGone(id string) bool {
 	ctx, cancel := context.WithTimeout(l.ctx, pollTimeout)
 	defer cancel()
-	return l.node.network.Probe(ctx, id)
+	return l.network.Probe(ctx, id)
 }

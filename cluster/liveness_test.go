@@ -12,7 +12,7 @@ func TestTheLeaderJudgesAnEpochByItsNodesReports(t *testing.T) {
 	t.Parallel()
 	n := start(t, loneConfig(t, "n"))
 	awaitReady(t, n)
-	elected := n.leading.Load()
+	elected := n.leader.leading.Load()
 	longAgo := time.Now().Add(-epochTimeout)
 
 	for name, test := range map[string]struct {
@@ -38,7 +38,7 @@ func TestTheLeaderJudgesAnEpochByItsNodesReports(t *testing.T) {
 			return []report{{Applied: applied}, {Applied: applied}}
 		}},
 	} {
-		l := &leadership{node: n, ctx: elected.ctx, term: elected.term, base: elected.base, baseAt: elected.baseAt, contacts: newContacts()}
+		l := &leadership{leader: n.leader, ctx: elected.ctx, term: elected.term, base: elected.base, baseAt: elected.baseAt, contacts: newContacts()}
 		l.contacts.since = test.electedAt
 		epoch := func() (e command.EpochInfo) {
 			n.replica.with(func(m *fsm.Machine) { e, _ = m.Epoch(command.NodeID(name)) })

@@ -59,8 +59,8 @@ func (n *Node) Members(ctx context.Context) ([]Member, error) {
 func (n *Node) members(ctx context.Context, timeout time.Duration) []Member {
 	var servers []raft.Server
 	answers := map[string]condition{}
-	if n.admitted.Load() {
-		servers, answers = n.servers(), n.conditions(ctx, timeout)
+	if n.consensus.admitted.Load() {
+		servers, answers = n.consensus.servers(), n.consensus.conditions(ctx, timeout)
 	}
 	if !slices.ContainsFunc(servers, func(s raft.Server) bool { return string(s.ID) == n.id }) {
 		self := raft.Server{ID: raft.ServerID(n.id), Address: raft.ServerAddress(n.config.NodeName), Suffrage: raft.Nonvoter}

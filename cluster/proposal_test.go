@@ -40,7 +40,7 @@ func TestCommandsApplyOnceAndInOrderThroughLeaderChanges(t *testing.T) {
 				i := c.leader()
 				switch leader := c.nodes[i]; {
 				case leader == home:
-					if l := leader.leading.Load(); l != nil {
+					if l := leader.leader.leading.Load(); l != nil {
 						l.handOver(t.Context())
 					}
 					continue
@@ -135,7 +135,7 @@ func TestAMinorityConfirmsNothingAndEndsItsSessions(t *testing.T) {
 	if err := n.CatchUp(t.Context()); !errors.Is(err, command.ErrUnavailable) {
 		t.Errorf("CatchUp gave %v", err)
 	}
-	n.watchdog.Reset(0) // spares the test the rest of the session timeout
+	n.proposer.watchdog.Reset(0) // spares the test the rest of the session timeout
 	eventually(t, "the session has ended", client.ended.Load)
 	if client.confirmed.Load() != 0 {
 		t.Fatal("a minority has confirmed a message")
@@ -204,7 +204,7 @@ func TestAnAlarmOutlastsAnEpoch(t *testing.T) {
 	n.SetAlarm(command.Disk, true)
 	awaitAlarms(disk)
 	changed := n.Changed()
-	n.giveUpEpoch()
+	n.replica.endEpoch(command.ErrUnavailable)
 	connect(t, n)
 	awaitAlarms(disk)
 	select {

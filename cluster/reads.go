@@ -5,9 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/warren-broker/warren/fsm"
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/store"
 )
 
 // sharedReads lets callers of CatchUp share one question to the leader, so
@@ -20,24 +18,26 @@ type sharedReads struct {
 
 // CatchUp implements command.Querier. It rides out an election, and returns
 // command.ErrUnavailable once the node is out of touch.
-func (n *Node) CatchUp(ctx context.Context) error {
-	earlier := n.reads.begun.Load()
+func (n *Node) CatchUp(ctx context.Context) error { return n.proposer.catchUp(ctx) }
+
+func (p *proposer) catchUp(ctx context.Context) error {
+	earlier := p.reads.begun.Load()
 	select {
-	case n.reads.turn <- struct{}{}:
-		defer func() { <-n.reads.turn }()
+	case p.reads.turn <- struct{}{}:
+		defer func() { <-p.reads.turn }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	for failing := time.Now(); n.reads.finished <= earlier; {
+	for failing := time.Now(); p.reads.finished <= earlier; {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if !n.inTouch() || n.ctx.Err() != nil {
+		if !p.inTouch() || p.ctx.Err() != nil {
 			return command.ErrUnavailable
 		}
-		changed, round := n.changed.wait(), n.reads.begun.Add(1)
-		if u := n.uplink.Load(); u != nil && n.catchUp(ctx, u) == nil {
-			n.reads.finished = round
+		changed, round := p.consensus.changed.wait(), p.reads.begun.Add(1)
+		if u := p.leaderConn.Load(); u != nil && p.catchUpWith(ctx, u) == nil {
+			p.reads.finished = round
 		} else {
 			pause(ctx, backoff(failing, 100*time.Millisecond), changed)
 		}
@@ -45,41 +45,19 @@ func (n *Node) CatchUp(ctx context.Context) error {
 	return nil
 }
 
-func (n *Node) catchUp(ctx context.Context, u *uplink) (err error) {
+func (p *proposer) catchUpWith(ctx context.Context, u *leaderConn) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(u.ctx, cancel)()
-	var index uint64
-	if u.local != nil {
-		index, err = u.local.readIndex(ctx, struct{}{})
-	} else {
-		index, err = readIndexCall.Call(ctx, n.network, u.leader, struct{}{})
-	}
+	index, err := readIndexCall.Call(ctx, p.network, u.leader, struct{}{})
 	if err != nil {
 		return err
 	}
-	return n.replica.progress.until(ctx, func() bool { return n.replica.applied.Load() >= index })
+	return p.replica.progress.until(ctx, func() bool { return p.replica.applied.Load() >= index })
 }
 
 // Query implements command.Querier.
-func (n *Node) Query(read func(command.View)) {
-	n.replica.with(func(m *fsm.Machine) { read(m.View()) })
-}
+func (n *Node) Query(read func(command.View)) { n.replica.query(read) }
 
 // Changed implements command.Querier.
 func (n *Node) Changed() <-chan struct{} { return n.replica.revised.wait() }
-
-// Read implements command.Bodies.
-func (n *Node) Read(extent command.Extent) ([]byte, error) { return n.store.Read(store.Extent(extent)) }
-
-// Pin implements command.Bodies.
-func (n *Node) Pin() (release func()) { return n.store.Pin() }
-
-// NewReader implements command.Bodies.
-func (n *Node) NewReader() command.BodyReader { return bodyReader{n.store.NewReader()} }
-
-type bodyReader struct{ *store.Reader }
-
-func (r bodyReader) Read(extent command.Extent) ([]byte, error) {
-	return r.Reader.Read(store.Extent(extent))
-}

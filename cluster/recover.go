@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -40,13 +39,13 @@ func Recover(config Config, consent func(Survivor) error) error {
 	return errors.Join(err, n.close(context.Background()))
 }
 
-func (n *Node) recover(consent func(Survivor) error) (err error) {
-	if n.folder, err = inspectWhole(n.config.DataDir); err != nil {
+func (n *Node) recover(consent func(Survivor) error) error {
+	f, err := inspectWhole(n.config.DataDir)
+	if err != nil {
 		return err
 	}
-	self := n.folder.identity()
-	n.id = self.Node
-	if err := n.listen(self); err != nil {
+	n.folder, n.id = f, f.identity().Node
+	if err := n.membership.listen(n.methods()); err != nil {
 		return err
 	}
 	if err := n.openStorage(); err != nil {
@@ -77,15 +76,16 @@ func (n *Node) recover(consent func(Survivor) error) (err error) {
 
 // logTail is the newest that a data folder knows, committed or not.
 type logTail struct {
-	index, term uint64
-	wall        command.Millis
-	members     []raft.Server
+	logEnd
+	wall    command.Millis
+	members []raft.Server
 }
 
 func (n *Node) readTail() (t logTail, err error) {
 	if list, _ := n.store.Snapshots().List(); len(list) > 0 {
-		t = logTail{index: list[0].Index, term: list[0].Term, members: list[0].Configuration.Servers}
-		if t.wall, err = n.snapshotWall(list[0].ID); err != nil {
+		t = logTail{logEnd: logEnd{list[0].Term, list[0].Index}, members: list[0].Configuration.Servers}
+		t.wall, err = n.snapshotWall(list[0].ID)
+		if err != nil {
 			return t, err
 		}
 	}
@@ -127,27 +127,28 @@ func (n *Node) snapshotWall(id string) (command.Millis, error) {
 func (n *Node) judgeSurvival(tail logTail) (Survivor, error) {
 	self := n.folder.identity()
 	s := Survivor{Name: n.config.NodeName, LastIndex: tail.index, LastWrite: time.UnixMilli(int64(tail.wall)), Diverged: self.DivergedAt != 0}
-	if n.gossip != nil {
-		if err := n.vetPeers(); err != nil {
+	if n.membership.gossip != nil {
+		if err := n.membership.checkPeers(); err != nil {
 			return s, err
 		}
 	}
-	peers := n.survey(n.ctx, n.gossipIDs(), fitnessTimeout)
+	peers := n.survey(n.ctx, n.membership.gossipIDs(), fitnessTimeout)
 	for _, p := range peers {
 		switch {
 		case p.Cluster != self.Cluster:
 		case p.Leader != "":
 			return s, fmt.Errorf("%w: %q is in touch with a leader, so the cluster still serves: start this node, or empty its folder to rejoin", ErrRefused, p.Name)
-		case cmp.Or(cmp.Compare(p.LastTerm, tail.term), cmp.Compare(p.LastIndex, tail.index)) > 0:
+		case p.logEnd().compare(tail.logEnd) > 0:
 			return s, fmt.Errorf("%w: %q is running and has a newer log: start this node to let it catch up, or stop and recover that one", ErrRefused, p.Name)
 		}
 	}
-	voters, present := 0, 0
+	voters, present, voting := 0, 0, 0
 	for _, member := range byName(tail.members) {
-		_, running := peers[string(member.ID)]
+		answer, running := peers[string(member.ID)]
+		withholds := answer.withholdsVote()
 		switch {
 		case string(member.ID) == n.id:
-			running = true
+			running, withholds = true, n.folder.readProgress().Doubt != ""
 		case running:
 			s.Running = append(s.Running, string(member.Address))
 		default:
@@ -158,9 +159,13 @@ func (n *Node) judgeSurvival(tail logTail) (Survivor, error) {
 			if running {
 				present++
 			}
+			if running && !withholds {
+				voting++
+			}
 		}
 	}
-	if present >= majority(voters) && !s.Diverged {
+	// A node on an older copy of its folder votes only when all the voters are there.
+	if (voting >= majority(voters) || present == voters) && !s.Diverged {
 		return s, fmt.Errorf("%w: with this node, %d of %d voters are there, which is a majority: start it, and nothing is lost", ErrRefused, present, voters)
 	}
 	return s, nil

@@ -20,16 +20,22 @@ import (
 // maxKeptEffects bounds the memory that one huge fan-out leaves behind.
 const maxKeptEffects = 16 << 10
 
-// replica is the state machine as raft sees it.
+// replica applies the log to the state machine, hands the effects to the epoch's
+// sessions, and looks after its snapshots and hashes.
 type replica struct {
-	node *Node
+	*process
+	consensus *consensus
+
+	epoch atomic.Pointer[epoch] // nil while the node has none; changed under mu
+
+	snapshots, installs atomic.Uint64 // for Stats
 
 	applied       atomic.Uint64 // the last command's index, or that of a restored snapshot
 	version       atomic.Uint32 // of the machine, in force
 	progress      broadcast     // of applied
 	revised       broadcast     // of the machine's revision
-	deadlineMoved bell
-	grown         bell // the log may be due for a snapshot
+	deadlineMoved wakeup
+	grown         wakeup // the log may be due for a snapshot
 	hasher        hasher
 
 	// mu is held while sinks run, so that nothing follows Sink.Ended.
@@ -39,18 +45,20 @@ type replica struct {
 	revision  uint64
 	appliedAt time.Time
 	tickDue   command.Millis // what the leader's timer is set for
-	unchecked int64          // bytes applied since grown last rang
+	unchecked int64          // bytes applied since grown last woke
 	effects   []command.Effect
 	sorter    effectSorter
 }
 
 var _ raft.ConfigurationStore = (*replica)(nil)
 
-func newReplica(n *Node) *replica {
-	r := &replica{node: n, machine: fsm.New(n), deadlineMoved: newBell(), grown: newBell(), appliedAt: time.Now()}
+func newReplica(c *consensus) *replica {
+	r := &replica{process: c.process, consensus: c, machine: fsm.New(c.process), deadlineMoved: newWakeup(), grown: newWakeup(), appliedAt: time.Now()}
 	r.hasher.pending = make(chan *checkpoint, maxPendingHashes)
 	return r
 }
+
+func (r *replica) run() { together(r.keepStorage, r.keepHashing, r.recordVersion) }
 
 func (r *replica) with(use func(*fsm.Machine)) {
 	r.mu.Lock()
@@ -58,44 +66,54 @@ func (r *replica) with(use func(*fsm.Machine)) {
 	use(r.machine)
 }
 
+func (r *replica) query(read func(command.View)) {
+	r.with(func(m *fsm.Machine) { read(m.View()) })
+}
+
+func (r *replica) clusterInfo() (info command.ClusterInfo) {
+	r.query(func(v command.View) { info = v.Cluster() })
+	return info
+}
+
 // Apply implements raft.FSM.
 func (r *replica) Apply(entry *raft.Log) any {
-	n := r.node
-	n.transport.PushCommit()
+	r.consensus.transport.PushCommit()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.broken {
 		return nil
 	}
-	defer n.config.Timers.Apply.since(time.Now())
+	defer r.config.Timers.Apply.since(time.Now())
 	before := r.machine.Now()
 	effects, err := r.machine.Apply(entry.Index, entry.Term, entry.Data, r.effects[:0])
 	if err != nil {
 		r.broken = true
-		n.fail(fmt.Errorf("apply log entry %d: %w", entry.Index, err))
+		r.fail(fmt.Errorf("apply log entry %d: %w", entry.Index, err))
 		return nil
 	}
-	if e := n.epoch.Load(); e != nil {
+	if e := r.epoch.Load(); e != nil {
 		r.sorter.dispatch(e, effects)
-		if info, _ := r.machine.Epoch(command.NodeID(n.id)); info.ID == e.id && info.Open {
+		if info, _ := r.machine.Epoch(command.NodeID(r.id)); info.ID == e.id && info.Open {
 			e.acknowledge(info.Sequence)
 		} else {
 			r.endEpochLocked(errEpochEnded)
 		}
 	}
 	clear(effects)
-	if r.effects = effects; cap(effects) > maxKeptEffects {
+	r.effects = effects
+	if cap(effects) > maxKeptEffects {
 		r.effects = nil
 	}
 	r.noteCheckpoint(entry, before)
 	r.advance(entry.Index)
 	if due, pending := r.machine.NextDeadline(); pending && due < r.tickDue {
 		r.tickDue = due
-		r.deadlineMoved.ring()
+		r.deadlineMoved.wake()
 	}
-	if r.unchecked += int64(len(entry.Data)); r.unchecked >= n.config.SnapshotEveryBytes/4 {
+	r.unchecked += int64(len(entry.Data))
+	if r.unchecked >= r.config.SnapshotEveryBytes/4 {
 		r.unchecked = 0
-		r.grown.ring()
+		r.grown.wake()
 	}
 	return nil
 }
@@ -112,14 +130,15 @@ func (r *replica) advance(index uint64) {
 }
 
 // StoreConfiguration exists so that raft can snapshot just after a change of members.
-func (r *replica) StoreConfiguration(uint64, raft.Configuration) { r.node.transport.PushCommit() }
+func (r *replica) StoreConfiguration(uint64, raft.Configuration) { r.consensus.transport.PushCommit() }
 
 // nextTick returns the machine time at which the leader must write an entry, if any.
 func (r *replica) nextTick() (due command.Millis, pending bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.tickDue = math.MaxInt64
-	if due, pending = r.machine.NextDeadline(); pending {
+	due, pending = r.machine.NextDeadline()
+	if pending {
 		r.tickDue = min(due, r.machine.Now()+command.Millis(idleTickInterval.Milliseconds()))
 	}
 	return r.tickDue, pending
@@ -132,18 +151,17 @@ func (r *replica) endEpoch(cause error) {
 }
 
 func (r *replica) endEpochLocked(cause error) {
-	n := r.node
-	e := n.epoch.Swap(nil)
+	e := r.epoch.Swap(nil)
 	if e == nil {
 		return
 	}
-	if n.stopping.Load() {
+	if r.stopping.Load() {
 		cause = errStopping
-	} else if n.ctx.Err() == nil {
-		n.log.Warn("closing this node's client connections", "reason", cause)
+	} else if r.ctx.Err() == nil {
+		r.log.Warn("closing this node's client connections", "reason", cause)
 	}
 	e.end(cause)
-	n.changed.notify()
+	r.consensus.changed.notify()
 }
 
 // Snapshot implements raft.FSM.
@@ -151,9 +169,9 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.broken {
-		return nil, context.Cause(r.node.ctx)
+		return nil, context.Cause(r.ctx)
 	}
-	return snapshot{r.machine.Snapshot(), r.node.Pin()}, nil
+	return snapshot{r.machine.Snapshot(), r.Pin()}, nil
 }
 
 // snapshot pins the store, because listing its live bytes reads some of them.
@@ -177,39 +195,31 @@ func (s snapshot) Release() { s.unpin() }
 
 // Restore implements raft.FSM. It skips effects, so it ends the node's epoch.
 func (r *replica) Restore(stream io.ReadCloser) error {
-	n := r.node
 	r.endEpoch(errRestored)
-	machine, index, err := n.readSnapshot(stream)
+	machine, index, err := r.readSnapshot(stream)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err != nil {
 		r.broken = true
-		n.fail(fmt.Errorf("load the snapshot in %s: %w", n.config.DataDir, err))
+		r.fail(fmt.Errorf("load the snapshot in %s: %w", r.config.DataDir, err))
 		return err
 	}
 	r.endEpochLocked(errRestored)
 	r.machine = machine
 	r.advance(index)
 	r.revised.notify()
-	if n.admitted.Load() {
-		n.counts.installs.Add(1)
-		n.log.Info("caught up by snapshot", "index", index)
+	if r.consensus.admitted.Load() {
+		r.installs.Add(1)
+		r.log.Info("caught up by snapshot", "index", index)
 	}
 	return nil
 }
 
-func (n *Node) readSnapshot(stream io.Reader) (*fsm.Machine, uint64, error) {
+func (r *replica) readSnapshot(stream io.Reader) (*fsm.Machine, uint64, error) {
 	state, err := store.ReadSnapshotState(stream)
 	if err != nil {
 		return nil, 0, err
 	}
-	machine, err := fsm.Restore(state, n)
-	return machine, n.snapshotIndex(), err
-}
-
-func (n *Node) snapshotIndex() uint64 {
-	if list, _ := n.store.Snapshots().List(); len(list) > 0 {
-		return list[0].Index
-	}
-	return 0
+	machine, err := fsm.Restore(state, r.process)
+	return machine, r.snapshotIndex(), err
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -78,9 +79,7 @@ func (f *folder) fill(machine *fsm.Machine, backup io.Reader) error {
 	sink, err := log.Snapshots().Create(raft.SnapshotVersionMax, machine.Index(), machine.Term(), members, machine.Index(), nil)
 	if err == nil {
 		_, err = io.Copy(sink, backup)
-		if closeErr := sink.Close(); err == nil {
-			err = closeErr
-		}
+		err = cmp.Or(err, sink.Close())
 	}
 	if err := errors.Join(err, log.Close()); err != nil {
 		return err

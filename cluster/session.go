@@ -25,7 +25,7 @@ type session struct {
 
 // Attach implements command.Proposer.
 func (n *Node) Attach(sink command.Sink) (command.Session, error) {
-	e := n.epoch.Load()
+	e := n.replica.epoch.Load()
 	if e == nil || n.Ready() != nil {
 		return nil, command.ErrUnavailable
 	}

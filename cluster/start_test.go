@@ -40,7 +40,7 @@ func TestAWildcardIsNeverAdvertised(t *testing.T) {
 			continue // the right answer on a host without a private address
 		}
 		must(t, err)
-		if told := n.gossip.Address(); told.Addr().IsUnspecified() {
+		if told := n.membership.gossip.Address(); told.Addr().IsUnspecified() {
 			t.Errorf("bound to %s, the node advertises %s", wildcard, told)
 		}
 		kill(n)

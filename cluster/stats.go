@@ -1,8 +1,6 @@
 package cluster
 
 import (
-	"sync/atomic"
-
 	"github.com/hashicorp/raft"
 
 	"github.com/warren-broker/warren/internal/command"
@@ -27,25 +25,20 @@ type Stats struct {
 	Store store.Usage
 }
 
-type counts struct {
-	elections, snapshots, installs, batches atomic.Uint64
-}
-
 // Stats touches neither the disk, the network nor the state machine.
 func (n *Node) Stats() Stats {
-	c := &n.counts
 	s := Stats{
-		ID: command.NodeID(n.id), Role: n.role(), AppliedIndex: n.replica.applied.Load(), SnapshotIndex: n.snapshotIndex(),
-		Elections: c.elections.Load(), Snapshots: c.snapshots.Load(), Installs: c.installs.Load(), Batches: c.batches.Load(),
+		ID: command.NodeID(n.id), Role: n.consensus.role(), AppliedIndex: n.replica.applied.Load(), SnapshotIndex: n.snapshotIndex(),
+		Elections: n.proposer.elections.Load(), Snapshots: n.replica.snapshots.Load(), Installs: n.replica.installs.Load(), Batches: n.proposer.batches.Load(),
 		Store: n.store.Usage(),
 	}
 	s.FirstIndex, _ = n.store.FirstIndex()
-	if !n.admitted.Load() {
+	if !n.consensus.admitted.Load() {
 		return s
 	}
-	s.HasLeader, s.Term = n.liveLeader() != "", n.raft.CurrentTerm()
-	s.LastIndex, s.CommitIndex = n.raft.LastIndex(), n.raft.CommitIndex()
-	for _, server := range n.servers() {
+	s.HasLeader, s.Term = n.consensus.liveLeader() != "", n.consensus.raft.CurrentTerm()
+	s.LastIndex, s.CommitIndex = n.consensus.raft.LastIndex(), n.consensus.raft.CommitIndex()
+	for _, server := range n.consensus.servers() {
 		s.Members++
 		if server.Suffrage == raft.Voter {
 			s.Voters++

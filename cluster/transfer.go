@@ -17,39 +17,39 @@ func (n *Node) TransferLeadership(ctx context.Context, name string) (leader stri
 	var o order
 	if name != "" {
 		o.Member, err = n.memberID(ctx, name)
-	} else if err = n.CatchUp(ctx); err == nil {
-		o.From = n.reign().leader
+	} else {
+		err = n.CatchUp(ctx)
+		o.From = n.consensus.currentLeader().leader
 	}
 	if err != nil {
 		return "", err
 	}
-	v, err := n.askLeader(ctx, transferOperation, o)
+	v, err := n.proposer.askLeader(ctx, transferCall, o)
 	if err != nil {
 		return "", err
 	}
-	return n.memberName(v.Members[0]), nil
+	return n.consensus.memberName(v.Members[0]), nil
 }
 
 // transfer succeeds only on the leader that is wanted. Another yields, and the order comes again.
 func (l *leadership) transfer(ctx context.Context, o order) (verdict, error) {
-	n := l.node
-	l.membership.Lock()
-	defer l.membership.Unlock()
-	if (o.Member == n.id || o.Member == "" && o.From != n.id) && !n.drained.Load() {
-		return verdict{Members: []string{n.id}}, l.verify(ctx)
+	l.changingMembers.Lock()
+	defer l.changingMembers.Unlock()
+	if (o.Member == l.id || o.Member == "" && o.From != l.id) && !l.drained.Load() {
+		return verdict{Members: []string{l.id}}, l.verify(ctx)
 	}
 	fit := l.fitMembers(ctx)
 	if ctx.Err() != nil {
 		return verdict{}, ctx.Err()
 	}
 	if o.Member == "" {
-		heir := l.heir(n.servers(), fit)
-		if heir == "" || fit[heir].Drained {
+		successor := l.successor(l.consensus.servers(), fit)
+		if successor == "" || fit[successor].Drained {
 			return refuse("no other voter is running, caught up and in service")
 		}
-		return verdict{}, l.yieldTo(ctx, heir)
+		return verdict{}, l.yieldTo(ctx, successor)
 	}
-	s, _ := n.server(o.Member)
+	s, _ := l.consensus.server(o.Member)
 	switch c, isFit := fit[o.Member]; {
 	case !isFit:
 		return refuse("%q is down, or has not caught up", s.Address)
@@ -61,11 +61,11 @@ func (l *leadership) transfer(ctx context.Context, o order) (verdict, error) {
 	return verdict{}, l.yieldTo(ctx, o.Member)
 }
 
-// heir picks another fit voter, if possible one that is not drained. It is empty if there is none.
-func (l *leadership) heir(among []raft.Server, fit map[string]condition) (id string) {
+// successor picks another fit voter, if possible one that is not drained. It is empty if there is none.
+func (l *leadership) successor(among []raft.Server, fit map[string]condition) (id string) {
 	for _, s := range byName(among) {
 		c, isFit := fit[string(s.ID)]
-		if !isFit || s.Suffrage != raft.Voter || c.ID == l.node.id {
+		if !isFit || s.Suffrage != raft.Voter || c.ID == l.id {
 			continue
 		}
 		if !c.Drained {
@@ -76,28 +76,77 @@ func (l *leadership) heir(among []raft.Server, fit map[string]condition) (id str
 	return id
 }
 
-// yieldTo holds new entries back until the heir has the whole log, and makes it stand for
+// yieldTo holds new entries back until the successor has the whole log, and makes it stand for
 // election. It always returns an error: errNotLeader if it worked.
-func (l *leadership) yieldTo(ctx context.Context, heir string) error {
-	n := l.node
+func (l *leadership) yieldTo(ctx context.Context, successor string) error {
 	ctx, cancel := context.WithTimeout(ctx, yieldTimeout)
 	defer cancel()
 	l.proposing.Lock()
 	l.resigned.Store(true)
 	l.proposing.Unlock()
 	defer l.resigned.Store(false) // nodes send again what was dropped meanwhile
-	if err := await(ctx, n.raft.Barrier(0)); err != nil {
+	if err := await(ctx, l.consensus.raft.Barrier(0)); err != nil {
 		return err
 	}
-	for n.transport.Progress(raft.ServerID(heir)).Match < n.raft.LastIndex() {
+	for l.consensus.transport.Progress(raft.ServerID(successor)).Match < l.consensus.raft.LastIndex() {
 		if !pause(ctx, time.Millisecond, nil) {
 			return errors.New("the next leader did not catch up")
 		}
 	}
-	n.log.Info("handing over the lead", "to", n.memberName(heir))
-	if err := n.transport.TimeoutNow(raft.ServerID(heir), "", nil, nil); err != nil {
+	l.log.Info("handing over the lead", "to", l.consensus.memberName(successor))
+	if err := l.consensus.transport.TimeoutNow(raft.ServerID(successor), "", nil, nil); err != nil {
 		return err
 	}
-	_ = n.changed.until(ctx, func() bool { return !l.current() })
+	_ = l.consensus.changed.until(ctx, func() bool { return !l.current() })
 	return errNotLeader
+}
+
+func (l *leadership) majorityAnswers() bool {
+	voters, answering := 0, 0
+	for _, s := range l.consensus.servers() {
+		if s.Suffrage == raft.Voter {
+			voters++
+			if string(s.ID) == l.id || l.consensus.transport.Progress(s.ID).Answering {
+				answering++
+			}
+		}
+	}
+	return 2*answering > voters
+}
+
+// handOver stops proposing and makes a follower with the whole log stand for
+// election. Raft's own transfer can leave a leader refusing entries for good.
+func (l *leadership) handOver(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, handOverTimeout)
+	defer cancel()
+	for l.current() && l.majorityAnswers() {
+		l.resigned.Store(true)
+		successor, anyAnswers := l.followerWithWholeLog()
+		if !anyAnswers {
+			return
+		}
+		if successor != "" && l.consensus.transport.TimeoutNow(successor, "", nil, nil) == nil {
+			// This node's vote may be needed.
+			voting, cancel := context.WithTimeout(ctx, reconnectTimeout)
+			_ = l.consensus.changed.until(voting, func() bool { leader := l.consensus.currentLeader().leader; return leader != "" && leader != l.id })
+			cancel()
+		}
+		if !pause(ctx, time.Millisecond, nil) {
+			return
+		}
+	}
+}
+
+func (l *leadership) followerWithWholeLog() (id raft.ServerID, anyAnswers bool) {
+	for _, s := range l.consensus.servers() {
+		p := l.consensus.transport.Progress(s.ID)
+		if s.Suffrage != raft.Voter || !p.Answering {
+			continue
+		}
+		anyAnswers = true
+		if p.Match == l.consensus.raft.LastIndex() {
+			return s.ID, true
+		}
+	}
+	return "", anyAnswers
 }

@@ -47,12 +47,12 @@ func (b *broadcast) until(ctx context.Context, holds func() bool) error {
 	}
 }
 
-// bell wakes one goroutine, and remembers a ring until that listens.
-type bell chan struct{}
+// wakeup wakes one goroutine, and remembers the call until that listens.
+type wakeup chan struct{}
 
-func newBell() bell { return make(bell, 1) }
+func newWakeup() wakeup { return make(wakeup, 1) }
 
-func (b bell) ring() {
+func (b wakeup) wake() {
 	select {
 	case b <- struct{}{}:
 	default:
@@ -86,4 +86,13 @@ func await(ctx context.Context, future raft.Future) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// together runs each function in a goroutine of its own, and waits for all.
+func together(work ...func()) {
+	var running sync.WaitGroup
+	for _, w := range work {
+		running.Go(w)
+	}
+	running.Wait()
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 )
 
@@ -20,7 +21,12 @@ const (
 type Method[Request, Response any] string
 
 // Methods is the set of calls that a node answers.
-type Methods map[string]func(context.Context, json.RawMessage) (any, error)
+type Methods map[string]answerer
+
+type answerer struct {
+	remote func(context.Context, json.RawMessage) (any, error)
+	local  any // the function that Answer was given
+}
 
 type request[T any] struct {
 	Method string
@@ -34,17 +40,41 @@ type response[T any] struct {
 
 // Answer adds the method to a set.
 func (m Method[Request, Response]) Answer(set Methods, answer func(context.Context, Request) (Response, error)) {
-	set[string(m)] = func(ctx context.Context, body json.RawMessage) (any, error) {
+	remote := func(ctx context.Context, body json.RawMessage) (any, error) {
 		var r Request
 		if err := json.Unmarshal(body, &r); err != nil {
 			return nil, err
 		}
 		return answer(ctx, r)
 	}
+	set[string(m)] = answerer{remote: remote, local: answer}
 }
 
-// Call runs the method on another node. An error of the method's own arrives as its text.
+// CallAll runs the method on all the nodes at once, and returns by id the answers that come in time.
+func (m Method[Request, Response]) CallAll(ctx context.Context, n *Network, nodes []string, timeout time.Duration, r Request) map[string]Response {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var mu sync.Mutex
+	var asking sync.WaitGroup
+	answers := map[string]Response{}
+	for _, node := range nodes {
+		asking.Go(func() {
+			if answer, err := m.Call(ctx, n, node, r); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				answers[node] = answer
+			}
+		})
+	}
+	asking.Wait()
+	return answers
+}
+
+// Call runs the method on a node, which may be this one. From another, the method's own error arrives as its text.
 func (m Method[Request, Response]) Call(ctx context.Context, n *Network, node string, r Request) (Response, error) {
+	if node == n.self {
+		return n.methods[string(m)].local.(func(context.Context, Request) (Response, error))(ctx, r)
+	}
 	return m.call(r, func(exchange func(*Conn) error) error {
 		return n.Exchange(ctx, node, callService, callTimeout, exchange)
 	})
@@ -76,8 +106,9 @@ func (m Method[Request, Response]) call(r Request, over func(exchange func(*Conn
 	return answer.Body, err
 }
 
-// HandleCalls answers a set of methods, whose work ends with ctx.
+// HandleCalls answers a set of methods, whose work ends with ctx. It must come before any call.
 func (n *Network) HandleCalls(ctx context.Context, set Methods) {
+	n.methods = set
 	n.HandleOpen(callService, func(c *Conn) {
 		for {
 			var r request[json.RawMessage]
@@ -104,7 +135,7 @@ func (set Methods) run(ctx context.Context, r request[json.RawMessage]) response
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	body, err := method(ctx, r.Body)
+	body, err := method.remote(ctx, r.Body)
 	if err != nil {
 		return response[any]{Error: err.Error()}
 	}

@@ -118,7 +118,8 @@ func (n *Network) Exchange(ctx context.Context, node string, service Service, ti
 		reused := c != nil
 		if !reused {
 			var err error
-			if c, err = n.Dial(ctx, node, service); err != nil {
+			c, err = n.Dial(ctx, node, service)
+			if err != nil {
 				return err
 			}
 		}

@@ -52,6 +52,7 @@ type Network struct {
 	address    string
 	tls        *tls.Config
 	listener   net.Listener
+	methods    Methods
 	handshakes chan struct{}
 	serving    sync.WaitGroup
 

@@ -104,7 +104,8 @@ func readAppend(c *peer.Conn, r *wire.Reader, from raft.RPCHeader) (*raft.Append
 	for i := range a.Entries {
 		e := &raft.Log{Index: a.PrevLogEntry + 1 + uint64(i), Term: r.Uint(), Type: raft.LogType(r.Uint()), Extensions: r.Bytes()}
 		var err error
-		if e.Data, err = c.Read(); err != nil {
+		e.Data, err = c.Read()
+		if err != nil {
 			return nil, err
 		}
 		a.Entries[i] = e

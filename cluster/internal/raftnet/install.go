@@ -85,6 +85,9 @@ func (t *Transport) receiveSnapshot(c *peer.Conn, request *raft.InstallSnapshotR
 	have := inLog && term == request.LastLogTerm || request.LastLogIndex <= t.snapshotIndex()
 	current := t.raft.CurrentTerm()
 	stale := request.Term < current
+	if !stale && t.checkInstall(request) != nil {
+		return
+	}
 	c.Allow(progressTimeout)
 	if sendAnswer(c, answer{term: current, ok: have && !stale}, nil) != nil || have || stale {
 		return

@@ -104,7 +104,8 @@ func (t *Transport) heartbeat(f *follower, request *raft.AppendEntriesRequest) (
 	if err == nil && a.ok {
 		f.followedAt = sent
 	}
-	if f.Answering = err == nil; f.Answering {
+	f.Answering = err == nil
+	if f.Answering {
 		select {
 		case f.answered <- struct{}{}:
 		default:

@@ -28,9 +28,9 @@ func (t *Transport) serve(c *peer.Conn) {
 		case *raft.AppendEntriesRequest:
 			a, err = t.receiveAppend(r)
 		case *raft.RequestVoteRequest:
-			a, err = t.receiveCandidacy(r, &r.RPCHeader)
+			a, err = t.receiveCandidacy(r, &r.RPCHeader, r.LastLogTerm, r.LastLogIndex)
 		case *raft.RequestPreVoteRequest:
-			a, err = t.receiveCandidacy(r, &r.RPCHeader)
+			a, err = t.receiveCandidacy(r, &r.RPCHeader, r.LastLogTerm, r.LastLogIndex)
 		default:
 			a, err = t.deliver(raft.RPC{Command: request})
 		}
@@ -43,7 +43,10 @@ func (t *Transport) serve(c *peer.Conn) {
 // receiveCandidacy has a candidate judged by its log alone. Raft refuses one that
 // is no voter in this node's configuration, but that may be out of date, and then a
 // majority could not elect anyone. It checks the header's ID, and gives the vote to its Addr.
-func (t *Transport) receiveCandidacy(request any, from *raft.RPCHeader) (answer, error) {
+func (t *Transport) receiveCandidacy(request any, from *raft.RPCHeader, lastTerm, lastIndex uint64) (answer, error) {
+	if !t.guard.MayElect(string(from.Addr), lastTerm, lastIndex) {
+		return answer{term: t.raft.CurrentTerm()}, nil
+	}
 	for _, s := range t.servers() {
 		if s.Suffrage == raft.Voter {
 			from.ID = []byte(s.ID)
@@ -77,6 +80,9 @@ func (t *Transport) receiveAppend(request *raft.AppendEntriesRequest) (answer, e
 	if !isHeartbeat(request) {
 		t.appending.Lock()
 		defer t.appending.Unlock()
+		if err := t.checkAppend(request); err != nil {
+			return answer{}, err
+		}
 		t.skipCompacted(request)
 		a, err := t.deliver(raft.RPC{Command: request})
 		if err == nil {

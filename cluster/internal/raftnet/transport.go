@@ -29,6 +29,7 @@ const (
 type Log interface {
 	FirstIndex() (uint64, error)
 	Term(index uint64) (uint64, bool)
+	GetLog(index uint64, entry *raft.Log) error
 	Synced(index uint64) bool
 	AwaitSync(index uint64) error
 	Snapshots() raft.SnapshotStore
@@ -40,6 +41,7 @@ type Transport struct {
 	self     string
 	network  *peer.Network
 	log      Log
+	guard    Guard
 	requests chan raft.RPC
 	pushers  sync.WaitGroup
 
@@ -57,9 +59,9 @@ type Transport struct {
 var _ raft.WithPreVote = (*Transport)(nil)
 
 // New returns a transport that works from Attach until ctx ends.
-func New(ctx context.Context, self string, network *peer.Network, log Log) *Transport {
+func New(ctx context.Context, self string, network *peer.Network, log Log, guard Guard) *Transport {
 	return &Transport{
-		ctx: ctx, self: self, network: network, log: log,
+		ctx: ctx, self: self, network: network, log: log, guard: guard,
 		requests:  make(chan raft.RPC),
 		attached:  make(chan struct{}),
 		followers: map[raft.ServerID]*follower{},
@@ -98,6 +100,9 @@ func (*Transport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft
 
 // RequestVote implements raft.Transport.
 func (t *Transport) RequestVote(id raft.ServerID, _ raft.ServerAddress, v *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+	if !t.guard.MayElect(string(id), v.LastLogTerm, v.LastLogIndex) {
+		return errMayNotStand
+	}
 	a, err := t.control(id, kindVote, v.Term, v.LastLogIndex, v.LastLogTerm, bit(v.LeadershipTransfer))
 	response.Term, response.Granted = a.term, a.ok
 	return err
@@ -105,6 +110,9 @@ func (t *Transport) RequestVote(id raft.ServerID, _ raft.ServerAddress, v *raft.
 
 // RequestPreVote implements raft.WithPreVote.
 func (t *Transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, v *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+	if !t.guard.MayElect(string(id), v.LastLogTerm, v.LastLogIndex) {
+		return errMayNotStand
+	}
 	a, err := t.control(id, kindPreVote, v.Term, v.LastLogIndex, v.LastLogTerm)
 	response.Term, response.Granted = a.term, a.ok
 	return err

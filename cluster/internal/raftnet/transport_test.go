@@ -30,12 +30,24 @@ func (*machine) Apply(*raft.Log) any                 { return nil }
 func (*machine) Snapshot() (raft.FSMSnapshot, error) { return nil, raft.ErrNothingNewToSnapshot }
 func (m *machine) Restore(io.ReadCloser) error       { m.restores.Add(1); return nil }
 
+// guard does as a test sets it.
+type guard struct {
+	withholds                 atomic.Bool
+	committed, contradictedAt atomic.Uint64
+}
+
+func (g *guard) MayElect(string, uint64, uint64) bool { return !g.withholds.Load() }
+func (g *guard) Committed() uint64                    { return g.committed.Load() }
+func (*guard) SharesLog(string, uint64, uint64) bool  { return true }
+func (g *guard) Contradicted(_ string, index uint64)  { g.contradictedAt.Store(index) }
+
 // server is a real raft that never stands for election. A test plays the leader through its transport.
 type server struct {
 	*Transport
 	t       *testing.T
 	store   *store.Store
 	machine machine
+	guard   guard
 	address string
 }
 
@@ -61,7 +73,7 @@ func newServer(t *testing.T, id string, c raft.Configuration) *server {
 	must(t, votes.SetUint64([]byte("CurrentTerm"), 2))
 
 	ctx, cancel := context.WithCancel(context.Background())
-	s.Transport = New(ctx, id, network, s.store)
+	s.Transport = New(ctx, id, network, s.store, &s.guard)
 	config := raft.DefaultConfig()
 	config.LocalID, config.Logger = raft.ServerID(id), hclog.NewNullLogger()
 	config.HeartbeatTimeout, config.ElectionTimeout = time.Hour, time.Hour

@@ -15,16 +15,16 @@ const (
 // saveTimeout is as long as the log allows a write.
 const saveTimeout = 10 * time.Second
 
-// ballots is a raft.StableStore that keeps the term and the vote in the identity.
+// voteStore is a raft.StableStore that keeps the term and the vote in the identity.
 //
 // Raft saves a vote in two calls, its term first. A crash between them would give
 // that term's vote to the previous candidate, whatever its log. So only the second writes.
-type ballots struct {
-	node     *Node
+type voteStore struct {
+	*process
 	voteTerm uint64
 }
 
-func (b *ballots) SetUint64(key []byte, value uint64) error {
+func (b *voteStore) SetUint64(key []byte, value uint64) error {
 	switch string(key) {
 	case termKey:
 		b.save(func(i *identity) { i.Term = max(i.Term, value) })
@@ -36,7 +36,7 @@ func (b *ballots) SetUint64(key []byte, value uint64) error {
 	return nil
 }
 
-func (b *ballots) Set(key, value []byte) error {
+func (b *voteStore) Set(key, value []byte) error {
 	if string(key) != votedForKey {
 		return unknownKey(key)
 	}
@@ -44,8 +44,8 @@ func (b *ballots) Set(key, value []byte) error {
 	return nil
 }
 
-func (b *ballots) GetUint64(key []byte) (uint64, error) {
-	switch self := b.node.folder.identity(); string(key) {
+func (b *voteStore) GetUint64(key []byte) (uint64, error) {
+	switch self := b.folder.identity(); string(key) {
 	case termKey:
 		return self.Term, nil
 	case voteTermKey:
@@ -54,19 +54,18 @@ func (b *ballots) GetUint64(key []byte) (uint64, error) {
 	return 0, unknownKey(key)
 }
 
-func (b *ballots) Get(key []byte) ([]byte, error) {
+func (b *voteStore) Get(key []byte) ([]byte, error) {
 	if string(key) != votedForKey {
 		return nil, unknownKey(key)
 	}
-	return append([]byte(nil), b.node.folder.identity().VotedFor...), nil // nil before the first vote
+	return append([]byte(nil), b.folder.identity().VotedFor...), nil // nil before the first vote
 }
 
-func (b *ballots) save(change func(*identity)) {
-	n := b.node
-	hung := time.AfterFunc(saveTimeout, func() { n.fail(fmt.Errorf("write %s: no answer in %v", n.folder.votesPath(), saveTimeout)) })
+func (b *voteStore) save(change func(*identity)) {
+	hung := time.AfterFunc(saveTimeout, func() { b.fail(fmt.Errorf("write %s: no answer in %v", b.folder.votesPath(), saveTimeout)) })
 	defer hung.Stop()
-	if err := n.folder.update(change); err != nil {
-		n.halt(err)
+	if err := b.folder.update(change); err != nil {
+		b.halt(err)
 	}
 }
 

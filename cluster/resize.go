@@ -4,16 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/warren-broker/warren/internal/command"
 )
-
-// discardMarker is a file that makes the emptying of a data folder one step.
-const discardMarker = "discarded"
 
 // errInvitedBack makes Start begin again, as an empty node. One that hears it later exits with it.
 var errInvitedBack = errors.New("this node was removed, and the cluster has room for it again: at its next start it joins as a new member")
@@ -28,7 +22,7 @@ func (n *Node) Resize(ctx context.Context, size int) (removed []string, err erro
 	if err := n.CatchUp(ctx); err != nil {
 		return nil, err
 	}
-	v, err := n.askLeader(ctx, resizeOperation, order{Size: size})
+	v, err := n.proposer.askLeader(ctx, resizeCall, order{Size: size})
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +31,7 @@ func (n *Node) Resize(ctx context.Context, size int) (removed []string, err erro
 		surplus = append(slices.Delete(surplus, i, i+1), n.id) // it must see the others out
 	}
 	for _, id := range surplus {
-		name := n.memberName(id)
+		name := n.consensus.memberName(id)
 		if err := n.removeMember(ctx, order{Member: id, Resizing: true}); err != nil {
 			return removed, err
 		}
@@ -49,9 +43,9 @@ func (n *Node) Resize(ctx context.Context, size int) (removed []string, err erro
 // resize records the size, and lists the members to remove. Those that are down
 // come first, so that no step has a thinner majority than the last.
 func (l *leadership) resize(ctx context.Context, o order) (verdict, error) {
-	l.membership.Lock()
-	defer l.membership.Unlock()
-	servers := byName(l.node.servers())
+	l.changingMembers.Lock()
+	defer l.changingMembers.Unlock()
+	servers := byName(l.consensus.servers())
 	if len(servers) <= o.Size {
 		return verdict{}, l.setSize(o.Size)
 	}
@@ -74,7 +68,7 @@ func (l *leadership) resize(ctx context.Context, o order) (verdict, error) {
 }
 
 func (l *leadership) setSize(size int) error {
-	if l.node.clusterInfo().Size == size {
+	if l.replica.clusterInfo().Size == size {
 		return nil
 	}
 	return l.commit(command.ClusterEntry(&command.Resize{Size: size}))
@@ -82,44 +76,6 @@ func (l *leadership) setSize(size int) error {
 
 // invitesBack tells whether Resize has left room for a removed node of that name.
 func (l *leadership) invitesBack(name string) bool {
-	_, taken := l.node.serverNamed(name)
-	return !taken && len(l.node.servers()) < l.node.clusterInfo().Size
-}
-
-// vetMembership asks a leader, if one is at hand, whether this member may start.
-func (n *Node) vetMembership() error {
-	cluster := n.folder.identity().Cluster
-	if cluster == "" {
-		return nil
-	}
-	for _, s := range n.survey(n.ctx, n.gossipIDs(), 2*pollTimeout) {
-		if s.Role != RoleLeader || s.Cluster != cluster {
-			continue
-		}
-		return n.heed(n.askWhetherMember(s.ID))
-	}
-	return nil
-}
-
-func (f *folder) markDiscarded() error {
-	if err := os.WriteFile(filepath.Join(f.dir, discardMarker), nil, 0o600); err != nil {
-		return err
-	}
-	return f.lock.Sync()
-}
-
-// finishDiscarding empties a locked folder that is marked for it.
-func (f *folder) finishDiscarding() error {
-	marker := filepath.Join(f.dir, discardMarker)
-	if _, err := os.Stat(marker); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("data folder: %w", err)
-	}
-	for _, path := range []string{f.votesPath(), f.logDir(), marker} {
-		if err := errors.Join(os.RemoveAll(path), f.lock.Sync()); err != nil {
-			return fmt.Errorf("empty the data folder: %w", err)
-		}
-	}
-	return nil
+	_, taken := l.consensus.serverNamed(name)
+	return !taken && len(l.consensus.servers()) < l.replica.clusterInfo().Size
 }

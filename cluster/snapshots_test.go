@@ -61,13 +61,13 @@ func TestANewLeaderHasTheLogThatASlowMemberNeeds(t *testing.T) {
 	}
 	c.startAll()
 	leader := c.leader()
-	slow, heir := c.nodes[(leader+1)%3], c.nodes[(leader+2)%3]
+	slow, successor := c.nodes[(leader+1)%3], c.nodes[(leader+2)%3]
 	client := connect(t, c.nodes[leader])
 	client.declare("q", nil)
 	stalled[(leader+1)%3].Store(true)
 	eventually(t, "the other follower has had several chances to cut its log", func() bool {
 		client.publish("q", 100, 1000)
-		return heir.counts.snapshots.Load() >= 4
+		return successor.replica.snapshots.Load() >= 4
 	})
 
 	kill(c.nodes[leader])

@@ -59,8 +59,8 @@ func describeUpgrade(inForce uint32, members []Member, quorum bool) Upgrade {
 	return u
 }
 
-// keepOrder does the leader's chores that may wait for other members, and so must not hold up watchMembers.
-func (l *leadership) keepOrder() {
+// doChores does the leader's chores that may wait for other members, and so must not hold up watchMembers.
+func (l *leadership) doChores() {
 	for {
 		l.yieldIfDrained()
 		l.raiseVersion()
@@ -72,15 +72,14 @@ func (l *leadership) keepOrder() {
 
 // raiseVersion excludes changes of membership, so that no older build slips in.
 func (l *leadership) raiseVersion() {
-	n := l.node
-	current := n.clusterInfo().MachineVersion
+	current := l.replica.clusterInfo().MachineVersion
 	if current >= command.MachineVersion || l.commonVersion() <= current {
 		return
 	}
-	l.membership.Lock()
-	defer l.membership.Unlock()
+	l.changingMembers.Lock()
+	defer l.changingMembers.Unlock()
 	if common := l.commonVersion(); common > current && l.commit(command.ClusterEntry(&command.RaiseVersion{MachineVersion: common})) == nil {
-		n.log.Info("all members support a newer machine version, and it is now in force", "machine_version", common)
+		l.log.Info("all members support a newer machine version, and it is now in force", "machine_version", common)
 	}
 }
 
@@ -88,13 +87,12 @@ func (l *leadership) raiseVersion() {
 // that does not answer may come back with any build.
 func (l *leadership) commonVersion() uint32 {
 	const first = 1
-	n := l.node
 	common := uint32(command.MachineVersion)
 	if common == first {
 		return common
 	}
-	ids := n.otherMembers()
-	answers := n.survey(l.ctx, ids, surveyTimeout)
+	ids := l.consensus.otherMembers()
+	answers := l.survey(l.ctx, ids, surveyTimeout)
 	for _, id := range ids {
 		common = min(common, answers[id].MachineVersion)
 	}
@@ -103,17 +101,17 @@ func (l *leadership) commonVersion() uint32 {
 
 // recordVersion notes the machine version in the data folder, where an older
 // build sees it before it takes part in anything.
-func (n *Node) recordVersion() {
-	for n.folder.identity().MachineVersion < command.MachineVersion {
-		revised := n.Changed()
-		if version := n.clusterInfo().MachineVersion; version > n.folder.identity().MachineVersion {
-			if err := n.folder.update(func(i *identity) { i.MachineVersion = version }); err != nil {
-				n.fail(err)
+func (r *replica) recordVersion() {
+	for r.folder.identity().MachineVersion < command.MachineVersion {
+		revised := r.revised.wait()
+		if version := r.clusterInfo().MachineVersion; version > r.folder.identity().MachineVersion {
+			if err := r.folder.update(func(i *identity) { i.MachineVersion = version }); err != nil {
+				r.fail(err)
 			}
 		}
 		select {
 		case <-revised:
-		case <-n.ctx.Done():
+		case <-r.ctx.Done():
 			return
 		}
 	}

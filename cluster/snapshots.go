@@ -21,22 +21,22 @@ const (
 	maxHeldLogBytes = 1 << 30
 )
 
-// housekeeper decides when to snapshot and how much of the log to keep.
-type housekeeper struct {
-	node *Node
+// snapshotter decides when to snapshot and how much of the log to keep.
+type snapshotter struct {
+	*replica
 	hold uint64
 
 	slowest uint64 // the leader's last word on slowestMatch
 
 	seenIndex, reviewedIndex uint64
 	reviewedAt               time.Time
-	snapshotIndex            uint64
-	storedAtSnapshot         int64 // the machine's count of body bytes
+	takenAt                  uint64 // the index of the last snapshot taken here
+	storedAtSnapshot         int64  // the machine's count of body bytes
 }
 
-func (n *Node) keepStorage() {
-	h := housekeeper{node: n, reviewedAt: time.Now()}
-	for pause(n.ctx, storageInterval, n.replica.grown) {
+func (r *replica) keepStorage() {
+	h := snapshotter{replica: r, reviewedAt: time.Now()}
+	for pause(r.ctx, storageInterval, r.grown) {
 		h.moveHold()
 		if h.snapshotDue() {
 			h.snapshot()
@@ -44,16 +44,15 @@ func (n *Node) keepStorage() {
 	}
 }
 
-func (h *housekeeper) snapshotDue() bool {
-	n := h.node
-	usage, applied, covered := n.store.Usage(), n.replica.applied.Load(), n.snapshotIndex()
+func (h *snapshotter) snapshotDue() bool {
+	usage, applied, covered := h.store.Usage(), h.applied.Load(), h.snapshotIndex()
 	idle := applied == h.seenIndex
 	h.seenIndex = applied
 	if applied <= covered {
 		return false
 	}
 	// A large state is written less often, so that its cost per byte of traffic stays level.
-	if usage.BytesSinceSnapshot >= max(n.config.SnapshotEveryBytes, usage.SnapshotBytes) {
+	if usage.BytesSinceSnapshot >= max(h.config.SnapshotEveryBytes, usage.SnapshotBytes) {
 		return true
 	}
 	if applied == h.reviewedIndex || !idle && time.Since(h.reviewedAt) < busyReviewInterval {
@@ -61,88 +60,85 @@ func (h *housekeeper) snapshotDue() bool {
 	}
 	h.reviewedIndex, h.reviewedAt = applied, time.Now()
 	before := h.storedAtSnapshot
-	if covered != h.snapshotIndex {
+	if covered != h.takenAt {
 		before = usage.LiveBytes // the snapshot was installed, or is from an earlier process
 	}
 	// Unlike the store, the machine does not count envelopes. Empty messages have nothing else.
 	stored := h.storedBytes()
 	reclaimable := usage.BytesSinceSnapshot + max(before-stored, usage.LiveBytes-2*stored)
-	return reclaimable >= max(n.config.SnapshotEveryBytes/4, usage.SnapshotBytes) &&
-		(idle || before-stored >= n.config.SnapshotEveryBytes/4)
+	return reclaimable >= max(h.config.SnapshotEveryBytes/4, usage.SnapshotBytes) &&
+		(idle || before-stored >= h.config.SnapshotEveryBytes/4)
 }
 
-func (h *housekeeper) storedBytes() (stored int64) {
-	h.node.replica.with(func(m *fsm.Machine) { stored = m.StoredBytes() })
+func (h *snapshotter) storedBytes() (stored int64) {
+	h.with(func(m *fsm.Machine) { stored = m.StoredBytes() })
 	return stored
 }
 
-func (h *housekeeper) snapshot() {
-	n := h.node
+func (h *snapshotter) snapshot() {
 	stored, began := h.storedBytes(), time.Now()
-	switch err := await(n.ctx, n.raft.Snapshot()); {
+	switch err := await(h.ctx, h.consensus.raft.Snapshot()); {
 	case err == nil:
-		n.counts.snapshots.Add(1)
-		n.config.Timers.Snapshot.since(began)
-		h.snapshotIndex, h.storedAtSnapshot = n.snapshotIndex(), stored
-	case n.ctx.Err() == nil && !errors.Is(err, raft.ErrNothingNewToSnapshot):
+		h.snapshots.Add(1)
+		h.config.Timers.Snapshot.since(began)
+		h.takenAt, h.storedAtSnapshot = h.snapshotIndex(), stored
+	case h.ctx.Err() == nil && !errors.Is(err, raft.ErrNothingNewToSnapshot):
 		// A failed disk has stopped the node by now. Anything else passes.
-		n.log.Debug("snapshot put off", "error", err)
+		h.log.Debug("snapshot put off", "error", err)
 		h.reviewedIndex = 0
 	}
 }
 
 // moveHold keeps the trailing log, and what live members still need.
 // Followers keep that too, because one of them is the next leader.
-func (h *housekeeper) moveHold() {
-	n := h.node
-	hold := n.store.IndexWithin(n.config.TrailingLogBytes)
-	if n.raft.State() == raft.Leader {
-		h.slowest = n.slowestMatch()
+func (h *snapshotter) moveHold() {
+	hold := h.store.IndexWithin(h.config.TrailingLogBytes)
+	if h.consensus.raft.State() == raft.Leader {
+		h.slowest = h.slowestMatch()
 	} else if h.slowest < hold {
 		h.askForSlowest()
 	}
 	if h.slowest < hold {
-		limit := n.store.IndexWithin(maxHeldLogBytes + n.store.Usage().LiveBytes)
+		limit := h.store.IndexWithin(maxHeldLogBytes + h.store.Usage().LiveBytes)
 		hold = min(hold, max(h.slowest, limit))
 	}
 	if hold == h.hold {
 		return
 	}
 	h.hold = hold
-	n.store.HoldLog(hold)
-	if first, _ := n.store.FirstIndex(); first != 0 && first < min(hold, n.snapshotIndex()+1) {
+	h.store.HoldLog(hold)
+	if first, _ := h.store.FirstIndex(); first != 0 && first < min(hold, h.snapshotIndex()+1) {
 		// Deleting nothing new makes the store apply its last deletion again, in the background.
-		_ = n.store.DeleteRange(0, 0) // a failure has gone to OnFailure
+		_ = h.store.DeleteRange(0, 0) // a failure has gone to OnFailure
 	}
 }
 
 // askForSlowest keeps the last answer while no leader gives one.
-func (h *housekeeper) askForSlowest() {
-	n := h.node
-	leader := n.liveLeader()
+func (h *snapshotter) askForSlowest() {
+	leader := h.consensus.liveLeader()
 	if leader == "" {
 		return
 	}
-	ctx, cancel := context.WithTimeout(n.ctx, surveyTimeout)
+	ctx, cancel := context.WithTimeout(h.ctx, surveyTimeout)
 	defer cancel()
-	if slowest, err := slowestCall.Call(ctx, n.network, leader, struct{}{}); err == nil {
+	if slowest, err := slowestCall.Call(ctx, h.network, leader, struct{}{}); err == nil {
 		h.slowest = slowest
 	}
 }
 
 // slowestMatch is, on the leader, the last index that every live member has.
-func (n *Node) slowestMatch() uint64 {
-	slowest := n.raft.LastIndex()
-	for _, id := range n.otherMembers() {
-		if p := n.transport.Progress(raft.ServerID(id)); p.Match < slowest && (p.Answering || n.hasOpenEpoch(id)) {
+func (r *replica) slowestMatch() uint64 {
+	slowest := r.consensus.raft.LastIndex()
+	for _, id := range r.consensus.otherMembers() {
+		if p := r.consensus.transport.Progress(raft.ServerID(id)); p.Match < slowest && (p.Answering || r.hasOpenEpoch(id)) {
 			slowest = p.Match
 		}
 	}
 	return slowest
 }
 
-func (n *Node) hasOpenEpoch(id string) (open bool) {
-	n.replica.with(func(m *fsm.Machine) {
+func (r *replica) hasOpenEpoch(id string) (open bool) {
+	r.with(func(m *fsm.Machine) {
 		e, _ := m.Epoch(command.NodeID(id))
 		open = e.Open
 	})

@@ -6,11 +6,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/warren-broker/warren/cluster/internal/peer"
 	"github.com/warren-broker/warren/internal/command"
 )
-
-const setDrainedCall peer.Method[bool, struct{}] = "set-drained"
 
 var errDrained = fmt.Errorf("%w: it is drained for maintenance", errOutOfService{})
 
@@ -25,36 +22,32 @@ func (errOutOfService) Is(target error) bool { return target == command.ErrUnava
 func (n *Node) SetDrained(ctx context.Context, name string, drained bool) error {
 	id, err := n.memberID(ctx, name)
 	if err == nil {
-		_, err = n.askLeader(ctx, drainOperation, order{Member: id, Drained: drained})
+		_, err = n.proposer.askLeader(ctx, drainCall, order{Member: id, Drained: drained})
 	}
 	return err
 }
 
 // drain takes it that the member will be stopped, and that those already drained will too.
 func (l *leadership) drain(ctx context.Context, o order) (verdict, error) {
-	n := l.node
-	l.membership.Lock()
-	defer l.membership.Unlock()
-	name, staying := n.memberName(o.Member), map[string]condition{}
+	l.changingMembers.Lock()
+	defer l.changingMembers.Unlock()
+	name, staying := l.consensus.memberName(o.Member), map[string]condition{}
 	if o.Drained {
 		staying = l.membersInService(ctx)
 		delete(staying, o.Member)
 	}
-	s, _ := n.server(o.Member)
-	switch voters, fitVoters := countVoters(n.servers(), staying); {
+	s, _ := l.consensus.server(o.Member)
+	switch voters, fitVoters := countVoters(l.consensus.servers(), staying); {
 	case ctx.Err() != nil:
 		return verdict{}, ctx.Err()
 	case o.Drained && s.Suffrage == raft.Voter && fitVoters < majority(voters):
 		return refuse("without %q, %d of %d voters would be in service, which is no majority", name, fitVoters, voters)
-	case o.Member == n.id && o.Drained:
-		return verdict{}, l.yieldTo(ctx, l.heir(n.servers(), staying))
-	case o.Member == n.id:
-		_, err := n.setDrained(ctx, false)
-		return verdict{}, err
+	case o.Member == l.id && o.Drained:
+		return verdict{}, l.yieldTo(ctx, l.successor(l.consensus.servers(), staying))
 	}
 	calling, cancel := context.WithTimeout(ctx, fitnessTimeout)
 	defer cancel()
-	if _, err := setDrainedCall.Call(calling, n.network, o.Member, o.Drained); err != nil && ctx.Err() == nil {
+	if _, err := setDrainedCall.Call(calling, l.network, o.Member, o.Drained); err != nil && ctx.Err() == nil {
 		return refuse("%q does not answer: %v", name, err)
 	}
 	return verdict{}, ctx.Err()
@@ -72,20 +65,19 @@ func (n *Node) setDrained(ctx context.Context, drained bool) (struct{}, error) {
 	n.replica.endEpoch(errDrained)
 	ctx, cancel := context.WithTimeout(ctx, fitnessTimeout/2)
 	defer cancel()
-	_ = n.changed.until(ctx, func() bool { return n.epoch.Load() != nil }) // it is drained even if that comes later
+	_ = n.consensus.changed.until(ctx, func() bool { return n.replica.epoch.Load() != nil }) // it is drained even if that comes later
 	return struct{}{}, nil
 }
 
 // yieldIfDrained passes on the lead, which a drained node may still win in an election.
 func (l *leadership) yieldIfDrained() {
-	n := l.node
-	if !n.drained.Load() {
+	if !l.drained.Load() {
 		return
 	}
-	l.membership.Lock()
-	defer l.membership.Unlock()
+	l.changingMembers.Lock()
+	defer l.changingMembers.Unlock()
 	fit := l.fitMembers(l.ctx)
-	if heir := l.heir(n.servers(), fit); heir != "" && !fit[heir].Drained {
-		_ = l.yieldTo(l.ctx, heir) // the next round tries again
+	if successor := l.successor(l.consensus.servers(), fit); successor != "" && !fit[successor].Drained {
+		_ = l.yieldTo(l.ctx, successor) // the next round tries again
 	}
 }

@@ -6,11 +6,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/raft"
-
-	"github.com/warren-broker/warren/cluster/internal/peer"
 )
-
-const dismissCall peer.Method[struct{}, struct{}] = "dismiss"
 
 // Remove takes a member out of the cluster for good, and stops it if it is running.
 func (n *Node) Remove(ctx context.Context, name string) error {
@@ -23,11 +19,7 @@ func (n *Node) Remove(ctx context.Context, name string) error {
 
 // removeMember dismisses the member only once it has the answer, for that may be this node.
 func (n *Node) removeMember(ctx context.Context, o order) error {
-	if _, err := n.askLeader(ctx, removeOperation, o); err != nil {
-		return err
-	}
-	if o.Member == n.id {
-		_, err := n.dismiss(ctx, struct{}{})
+	if _, err := n.proposer.askLeader(ctx, removeCall, o); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
@@ -46,16 +38,15 @@ func (f *folder) removed() error {
 }
 
 func (l *leadership) remove(ctx context.Context, o order) (verdict, error) {
-	n := l.node
-	l.membership.Lock()
-	defer l.membership.Unlock()
-	leaving, listed := n.server(o.Member)
+	l.changingMembers.Lock()
+	defer l.changingMembers.Unlock()
+	leaving, listed := l.consensus.server(o.Member)
 	if !listed {
-		return verdict{}, await(ctx, n.raft.Barrier(0)) // an earlier try may not have committed yet
+		return verdict{}, await(ctx, l.consensus.raft.Barrier(0)) // an earlier try may not have committed yet
 	}
 	if leaving.Suffrage == raft.Voter {
 		fit := l.membersInService(ctx)
-		staying := slices.DeleteFunc(byName(n.servers()), func(s raft.Server) bool { return s.ID == leaving.ID })
+		staying := slices.DeleteFunc(byName(l.consensus.servers()), func(s raft.Server) bool { return s.ID == leaving.ID })
 		switch voters, fitVoters := countVoters(staying, fit); {
 		case ctx.Err() != nil:
 			return verdict{}, ctx.Err()
@@ -64,8 +55,8 @@ func (l *leadership) remove(ctx context.Context, o order) (verdict, error) {
 		case fitVoters < majority(voters):
 			return refuse("without %q, %d of %d voters would be in service, which is no majority: "+
 				"first bring back or remove those that are not", leaving.Address, fitVoters, voters)
-		case o.Member == n.id:
-			return verdict{}, l.yieldTo(ctx, l.heir(staying, fit))
+		case o.Member == l.id:
+			return verdict{}, l.yieldTo(ctx, l.successor(staying, fit))
 		}
 	}
 	// A vacancy in a sized cluster would invite the member straight back.
@@ -74,6 +65,6 @@ func (l *leadership) remove(ctx context.Context, o order) (verdict, error) {
 			return verdict{}, err
 		}
 	}
-	n.log.Info("removing a member", "member", string(leaving.Address), "id", o.Member)
-	return verdict{}, await(ctx, n.raft.RemoveServer(leaving.ID, 0, 0))
+	l.log.Info("removing a member", "member", string(leaving.Address), "id", o.Member)
+	return verdict{}, await(ctx, l.consensus.raft.RemoveServer(leaving.ID, 0, 0))
 }
