@@ -15,6 +15,8 @@ require (
 	github.com/hashicorp/go-hclog v1.6.2
 	github.com/hashicorp/golang-lru/v2 v2.0.7
 	github.com/hashicorp/memberlist v0.5.4
+	// cluster relies on details of this version that its API does not promise. Before changing it,
+	// read cluster/raft_details_test.go, which lists them with their tests, and run the fault suite.
 	github.com/hashicorp/raft v1.7.3
 	github.com/hashicorp/raft-boltdb/v2 v2.3.1
 	github.com/pelletier/go-toml/v2 v2.4.3
