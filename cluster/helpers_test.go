@@ -140,7 +140,8 @@ func (c *testCluster) startAll() {
 	for i := range c.nodes {
 		starting.Go(func() {
 			n, err := Start(c.configs[i])
-			if c.nodes[i], errs[i] = n, err; err == nil {
+			c.nodes[i], errs[i] = n, err
+			if err == nil {
 				c.t.Cleanup(func() { kill(n) })
 			}
 		})

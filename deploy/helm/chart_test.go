@@ -57,7 +57,8 @@ func render(t *testing.T, args ...string) map[string]string {
 		kinds[kind] += string(must(json.Marshal(object))) + "\n"
 		data, _ := object["data"].(map[string]any)
 		for key, value := range data {
-			if kinds[key] = value.(string); kind == "Secret" {
+			kinds[key] = value.(string)
+			if kind == "Secret" {
 				kinds[key] = string(must(base64.StdEncoding.DecodeString(kinds[key])))
 			}
 		}

@@ -49,7 +49,8 @@ func writeArchive(archive, tagText, arch string, files []file) error {
 	if err != nil {
 		return err
 	}
-	if image, err = mutate.AppendLayers(image, layer); err != nil {
+	image, err = mutate.AppendLayers(image, layer)
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(archive), 0o755); err != nil {

@@ -118,7 +118,8 @@ func (r *release) tryStatus() (status clusterStatus, err error) {
 
 func (r *release) status(t *testing.T) (status clusterStatus) {
 	eventually(t, func() (err error) {
-		if status, err = r.tryStatus(); err == nil && status.Leader == "" {
+		status, err = r.tryStatus()
+		if err == nil && status.Leader == "" {
 			err = errors.New("there is no leader")
 		}
 		return err

@@ -95,7 +95,8 @@ func (l *ledger) publishBurst(ctx context.Context, channel *amqp.Channel, first 
 	for number := first; number < first+burstSize && err == nil; number++ {
 		var confirm *amqp.DeferredConfirmation
 		message := amqp.Publishing{DeliveryMode: amqp.Persistent, Body: []byte(strconv.Itoa(number))}
-		if confirm, err = channel.PublishWithDeferredConfirm(exchange, "", false, false, message); err == nil {
+		confirm, err = channel.PublishWithDeferredConfirm(exchange, "", false, false, message)
+		if err == nil {
 			confirms = append(confirms, confirm)
 		}
 	}

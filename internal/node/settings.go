@@ -27,7 +27,8 @@ func measureRoom(settings *config.Config) (room, error) {
 	}
 	memoryBytes := settings.MemorySizeBytes
 	if memoryBytes == 0 && settings.MemoryLimit.Bytes == 0 {
-		if memoryBytes, err = alarm.AvailableMemory(); err != nil {
+		memoryBytes, err = alarm.AvailableMemory()
+		if err != nil {
 			return room{}, fmt.Errorf("cannot tell the size of the memory, so set memory-size: %w", err)
 		}
 	}

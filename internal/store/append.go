@@ -54,7 +54,8 @@ func (s *Store) StoreAhead(logs []*raft.Log) error {
 	go func() {
 		defer s.writeMu.Unlock()
 		defer close(pending.done)
-		if pending.err = s.syncBatch(); pending.err == nil {
+		pending.err = s.syncBatch()
+		if pending.err == nil {
 			s.pending.Store(nil)
 		}
 	}()

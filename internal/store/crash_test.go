@@ -121,7 +121,8 @@ func TestAFailedWriteStopsTheStore(t *testing.T) {
 		options.OnFailure = func(error) { failures++ }
 		w.store = openStore(t, testDir, options)
 		disk.before = func(op, _ string) error {
-			if changes++; changes != failAt {
+			changes++
+			if changes != failAt {
 				return nil
 			}
 			if op == "sync" {

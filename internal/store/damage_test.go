@@ -79,7 +79,8 @@ func TestTruncatedAndMissingFilesAreFound(t *testing.T) {
 	for name, size := range syncedBytes(s, files) {
 		for _, keep := range []int{-1, 0, 5, fileHeaderBytes, size / 2, size - 1} {
 			damaged := maps.Clone(files)
-			if damaged[name] = files[name][:max(keep, 0)]; keep < 0 {
+			damaged[name] = files[name][:max(keep, 0)]
+			if keep < 0 {
 				delete(damaged, name)
 			}
 			_, err := Open(testDir, smallOptions(readOnlyDisk(t, damaged)))

@@ -156,7 +156,10 @@ func (s *Store) readFooter(f *file, c *contents) error {
 	}
 	if f.kind == segmentFile {
 		c.entries = parseEntryPositions(index)
-	} else if c.ranges, err = parseRangeSet(index); err != nil {
+		return nil
+	}
+	c.ranges, err = parseRangeSet(index)
+	if err != nil {
 		return s.fail(s.damaged(f.name, "%v", err))
 	}
 	return nil

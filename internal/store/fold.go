@@ -39,7 +39,8 @@ func fold(extents iter.Seq[Extent]) *rangeSet {
 		if e.Length == 0 || len(batch) > 0 && batch[len(batch)-1].absorb(e) {
 			continue
 		}
-		if batch = append(batch, e); len(batch) == foldBatch {
+		batch = append(batch, e)
+		if len(batch) == foldBatch {
 			flush()
 		}
 	}

@@ -127,10 +127,12 @@ func (s *Store) recount() (err error) {
 	if l.snapshot.file != nil {
 		usage.SnapshotBytes = l.snapshot.file.sealedBytes()
 	}
-	if usage.LogBytes, err = s.bytesFrom(l.first); err != nil {
+	usage.LogBytes, err = s.bytesFrom(l.first)
+	if err != nil {
 		return err
 	}
-	if usage.BytesSinceSnapshot, err = s.bytesFrom(max(l.first, l.snapshot.index+1)); err != nil {
+	usage.BytesSinceSnapshot, err = s.bytesFrom(max(l.first, l.snapshot.index+1))
+	if err != nil {
 		return err
 	}
 	s.mu.Lock()

@@ -110,7 +110,8 @@ func (s *Store) readEntry(sp span, index uint64, log *raft.Log) error {
 		entry.Data = p[entryHeaderBytes:]
 	}
 	if extensionBytes > 0 {
-		if entry.Extensions, err = s.readBlocks(sp.file, c, dataEnd, dataEnd+extensionBytes, new(window)); err != nil {
+		entry.Extensions, err = s.readBlocks(sp.file, c, dataEnd, dataEnd+extensionBytes, new(window))
+		if err != nil {
 			return err
 		}
 	}

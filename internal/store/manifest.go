@@ -24,10 +24,12 @@ func (s *Store) writeManifest(l *layout) error {
 		if err != nil {
 			return err
 		}
-		if err = f.WriteAt([][]byte{encoded}, 0); err == nil {
+		err = f.WriteAt([][]byte{encoded}, 0)
+		if err == nil {
 			err = f.Sync()
 		}
-		if err = errors.Join(err, f.Close()); err != nil {
+		err = errors.Join(err, f.Close())
+		if err != nil {
 			return err
 		}
 		// The names of new files must be durable before a manifest that lists them is.

@@ -128,7 +128,8 @@ func (m *memFS) afterPowerLoss(random *rand.Rand, survival float64) *memFS {
 
 func applyDirChange(names, change map[string]*inode) {
 	for name, node := range change {
-		if names[name] = node; node == nil {
+		names[name] = node
+		if node == nil {
 			delete(names, name)
 		}
 	}
@@ -222,7 +223,8 @@ func (n *inode) grow(size int) { n.data = append(n.data, make([]byte, max(size-l
 func (f *memFile) change(op string, apply func()) error {
 	var closed bool
 	err := f.disk.change(op, f.path, func() {
-		if closed = f.closed; !closed {
+		closed = f.closed
+		if !closed {
 			apply()
 		}
 	})

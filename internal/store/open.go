@@ -184,7 +184,8 @@ func (w *segmentWriter) markerFollows(p []byte, at int64) bool {
 		if skip < 0 {
 			return false
 		}
-		if at += int64(skip); w.isMarker(p, at) {
+		at += int64(skip)
+		if w.isMarker(p, at) {
 			return true
 		}
 	}
@@ -208,7 +209,8 @@ func (s *Store) verifyStart() error {
 	}
 	budget := int64(maxVerifiedAtOpenBytes)
 	for _, sp := range slices.Backward(l.spansFrom(max(l.first, min(l.last, l.snapshot.index+1)))) {
-		if budget -= sp.end; budget < 0 {
+		budget -= sp.end
+		if budget < 0 {
 			break
 		}
 		if err := s.verify(sp.file); err != nil {
@@ -263,7 +265,8 @@ func (s *Store) repair(sizes map[string]int64) error {
 		next.spans, s.active = next.spans[:len(next.spans)-1], nil
 	} else if w != nil {
 		var err error
-		if w.handle, err = disk.Open(s.path(w.file.name), true); err != nil {
+		w.handle, err = disk.Open(s.path(w.file.name), true)
+		if err != nil {
 			return err
 		}
 		w.publish()

@@ -56,7 +56,8 @@ func (s *Store) pinLocked() func() {
 		once.Do(func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			if pins[epoch]--; pins[epoch] == 0 {
+			pins[epoch]--
+			if pins[epoch] == 0 {
 				delete(pins, epoch)
 				s.collect()
 			}

@@ -136,7 +136,8 @@ func (r *Reader) readCold(e Extent) ([]byte, error) {
 func (r *Reader) tryRead(e Extent) ([]byte, error) {
 	r.rewrites = r.store.rewrites.Load()
 	found, c, err := r.store.locate(e)
-	if r.last = found; err != nil {
+	r.last = found
+	if err != nil {
 		return nil, err
 	}
 	from, to := found.bounds(e)

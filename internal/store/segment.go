@@ -100,10 +100,12 @@ func (s *Store) createSegment(capacity int64) (*segmentWriter, error) {
 	header := w.file.header()
 	w.sums.add(header)
 	err := s.write(w.file.name, func() (err error) {
-		if w.handle, err = s.options.FS.Create(s.path(w.file.name)); err != nil {
+		w.handle, err = s.options.FS.Create(s.path(w.file.name))
+		if err != nil {
 			return err
 		}
-		if err = w.handle.WriteAt([][]byte{header}, 0); err == nil {
+		err = w.handle.WriteAt([][]byte{header}, 0)
+		if err == nil {
 			err = w.handle.Truncate(capacity)
 		}
 		if err == nil {
@@ -142,7 +144,8 @@ func (w *segmentWriter) append(logs []*raft.Log, entriesBytes int64) error {
 	}
 	w.addFraming(le.AppendUint64(w.framing, w.sums.digest(w.salt, start)))
 	end := w.sums.size
-	if w.smallBatches++; entriesBytes > smallBatchBytes {
+	w.smallBatches++
+	if entriesBytes > smallBatchBytes {
 		w.smallBatches = 0
 	}
 	if w.smallBatches >= smallBatchRun && end+markerBytes > w.zeroedTo {

@@ -134,7 +134,8 @@ func (k *sink) end(err error) {
 	if err == nil {
 		err = k.commit()
 	}
-	if k.err = err; err == nil || k.snapshot.file.born != 0 {
+	k.err = err
+	if err == nil || k.snapshot.file.born != 0 {
 		return
 	}
 	// A failed store removes nothing, which matters if its manifest may list these files.

@@ -170,7 +170,8 @@ func (s *Store) shutDown() error {
 
 	var err error
 	if s.writable() == nil && !s.layout.isEmpty() {
-		if err = s.sealActive(); err == nil {
+		err = s.sealActive()
+		if err == nil {
 			err = s.commit(s.layout.clone())
 		}
 	}

@@ -101,7 +101,8 @@ func (d *streamDecoder) frame(size int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.sum = crc32.Update(d.sum, castagnoli, d.buffer[:size]); d.sum != le.Uint32(d.buffer[size:]) {
+	d.sum = crc32.Update(d.sum, castagnoli, d.buffer[:size])
+	if d.sum != le.Uint32(d.buffer[size:]) {
 		return nil, fmt.Errorf("%w: the frame before byte %d fails its checksum", ErrBadStream, d.offset)
 	}
 	return d.buffer[:size], nil

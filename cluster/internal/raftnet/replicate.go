@@ -88,7 +88,8 @@ func (t *Transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 	if isHeartbeat(request) {
 		a, err = t.heartbeat(f, request)
 	} else {
-		for a, err = t.replicate(f, *request); err != nil && t.awaitReturn(f); {
+		a, err = t.replicate(f, *request)
+		for err != nil && t.awaitReturn(f) {
 			a, err = t.replicate(f, *request)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
-	"github.com/warren-broker/warren/internal/local"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 var healthRoutes = []route{
@@ -144,7 +144,7 @@ func (r *request) checkAliveness() error {
 		return r.judgeAlarms("the cluster", alarms)
 	}
 	queue := command.Queue{Name: "aliveness-test-" + rand.Text(), Exclusive: true}
-	return r.asUser(func(ctx context.Context, client *local.Client) error {
+	return r.withSession(func(ctx context.Context, client *session.Client) error {
 		if _, err := client.Do(ctx, command.DeclareQueue{Queue: queue}); err != nil {
 			return err
 		}

@@ -117,7 +117,8 @@ func (w *watch) check() time.Duration {
 	if err != nil && !w.failing {
 		w.logger.Warn("cannot measure, so the alarm stays as it is", "resource", w.resource, "error", err)
 	}
-	if w.failing = err != nil; w.failing {
+	w.failing = err != nil
+	if w.failing {
 		return time.Second
 	}
 	w.latest.Store(measured)

@@ -26,7 +26,8 @@ func TestAnExclusiveQueueGoesWithItsNode(t *testing.T) {
 			claim := func() error {
 				channel, err := heir.Channel()
 				check(t, err)
-				if err = declareExclusive(channel); replyCode(err) != amqp.ResourceLocked {
+				err = declareExclusive(channel)
+				if replyCode(err) != amqp.ResourceLocked {
 					check(t, err)
 				}
 				return err

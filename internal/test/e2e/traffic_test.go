@@ -89,7 +89,8 @@ func (p *publisher) start(limit int64) {
 	closed := p.channel.NotifyClose(make(chan *amqp.Error, 1))
 	go func() {
 		defer close(p.done)
-		if p.err = p.run(limit, confirms); errors.Is(p.err, amqp.ErrClosed) {
+		p.err = p.run(limit, confirms)
+		if errors.Is(p.err, amqp.ErrClosed) {
 			p.err = fmt.Errorf("%s was closed: %w", p.label, <-closed)
 		}
 	}()

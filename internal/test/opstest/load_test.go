@@ -144,7 +144,8 @@ func (l *load) awaitProgress() (confirmed map[int]bool) {
 	l.with(func() { confirms, deliveries = len(l.confirmed)+256, len(l.consumed)+128 })
 	testcluster.Eventually(l.t, "messages flow", func() (err error) {
 		l.with(func() {
-			if confirmed = maps.Clone(l.confirmed); len(confirmed) < confirms || len(l.consumed) < deliveries {
+			confirmed = maps.Clone(l.confirmed)
+			if len(confirmed) < confirms || len(l.consumed) < deliveries {
 				err = fmt.Errorf("%d of %d confirms, %d of %d deliveries", len(confirmed), confirms, len(l.consumed), deliveries)
 			}
 		})
@@ -188,7 +189,8 @@ func (l *load) empty(n *testcluster.Node, queue string) map[int]bool {
 	ch := n.Channel()
 	var state amqp.Queue
 	testcluster.Eventually(l.t, queue+" has no consumer", func() (err error) {
-		if state, err = ch.QueueDeclarePassive(queue, true, false, false, false, nil); err == nil && state.Consumers > 0 {
+		state, err = ch.QueueDeclarePassive(queue, true, false, false, false, nil)
+		if err == nil && state.Consumers > 0 {
 			return errors.New("it has")
 		}
 		return err
