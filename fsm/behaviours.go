@@ -35,6 +35,9 @@ const (
 
 	// A link gets a copy of each message of a consistent-hash exchange, and no share of its keys.
 	linksCopyFromHash behaviour = 2
+
+	// A publish may be itemized, and may carry the sections of AMQP 1.0.
+	amqp10Messages behaviour = 2
 )
 
 // has tells whether a behaviour is in force.

@@ -53,6 +53,7 @@ type channelRecord struct {
 	Counters command.Counters
 
 	Forwarding forwarding `cbor:",omitzero"`
+	Contained  bool       `cbor:",omitzero" since:"2"`
 }
 
 func (ch *channel) limits() *command.Limits { return &ch.at.epoch.Limits }
@@ -69,7 +70,7 @@ func (m *Machine) openChannel(r request, conn *connection, c command.OpenChannel
 		m.state.Churn.ChannelsOpened++
 		conn.epoch.Counts.ChannelsOpened++
 	}
-	m.addChannel(conn, channelRecord{ID: m.newID(), Channel: r.from.channel, Number: c.Number})
+	m.addChannel(conn, channelRecord{ID: m.newID(), Channel: r.from.channel, Number: c.Number, Contained: c.Contained})
 	m.answer(r, command.Reply{})
 }
 
@@ -83,7 +84,7 @@ func (m *Machine) addChannel(conn *connection, record channelRecord) *channel {
 // fail closes the channel or its connection inside the machine, so that the
 // commands pipelined behind a failed one are dropped.
 func (m *Machine) fail(ch *channel, op command.Op, err *amqp.Error) {
-	if err.Scope == amqp.ScopeConnection {
+	if err.Scope == amqp.ScopeConnection && !ch.Contained {
 		m.failConnection(ch.connection, ch.Channel, op, err)
 		return
 	}

@@ -33,6 +33,8 @@ type consumerRecord struct {
 	Arguments  amqp.Table
 	LinkClaim  int64   `cbor:",omitempty"` // of a link from another Warren
 	Reading    reading `cbor:",omitzero"`
+
+	Credit linkCredit `cbor:",omitzero" since:"2"`
 }
 
 func (m *Machine) consume(ch *channel, c command.Consume) *amqp.Error {
@@ -43,6 +45,7 @@ func (m *Machine) consume(ch *channel, c command.Consume) *amqp.Error {
 		return amqp.ConnectionError(amqp.NotAllowed, "reached maximum (%d) of consumers per channel", limit)
 	}
 	record := consumerRecord{Tag: c.Tag, NoAck: c.NoAck, Exclusive: c.Exclusive, Prefetch: ch.Prefetch, Arguments: c.Arguments}
+	record.Credit.On = c.Credited
 	var q *queueState
 	var err *amqp.Error
 	if c.Queue == command.ReplyTo {
@@ -159,6 +162,9 @@ func (m *Machine) activate(q *queueState, c *consumer) {
 }
 
 func (c *consumer) hasCredit() bool {
+	if c.Credit.On {
+		return c.Credit.Left > 0
+	}
 	return c.NoAck || c.Prefetch == 0 || c.unacked < int(c.Prefetch)
 }
 

@@ -59,12 +59,18 @@ func (m *Machine) deliver(c *consumer, item *queue.Item) {
 	if c.NoAck {
 		counter = command.DeliveredNoAck
 	}
+	if c.Credit.On {
+		c.Credit.spend()
+	}
 	m.count(c.channel, c.queue, counter)
 	m.hold(c.channel, c.queue, c, item, c.NoAck)
 	effect := m.emit(c.channel.at, command.Deliver)
 	if effect != nil {
 		effect.Name = c.Tag
 		describeDelivery(effect, c.channel, c.queue, item, c.NoAck)
+		if c.Credit.On {
+			effect.Returns = item.Returns
+		}
 		if c.queue.isStream() {
 			effect.Headers = m.offsetHeader(item.Number - 1)
 		}

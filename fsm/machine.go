@@ -161,6 +161,9 @@ func (m *Machine) applyTraffic(ch *channel, s *command.Scanner) *amqp.Error {
 		if err != nil {
 			return malformed(err)
 		}
+		if m.isItemized(flags) {
+			return m.publishItemized(ch, flags, stored, m.extent(s, stored))
+		}
 		return m.publish(ch, flags, stored, m.extent(s, stored))
 	case command.OpStage:
 		return ch.stage(m.extent(s, s.Payload))

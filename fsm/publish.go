@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/wire"
 	"github.com/warren-broker/warren/queue"
 )
 
@@ -41,6 +42,9 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 	var properties amqp.Properties
 	if err := envelope.Parse(stored); err != nil {
 		return malformed(err)
+	}
+	if envelope.Sections != nil && !m.has(amqp10Messages) {
+		return malformed(wire.ErrMalformed)
 	}
 	if err := properties.Parse(envelope.Properties); err != nil {
 		return malformed(err)
@@ -79,6 +83,10 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 	x.PublishOut += uint64(len(queues))
 	if m.unroutable(queues) {
 		x.sampleUnroutable(m.state.Wall, envelope.RoutingKey, properties.Headers)
+		if m.isItemized(flags) {
+			m.count(ch, nil, command.Returned)
+			return errNoRoute
+		}
 	}
 	mandatory := flags&command.Mandatory != 0
 	if ch.Transactional {

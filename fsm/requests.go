@@ -113,6 +113,14 @@ func (m *Machine) applyOnChannel(r request, ch *channel, c command.Command) {
 		err = ch.selectTx()
 	case command.Commit:
 		err = m.commit(ch)
+	case command.CommitAcross:
+		err = m.commitAcross(ch, c)
+	case command.Credit:
+		reply = m.giveCredit(ch, c)
+	case command.Dispose:
+		err = m.dispose(ch, c)
+	case command.CheckTarget:
+		err = m.checkTarget(ch, c)
 	case command.Rollback:
 		err = ch.rollback()
 	case command.ClaimLink, command.ReportLink, command.ForgetLink, command.ForwardLink, command.NumberNext:

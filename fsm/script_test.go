@@ -295,6 +295,8 @@ func (s *script) encode(b *command.Buffer, channel command.ChannelID, name strin
 			}
 		}
 		b.Settle(channel, settle)
+	case "dispose", "commit-across":
+		encodeDisposal(b, channel, name, f)
 	default:
 		name, loud := strings.CutSuffix(name, "?")
 		if c := s.build(name, f); loud {
@@ -311,6 +313,9 @@ func encodePublish(b *command.Buffer, channel command.ChannelID, f fields) {
 	var flags command.PublishFlags
 	if f.take("mandatory", "") != "" {
 		flags = command.Mandatory
+	}
+	if f.take("itemized", "") != "" {
+		flags |= command.Itemized
 	}
 	p := amqp.Properties{Flags: amqp.HasHeaders | amqp.HasPriority, Priority: uint8(f.number("priority"))}
 	for key, property := range map[string]struct {
@@ -406,6 +411,9 @@ func (s *script) show(e command.Effect) string {
 	case command.Confirm:
 		return on + fmt.Sprint("confirm up to ", e.Tag)
 	case command.Refuse:
+		if e.Reply != nil {
+			return on + fmt.Sprintf("refuse %d with %d %s", e.Tag, e.Reply.Err.Code, e.Reply.Err.Text)
+		}
 		return on + fmt.Sprint("refuse ", e.Tag)
 	case command.Cancelled:
 		return on + "cancelled " + e.Name
@@ -420,6 +428,9 @@ func (s *script) show(e command.Effect) string {
 	}
 	if e.Reply.Messages > 0 {
 		text += fmt.Sprint(" messages=", e.Reply.Messages)
+	}
+	if e.Reply.Credit != nil {
+		text += fmt.Sprintf(" %+v", *e.Reply.Credit)
 	}
 	return text + " ok"
 }

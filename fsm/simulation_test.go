@@ -223,6 +223,8 @@ func (w *world) act(ch *simulatedChannel, b *command.Buffer) {
 		b.Add(1, oneOf[command.Command](w, command.Commit{}, command.Commit{}, command.Rollback{}))
 	case roll < 82:
 		b.Add(1, w.consumption(ch))
+	case roll < 85 && w.first.has(amqp10Messages):
+		w.useCredit(ch, b)
 	case roll < 87:
 		w.useExtension(b)
 	default:

@@ -54,6 +54,7 @@ func (s *storedMessage) keys() [][]byte {
 
 // arrival applies the changes, and makes the message ready to go on with them.
 func (s *storedMessage) arrival(message command.Message) arrival {
+	s.changes.Releases = 0
 	message.Overlay = s.changes.Overlay()
 	s.changes.Apply(&s.envelope, &s.properties)
 	ttl, _ := timeToLive(&s.properties) // checked when it was published

@@ -34,6 +34,7 @@ func (r *reading) wants(filter uint64) bool {
 // admitReader checks a stream's new consumer, and finds where it starts.
 func (m *Machine) admitReader(ch *channel, q *queueState, c *consumerRecord) *amqp.Error {
 	switch {
+	case c.Credit.On: // its credit bounds what it is sent
 	case ch.GlobalPrefetch != 0:
 		return notForStreams("a global prefetch count", q)
 	case c.Prefetch == 0:

@@ -71,11 +71,27 @@ func (b *Buffer) Stage(channel ChannelID, chunk []byte) {
 // Publish appends a message. Its body is what the channel has staged, and then e.Body.
 func (b *Buffer) Publish(channel ChannelID, flags PublishFlags, e *Envelope) {
 	b.hasContent = true
+	if e.Sections != nil {
+		b.publishWithSections(channel, flags, e)
+		return
+	}
 	b.begin(byte(OpPublish), channel, 1+sized(e.Exchange)+sized(e.RoutingKey)+sized(e.Properties)+len(e.Body))
 	data := append(b.data, byte(flags))
 	data = wire.AppendBytes(data, e.Exchange)
 	data = wire.AppendBytes(data, e.RoutingKey)
 	data = wire.AppendBytes(data, e.Properties)
+	b.data = append(data, e.Body...)
+}
+
+func (b *Buffer) publishWithSections(channel ChannelID, flags PublishFlags, e *Envelope) {
+	b.needs = max(b.needs, 2)
+	joined := len(sectionsMark) + sized(e.Sections) + len(e.Properties)
+	b.begin(byte(OpPublish), channel, 1+sized(e.Exchange)+sized(e.RoutingKey)+prefixed(joined)+len(e.Body))
+	data := append(b.data, byte(flags))
+	data = wire.AppendBytes(data, e.Exchange)
+	data = wire.AppendBytes(data, e.RoutingKey)
+	data = append(binary.AppendUvarint(data, uint64(joined)), sectionsMark...)
+	data = append(wire.AppendBytes(data, e.Sections), e.Properties...)
 	b.data = append(data, e.Body...)
 }
 
@@ -123,4 +139,6 @@ func (b *Buffer) begin(op byte, channel ChannelID, payloadBytes int) {
 }
 
 // sized is the length of b behind its varint prefix.
-func sized(b []byte) int { return (bits.Len(uint(len(b))|1)+6)/7 + len(b) }
+func sized(b []byte) int { return prefixed(len(b)) }
+
+func prefixed(length int) int { return (bits.Len(uint(length)|1)+6)/7 + length }

@@ -38,6 +38,9 @@ type Peer struct {
 	FrameMax         uint32
 	HeartbeatSeconds uint16
 	ClientProperties amqp.Table
+
+	Protocol string `cbor:",omitzero" since:"2"` // as lists show it; empty for AMQP 0-9-1
+	ClientID string `cbor:",omitzero" since:"2"` // what the client calls itself, such as its container id
 }
 
 // CloseConnection drops the connection's exclusive queues. Close its channels
@@ -45,7 +48,12 @@ type Peer struct {
 type CloseConnection struct{}
 
 // OpenChannel starts a channel. Commands for a channel that is not open are ignored.
-type OpenChannel struct{ Number uint16 }
+type OpenChannel struct {
+	Number uint16
+
+	// Contained makes an error end just this channel, where AMQP 0-9-1 would end the connection.
+	Contained bool `cbor:",omitzero" since:"2"`
+}
 
 // CloseChannel requeues the channel's deliveries; those above Written return
 // unmarked. It is answered whatever the state of the channel.
@@ -72,6 +80,9 @@ type Consume struct {
 	// is ReplyTo. The channel's private address is ReplyAddress(ReplyToken),
 	// which the node puts in place of ReplyTo in the reply_to of its publishes.
 	ReplyToken string
+
+	// Credited gives the consumer only what Credit commands allow, in place of a prefetch.
+	Credited bool `cbor:",omitzero" since:"2"`
 }
 
 // ReplyTo is the pseudo-queue of direct reply-to.

@@ -17,6 +17,7 @@ const (
 	Confirm
 
 	// Refuse nacks publish number Tag. All before it have had their answer.
+	// For an Itemized one, Reply has the reason, unless a queue was full.
 	Refuse
 
 	// Return gives back Message, a mandatory publish that reached no queue.
@@ -46,7 +47,8 @@ type Effect struct {
 	Kind       EffectKind
 
 	Redelivered bool
-	NoAck       bool // report the delivery Written to free it
+	NoAck       bool   // report the delivery Written to free it
+	Returns     uint32 // how often the message has come back, for a Credited consumer
 	Tag         uint64
 	Name        string
 	Message     Message
@@ -70,4 +72,6 @@ type Reply struct {
 	// ChannelsLimited, in the reply to OpenConnection, tells that an
 	// OpenChannel may be refused, so the client must wait for its reply.
 	ChannelsLimited bool
+
+	Credit *CreditState // nil if the consumer is gone
 }

@@ -26,12 +26,25 @@ type Envelope struct {
 	RoutingKey []byte
 	Properties []byte // the content header's flags and property list
 	Body       []byte // the whole body, or what follows its staged chunks
+
+	// Sections is what a message of AMQP 1.0 had around Body, as internal/amqp10
+	// stores it. Properties and Body are then the message as 0-9-1 shows it.
+	Sections []byte
 }
+
+// sectionsMark starts stored properties that have Sections before them. As
+// property flags it is a bit that AMQP 0-9-1 leaves unused, so no client can send it.
+const sectionsMark = "\x00\x02"
 
 // Parse reads the bytes of a Message's Extent.
 func (e *Envelope) Parse(stored []byte) error {
 	r := wire.NewReader(stored)
 	e.Exchange, e.RoutingKey, e.Properties, e.Body = r.Bytes(), r.Bytes(), r.Bytes(), r.Rest()
+	e.Sections = nil
+	if len(e.Properties) > len(sectionsMark) && string(e.Properties[:len(sectionsMark)]) == sectionsMark {
+		r = wire.NewReader(e.Properties[len(sectionsMark):])
+		e.Sections, e.Properties = r.Bytes(), r.Rest()
+	}
 	return r.Err()
 }
 

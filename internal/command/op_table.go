@@ -64,6 +64,10 @@ var opTable = indexByOp(
 	since[NumberNext](1),
 
 	since[RenewPrincipal](2),
+	since[Credit](2),
+	since[Dispose](2),
+	since[CommitAcross](2),
+	since[CheckTarget](2),
 	since[DiscardBuffer](2),
 )
 

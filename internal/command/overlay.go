@@ -18,6 +18,12 @@ type Changes struct {
 	HideCC  bool
 	Headers amqp.Table // in place of the message's own with these names
 
+	// Annotations has those of Headers that a consumer of AMQP 1.0 set, as it encoded them.
+	Annotations amqp.Table
+
+	// Releases counts the returns to its present queue that were no failed deliveries.
+	Releases uint64
+
 	// Redriven messages have forgotten their deaths, but not what those did to them.
 	Redriven bool
 
@@ -44,6 +50,7 @@ const (
 	hideBCC = 1 << iota
 	hideCC
 	redriven
+	disposed // Annotations and Releases follow the rest
 )
 
 // Moved tells whether the message has lost its expiration and has a new address.
@@ -60,6 +67,9 @@ func (c *Changes) Overlay() Overlay {
 	}
 	if c.Redriven {
 		flags |= redriven
+	}
+	if len(c.Annotations) > 0 || c.Releases > 0 {
+		flags |= disposed
 	}
 	if flags == 0 && len(c.Chunks)+len(c.Headers)+len(c.Deaths) == 0 {
 		return ""
@@ -78,6 +88,9 @@ func (c *Changes) Overlay() Overlay {
 		for _, key := range d.RoutingKeys {
 			b = wire.AppendBytes(b, key)
 		}
+	}
+	if flags&disposed != 0 {
+		b = binary.AppendUvarint(wire.AppendBytes(b, c.Annotations), c.Releases)
 	}
 	return Overlay(b)
 }
@@ -119,6 +132,9 @@ func (o Overlay) Changes() Changes {
 		}
 		c.Deaths = append(c.Deaths, d)
 	}
+	if flags&disposed != 0 {
+		c.Annotations, c.Releases = r.Bytes(), r.Uint()
+	}
 	return c
 }
 
@@ -145,6 +161,7 @@ func (c *Changes) Apply(e *Envelope, p *amqp.Properties) {
 // SetHeader gives the message a header, in place of any of that name.
 func (c *Changes) SetHeader(name string, value amqp.Value) {
 	c.Headers = c.Headers.Without(name).Append(name, value)
+	c.Annotations = c.Annotations.Without(name)
 }
 
 func (c *Changes) deathHeaders() amqp.Table {

@@ -16,6 +16,12 @@ type PublishFlags uint8
 // Mandatory returns a message that reaches no queue.
 const Mandatory PublishFlags = 1
 
+// Itemized refuses a message that reaches no queue, with amqp.NoRoute. It also
+// refuses one that would fail its channel, unless that has a transaction. The
+// channel must confirm or have a transaction, and in both cases gets an answer
+// for each message. It needs machine version 2.
+const Itemized PublishFlags = 2
+
 // ParsePublish splits the payload of an OpPublish.
 func ParsePublish(payload []byte) (flags PublishFlags, stored []byte, err error) {
 	if len(payload) == 0 {

@@ -41,6 +41,9 @@ type Channel struct {
 	ending      bool // CloseChannel is on its way
 	released    bool // and has been applied
 	closeWanted bool
+	paced       bool // set before its first delivery, so the writer reads it without the lock
+	calling     bool // the next answer goes to Call
+	answer      *command.Reply
 }
 
 var channelOpened = &command.Reply{Op: command.OpOpenChannel}

@@ -69,15 +69,19 @@ func (s *Session) queueEffect(ch *Channel, e *command.Effect, closes *command.Bu
 		s.queueConfirm(ch, e.Tag)
 		return
 	case command.Refuse:
-		s.outbox.push(&Event{Kind: Refused, Channel: ch, Tag: e.Tag})
+		s.outbox.push(&Event{Kind: Refused, Channel: ch, Tag: e.Tag, Reply: e.Reply})
 	case command.Return:
 		s.queueReturn(ch, e)
 	case command.Cancelled:
 		s.outbox.push(&Event{Kind: Cancelled, Channel: ch, Consumer: e.Name})
 	case command.Answer:
-		if e.Reply.Op == command.OpCloseChannel {
+		switch {
+		case e.Reply.Op == command.OpCloseChannel:
 			s.release(ch)
-		} else {
+		case ch.calling:
+			ch.calling, ch.answer = false, e.Reply
+			s.Wake()
+		default:
 			s.outbox.push(&Event{Kind: Answered, Channel: ch, Reply: e.Reply})
 		}
 	case command.ChannelFailed:
@@ -93,7 +97,7 @@ func (s *Session) queueDelivery(ch *Channel, e *command.Effect) {
 		return
 	}
 	delivery := Event{
-		Kind: Delivered, Channel: ch, Tag: e.Tag, Redelivered: e.Redelivered, NoAck: e.NoAck,
+		Kind: Delivered, Channel: ch, Tag: e.Tag, Redelivered: e.Redelivered, NoAck: e.NoAck, Count: e.Returns,
 		Consumer: e.Name, Reply: e.Reply, Data: e.Headers, stored: e.Message,
 	}
 	if e.Kind == command.GetOk {

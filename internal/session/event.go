@@ -10,7 +10,8 @@ type EventKind uint8
 
 // The kinds of event.
 const (
-	// Delivered hands Message to Consumer, under Tag.
+	// Delivered hands Message to Consumer, under Tag. If that consumer is
+	// Credited, Count is how often the message has come back.
 	Delivered EventKind = iota + 1
 
 	// Got answers a command.Get with Message and Tag. Reply.Messages are left.
@@ -19,7 +20,8 @@ const (
 	// Confirmed tells that the Count publishes up to number Tag are synced on a majority.
 	Confirmed
 
-	// Refused tells that a queue turned away publish number Tag.
+	// Refused tells that a queue turned away publish number Tag. If it was
+	// command.Itemized and no queue was full, Reply has the reason.
 	Refused
 
 	// Returned gives back Message, a mandatory publish that reached no queue.
@@ -40,6 +42,9 @@ const (
 
 	// Sent brings back the Data that was given to Send. It has no Channel.
 	Sent
+
+	// Notified brings back the Data that was given to Notify. It has no Channel.
+	Notified
 )
 
 // Event is something that a client must be told.
@@ -68,6 +73,7 @@ type Message struct {
 	RoutingKey []byte
 	Properties []byte // in the form of amqp.Properties
 	BodyBytes  uint64
+	Sections   []byte // of a message that came in AMQP 1.0
 
 	bodies   command.BodyReader
 	envelope command.Extent

@@ -34,6 +34,10 @@ func (ch *Channel) Publish(flags command.PublishFlags, message command.Envelope)
 	if err := ch.session.checkContent(message.Properties, bodyBytes); err != nil {
 		return err
 	}
+	if size := len(message.Properties) + len(message.Sections); size > MaxCommandBytes {
+		return amqp.ChannelError(amqp.PreconditionFailed,
+			"properties and annotations take %d bytes in the forms of both AMQP versions, more than the limit of %d", size, MaxCommandBytes)
+	}
 	ch.countPublisher()
 	message.Properties = ch.withReplyAddress(message.Properties)
 	ch.publish(flags, message, bodyBytes)

@@ -37,11 +37,12 @@ func (noMeter) Published(uint64)  {}
 
 // Session is one connection to the cluster.
 type Session struct {
-	config Config
-	alive  context.Context
-	log    command.Session // set by Attach
-	input                  // the reader's own
-	bodies command.BodyReader
+	config  Config
+	alive   context.Context
+	log     command.Session // set by Attach
+	input                   // the reader's own
+	bodies  command.BodyReader
+	writing *batch // the writer's own, while it has work
 
 	readerSignal chan struct{} // something that the reader may wait for has changed
 	writerSignal chan struct{} // the outbox has changed

@@ -67,6 +67,7 @@ type batch struct {
 func (s *Session) drain(w Writer) (finished bool, err error) {
 	defer s.bodies.Release()
 	b := batches.Get().(*batch)
+	s.writing = b
 	var owedBytes int64
 	for {
 		owedBytes, finished = s.take(b, owedBytes)
@@ -86,6 +87,7 @@ func (s *Session) drain(w Writer) (finished bool, err error) {
 		s.reportWritten(b)
 	}
 	b.content, b.message = command.Content{}, Message{}
+	s.writing = nil
 	batches.Put(b)
 	return finished, nil
 }
@@ -105,7 +107,9 @@ func (s *Session) take(b *batch, paid int64) (owed int64, finished bool) {
 				paid += bytes
 				continue
 			}
-			e.Channel.offered = command.DeliveryTag(e.Tag)
+			if !e.Channel.paced {
+				e.Channel.offered = command.DeliveryTag(e.Tag)
+			}
 			size += eventBytes + int(max(e.stored.Extent.Length, e.stored.BodyBytes))
 		}
 		owed += bytes
@@ -145,31 +149,48 @@ func (s *Session) write(w Writer, b *batch, e *Event) error {
 }
 
 func (s *Session) writeDelivery(w Writer, b *batch, e *Event) error {
-	ch, m, content := e.Channel, &b.message, &b.content
+	if e.Channel.paced {
+		return w.Write(e)
+	}
+	m := &b.message
+	defer m.release()
+	if !s.open(b, e) {
+		return nil
+	}
+	b.noteWritten(e)
+	e.Message = m
+	return w.Write(e)
+}
+
+// open reads a delivery into b.message, which the caller must release.
+func (s *Session) open(b *batch, e *Event) (readable bool) {
+	m, content := &b.message, &b.content
 	*m = Message{BodyBytes: uint64(e.stored.BodyBytes), bodies: s.bodies, envelope: e.stored.Extent}
 	if m.BodyBytes > stageBytes {
 		// It may take several writes, and must be finished even if its channel closes between them.
 		m.unpin = s.pin()
-		defer m.release()
 	}
 	stored, err := s.bodies.Read(m.envelope)
 	if err == nil {
 		err = content.Open(&e.stored, stored, e.Data)
 	}
 	if err != nil {
-		s.skipUnreadable(b, ch, err)
-		return nil
+		s.skipUnreadable(b, e.Channel, err)
+		return false
 	}
 	m.Exchange, m.RoutingKey, m.Properties = content.Exchange, content.RoutingKey, content.Properties
-	m.chunks, m.tail = content.Chunks, content.Body
+	m.Sections, m.chunks, m.tail = content.Sections, content.Chunks, content.Body
+	return true
+}
+
+func (b *batch) noteWritten(e *Event) {
+	ch := e.Channel
 	if tag := command.DeliveryTag(e.Tag); e.NoAck || tag-ch.reported >= reportEvery {
 		if ch.toReport == 0 {
 			b.toReport = append(b.toReport, ch)
 		}
 		ch.toReport = tag
 	}
-	e.Message = m
-	return w.Write(e)
 }
 
 // pin lapses by itself: it keeps every file of the store, so a client that
