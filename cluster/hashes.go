@@ -29,7 +29,7 @@ const (
 
 // stateHash can be compared only with one of the same format.
 type stateHash struct {
-	Format int
+	Format int // the machine version in force, so that builds of different ages compare their hashes
 	Sum    string
 }
 
@@ -57,6 +57,7 @@ func (r *replica) noteCheckpoint(entry *raft.Log, before command.Millis) {
 		return
 	}
 	c := &checkpoint{index: entry.Index, state: r.machine.Snapshot(), done: make(chan struct{})}
+	c.hash.Format = int(r.machine.Version())
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.recent = append(h.recent[max(len(h.recent)+1-maxKeptHashes, 0):], c)
@@ -88,7 +89,7 @@ func (r *replica) keepHashing() {
 		select {
 		case c := <-r.hasher.pending:
 			sum := c.state.Hash()
-			c.state, c.hash = nil, stateHash{Format: fsm.SnapshotVersion, Sum: hex.EncodeToString(sum[:])}
+			c.state, c.hash.Sum = nil, hex.EncodeToString(sum[:])
 			close(c.done)
 			comparing.Go(func() { r.compareHashes(c) })
 		case <-r.ctx.Done():

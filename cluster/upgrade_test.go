@@ -45,6 +45,12 @@ func TestAClusterIsFoundedAtAVersionThatAllItsFoundersSupport(t *testing.T) {
 	if want := (Upgrade{true, 1, command.MachineVersion, []string{"n2"}, true}); !reflect.DeepEqual(h.Upgrade, want) {
 		t.Fatalf("with a founder down, the upgrade is %+v, want %+v", h.Upgrade, want)
 	}
+	// The released build ignores a hash of any format but 1, and would miss that a replica has diverged.
+	index, _, err := c.nodes[0].Hashes(t.Context())
+	must(t, err)
+	if hash, err := c.nodes[0].replica.hashAt(t.Context(), index); err != nil || hash.Format != 1 {
+		t.Fatalf("at machine version 1 the hash is %+v, %v", hash, err)
+	}
 	c.start(2)
 	eventually(t, "the version has risen", func() bool {
 		h, _ := c.nodes[0].Health(t.Context())

@@ -106,7 +106,7 @@ func TestWindowsAndHashesOutlastARestartOfAllNodes(t *testing.T) {
 	c := testcluster.Start(t, 3, smallLog...)
 	channel := c.Nodes[0].Channel()
 	check(t, channel.ExchangeDeclare("shards", "x-consistent-hash", true, false, false, false, nil))
-	shards := map[string]amqp.Table{"unique": {"x-message-deduplication": true}, "plain": nil}
+	shards := map[string]amqp.Table{"unique": {"x-message-deduplication": true, "x-cache-ttl": int32(3_600_000)}, "plain": nil}
 	for queue, arguments := range shards {
 		declareWith(t, channel, queue, arguments)
 		check(t, channel.QueueBind(queue, "1", "shards", false, nil))
