@@ -92,6 +92,7 @@ func (r *runner) leaveBuffer(ctx context.Context, next links.Checkpoint) error {
 	if err := former.report(status, old.Encode(r.cluster().MachineVersion)); err != nil {
 		return err
 	}
+	r.catalog.fresh() // a new record is no change of settings, so the service would not notice it
 	r.checkpoint = next
 	r.checkpoint.Letter = ""
 	return r.save()
