@@ -199,6 +199,7 @@ linters:
           allow:
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/wire
         transport:
           list-mode: lax
           files:

@@ -23,8 +23,13 @@ import (
 	"github.com/warren-broker/warren/internal/command/paged"
 )
 
-// claimInterval is how soon a link that has lost its owner is noticed.
-const claimInterval = 250 * time.Millisecond
+const (
+	// claimInterval is how soon a link that has lost its owner is noticed.
+	claimInterval = 250 * time.Millisecond
+
+	// refreshInterval is how soon a former buffer that another node has recorded is noticed.
+	refreshInterval = time.Minute
+)
 
 // Config is what a Service needs from its node.
 type Config struct {
@@ -69,8 +74,12 @@ func (s *Service) Shutdown(ctx context.Context) error {
 }
 
 func (s *Service) run(ctx context.Context) {
-	for ctx.Err() == nil {
+	for refreshedAt := time.Now(); ctx.Err() == nil; {
 		began := time.Now()
+		if began.Sub(refreshedAt) > refreshInterval {
+			s.catalog.fresh()
+			refreshedAt = began
+		}
 		configuration := s.catalog.current()
 		s.reconcile(ctx, configuration)
 		restAfter(ctx, began)

@@ -25,7 +25,8 @@ func (l *shovelLink) prepareSource(ctx context.Context, link links.Link) (comman
 	if !hasCode(err, amqp.NotFound) || !l.mayDeclareSource() {
 		return found, err
 	}
-	if found, err = l.from.do(ctx, declareQueue(l.queue, l.settings.Source.QueueArguments)); err == nil {
+	found, err = l.from.do(ctx, declareQueue(l.queue, l.settings.Source.QueueArguments))
+	if err == nil {
 		l.status.advise(fmt.Sprintf("the source queue %q did not exist in vhost %q, so the shovel declared it: check the name", l.queue, l.from.uri.VHost))
 	}
 	return found, err

@@ -63,9 +63,9 @@ func CheckMessage(t *testing.T, up, down *Site, x string) {
 
 	var name struct{ Name string }
 	Check(t, up.Try("GET", "cluster-name", nil, &name))
-	trail, _ := d.Headers["x-received-from"].([]any)
-	if len(trail) != 1 || trail[0].(amqp.Table)["cluster-name"] != name.Name || trail[0].(amqp.Table)["uri"] != "amqp://"+up.Addrs().AMQP+"/%2F" {
-		t.Errorf("x-received-from is %v", trail)
+	entries, _ := d.Headers["x-received-from"].([]any)
+	if len(entries) != 1 || entries[0].(amqp.Table)["cluster-name"] != name.Name || entries[0].(amqp.Table)["uri"] != "amqp://"+up.Addrs().AMQP+"/%2F" {
+		t.Errorf("x-received-from is %v", entries)
 	}
 	if !bytes.Equal(d.Body, sent.Body) || d.Exchange != x || d.RoutingKey != "key" {
 		t.Errorf("%d bytes came to %q with the key %q", len(d.Body), d.Exchange, d.RoutingKey)

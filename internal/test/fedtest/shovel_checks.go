@@ -118,9 +118,9 @@ func joinsExchanges(t *testing.T, s shovelCase) {
 	s.from.Send(s.in, "b.1", "unwanted")
 	s.from.Send(s.in, "a.1", "wanted")
 	d := s.to.Take(s.out, 1)[0]
-	trail, _ := d.Headers["x-shovelled"].([]any)
-	if string(d.Body) != "wanted" || d.RoutingKey != "a.1" || d.AppId != "mover" || len(trail) != 1 ||
-		trail[0].(amqp.Table)["shovel-name"] != s.name || strings.Contains(fmt.Sprint(trail), "guest") {
+	entries, _ := d.Headers["x-shovelled"].([]any)
+	if string(d.Body) != "wanted" || d.RoutingKey != "a.1" || d.AppId != "mover" || len(entries) != 1 ||
+		entries[0].(amqp.Table)["shovel-name"] != s.name || strings.Contains(fmt.Sprint(entries), "guest") {
 		t.Errorf("got %+v", d)
 	}
 	s.home.Delete(Route("shovels/vhost", s.name))

@@ -33,7 +33,8 @@ func TestBadSettingsAreRefusedWhenSet(t *testing.T) {
 		{shovel, Object{"src-uri": "amqp://", "src-queue": "a", "dest-uri": "amqp://", "dest-protocol": "amqp10"}, "dest-protocol"},
 	} {
 		got := fmt.Sprint(site.Try("PUT", Route(c.kind, "bad"), Object{"value": c.value}, nil))
-		if contains(t, got, ": 400 ", c.want); strings.Contains(got, "hunter2") {
+		contains(t, got, ": 400 ", c.want)
+		if strings.Contains(got, "hunter2") {
 			t.Errorf("a refusal quotes the password: %s", got)
 		}
 	}
