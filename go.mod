@@ -39,6 +39,8 @@ require (
 	golang.org/x/tools v0.53.0
 )
 
+require github.com/coder/websocket v1.8.17
+
 require (
 	github.com/armon/go-metrics v0.4.1 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
