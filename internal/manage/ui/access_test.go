@@ -24,6 +24,7 @@ func TestEditsAndSessions(t *testing.T) {
 		{"connections are found by user and client name", findConnections},
 		{"a logout ends the cookie", logout},
 		{"two clusters on one host", twoClusters},
+		{"a policymaker is told why", reasonsForAPolicymaker},
 	})
 }
 
@@ -137,4 +138,28 @@ func twoClusters(b *browser) {
 		tab.open("users")
 		tab.see("main tbody", "guest")
 	}
+}
+
+func reasonsForAPolicymaker(b *browser) {
+	b.call("PUT", "users/maker", `{"password":"maker","tags":"policymaker"}`)
+	b.call("PUT", "permissions/%2F/maker", `{"configure":".*","write":".*","read":".*"}`)
+	b.call("PUT", "queues/%2F/outbox", `{"durable":true}`)
+	b.open("shovels")
+	b.click("Log out")
+	b.logIn("maker", "maker")
+	b.click("New shovel")
+	b.fill("Name", "refused")
+	b.fill("Source", "outbox")
+	b.fill("Destination", "inbox")
+	b.fill("Destination URI", "amqp://maker:wrong@"+b.node.Addrs.AMQP)
+	b.submit("Create")
+	b.awaitStored("shovels", "terminated")
+	b.refresh()
+	b.see(card("Status"), "terminated", b.node.Addrs.AMQP)
+
+	b.call("PUT", "users/maker", `{"password":"changed","tags":"policymaker"}`)
+	b.refresh()
+	b.see("form", "has a new password")
+	b.logIn("guest", "guest")
+	b.see("h1", "Shovels")
 }

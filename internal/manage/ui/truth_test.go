@@ -3,6 +3,7 @@
 package ui_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -28,6 +29,7 @@ func TestScreensSayWhatIsTrue(t *testing.T) {
 		{"a taken name", takenName},
 		{"headers keep their types", typedHeaders},
 		{"a shovel that would move nothing", uselessShovels},
+		{"a shovel's backlog", shovelBacklog},
 		{"a policy left by an upstream", leftoverPolicy},
 		{"exports, and an import's dry run", importChanges},
 		{"awkward names", awkwardNames},
@@ -201,6 +203,34 @@ func uselessShovels(b *browser) {
 	b.click("Create")
 	b.see("dialog", "go round for ever")
 	b.wantGone("parameters/shovel/%2F/useless")
+}
+
+func shovelBacklog(b *browser) {
+	const shovel = `{"value":{"src-uri":"amqp://","src-exchange":"feed","dest-uri":"amqp://","dest-exchange":"void","reconnect-delay":%d}}`
+	b.call("PUT", "exchanges/%2F/feed", `{"type":"fanout","durable":true}`)
+	b.call("PUT", "exchanges/%2F/void", `{"type":"fanout","durable":true}`)
+	b.call("PUT", "parameters/shovel/%2F/held", fmt.Sprintf(shovel, 1))
+	b.open("shovels")
+	b.click("Edit")
+	b.call("PUT", "parameters/shovel/%2F/held", fmt.Sprintf(shovel, 2))
+	b.fill("Destination routing key", "edited")
+	b.submit("Save")
+	b.wantStored("parameters/shovel/%2F/held", `"dest-exchange-key":"edited"`, `"reconnect-delay":2`, `"src-uri":"amqp://"`)
+
+	b.awaitStored("exchanges/%2F/feed/bindings/source", `"destination_type":"queue"`)
+	b.call("POST", "exchanges/%2F/feed/publish", `{"routing_key":"","payload":"kept","payload_encoding":"string"}`)
+	b.click("Delete")
+	b.see("dialog", "Messages that wait in its buffer are kept")
+	b.submit("Delete")
+	b.awaitStored("link-buffers", `"messages":1`)
+	b.refresh()
+	b.see(card("Buffers of removed links"), "held")
+	b.inspect("left-buffer")
+	b.click("Discard")
+	b.see("dialog", "Its 1 message")
+	b.fill("Type its name to confirm", "held")
+	b.submit("Discard")
+	b.awaitStored("link-buffers", "[]")
 }
 
 func leftoverPolicy(b *browser) {
