@@ -48,7 +48,7 @@ func (r *request) authenticate() error {
 		return outage
 	}
 	_, err := r.resumeSession()
-	if outage != nil && err == errLogin && r.clusterID() == "" {
+	if outage != nil && errors.Is(err, errLogin) && r.clusterID() == "" {
 		return outage // a replica that is still empty knows no session
 	}
 	return err
@@ -132,7 +132,7 @@ func (r *request) logIn() error {
 		return err
 	}
 	err := r.checkPassword(r.Auth.Login, login.Username, login.Password)
-	noMajority := err != nil && err != errLogin && r.clusterID() != ""
+	noMajority := err != nil && !errors.Is(err, errLogin) && r.clusterID() != ""
 	if noMajority {
 		// The replica may be out of date. The token signs the password's hash, so
 		// the session reads only statusPaths unless the cluster has that hash too.
@@ -171,7 +171,7 @@ func (r *request) logOut() error {
 	return r.done(http.StatusNoContent)
 }
 
-func (r *request) clusterID() string { return string(paged.Read(r.Broker, command.View.Cluster).ID) }
+func (r *request) clusterID() string { return paged.Read(r.Broker, command.View.Cluster).ID }
 
 // cookieName differs between clusters, because a browser keeps one set of cookies for all of a host's ports.
 func (r *request) cookieName() string {
