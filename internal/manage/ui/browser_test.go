@@ -7,6 +7,7 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -170,14 +171,28 @@ func (b *browser) refresh() {
 
 func (b *browser) click(text string) {
 	b.t.Helper()
-	point := await[[]float64](b, "point", text)
-	b.do(chromedp.MouseClickXY(point[0], point[1]))
+	b.clickAt("point", text)
 }
 
 func (b *browser) clickInMenu(text string) {
 	b.t.Helper()
-	point := await[[]float64](b, "pointInMenu", text)
-	b.do(chromedp.MouseClickXY(point[0], point[1]))
+	b.clickAt("pointInMenu", text)
+}
+
+// clickAt aims again if the page has moved under the pointer.
+func (b *browser) clickAt(function, text string) {
+	b.t.Helper()
+	testcluster.Eventually(b.t, "a click on "+text, func() error {
+		point, err := ask[[]float64](b, function, text)
+		if err != nil {
+			return err
+		}
+		b.do(chromedp.MouseClickXY(point[0], point[1]))
+		if !evaluate[bool](b, "finder.hit()") {
+			return errors.New("it missed")
+		}
+		return nil
+	})
 }
 
 func (b *browser) fill(label, text string) {

@@ -9,6 +9,7 @@ import (
 )
 
 func TestLinksAndShovels(t *testing.T) {
+	t.Parallel()
 	east, west := fedtest.Start(t, "east", 1), fedtest.Start(t, "west", 1)
 	path := fedtest.NewProxy(t, east.Addrs().AMQP, 0)
 	west.Inbox("orders")

@@ -24,12 +24,30 @@ function control(label) {
   return /** @type {HTMLInputElement} */ (found instanceof HTMLLabelElement ? found.control : found);
 }
 
+/** What the next click is meant for, until it has been hit. @type {Element | undefined} */
+let aim;
+
+// A refresh can move the page between aiming and clicking. Such a click must do nothing.
+addEventListener(
+  "click",
+  (event) => {
+    if (aim && !event.composedPath().includes(aim)) {
+      event.preventDefault();
+      event.stopPropagation();
+    } else {
+      aim = undefined;
+    }
+  },
+  { capture: true },
+);
+
 /** Where to click. @param {Element} target */
 function middle(target) {
   target.scrollIntoView({ block: "center" });
   const { x, y, width, height } = /** @type {DOMRect} */ (target.getClientRects()[0]);
   if (!target.contains(document.elementFromPoint(x + width / 2, y + height / 2)))
     throw new Error(`“${words(target)}” is covered`);
+  aim = target;
   return [x + width / 2, y + height / 2];
 }
 
@@ -38,6 +56,7 @@ Reflect.set(globalThis, "finder", {
   point: (text) => middle(find(clickables, text)),
   /** @param {string} text */
   pointInMenu: (text) => middle(find(menuLinks, text)),
+  hit: () => aim === undefined,
   /** @param {string} label */
   select(label) {
     control(label).focus();
