@@ -293,7 +293,15 @@ func (r *roamer) settle(v *visitor) {
 	if !r.chance(30) { // or else it is settled twice
 		v.unacked = slices.Delete(v.unacked, first, i+1)
 	}
-	r.buffer.Settle(1, s)
+	dispose := command.Dispose{Settle: s, Released: r.chance(2)}
+	switch {
+	case !r.chance(5):
+		r.buffer.Settle(1, s)
+	case v.inTx:
+		r.add(command.CommitAcross{Disposals: []command.ChannelDisposal{{Channel: 1, Dispose: dispose}}})
+	default:
+		r.add(dispose)
+	}
 }
 
 func (r *roamer) consume(v *visitor) {
@@ -311,6 +319,7 @@ func (r *roamer) consume(v *visitor) {
 		r.add(command.Recover{Written: v.lastTag})
 	default:
 		r.add(anyOf[command.Command](r, command.Cancel{Tag: tag}, command.Cancel{Tag: tag}, command.Flow{Active: !r.chance(3)},
+			command.Credit{Tag: tag, Grant: 2, Drain: r.chance(3)}, command.CheckTarget{Exchange: anyOf(r, "", "x0"), Queue: anyOf(r, "", "q0")},
 			command.Consume{Queue: command.ReplyTo, Tag: "reply", NoAck: !r.chance(5), ReplyToken: fmt.Sprint(v.id)},
 			anyOf[command.Command](r, command.SelectTx{}, command.SelectConfirms{}, command.Commit{}, command.Rollback{}, command.Resize{})))
 	}
