@@ -85,7 +85,7 @@ func (n *node) transportConfig() transport.Config {
 	s := n.settings
 	return transport.Config{
 		Broker:          n.cluster,
-		Auth:            countedAuth{n.auth, &n.logins.AMQP},
+		Auth:            n.clientAuth(),
 		Logger:          n.logger,
 		Version:         version.Current().Number(),
 		MaxMessageBytes: s.MaxMessageBytes,

@@ -18,6 +18,8 @@ type Config struct {
 
 	AMQPAddr, AMQPSAddr, HTTPAddr, HTTPSAddr, MetricsAddr string
 
+	Protocols Protocols
+
 	ClusterName, RaftAddr, GossipAddr, AdvertiseHost string
 	Expect                                           int
 	Join                                             []string
@@ -73,6 +75,10 @@ const minSecretBytes = 16
 
 // check refuses settings that are each valid but do not fit together.
 func (c *Config) check() error {
+	protocolTLS, err := c.Protocols.checkTLS(c)
+	if err != nil {
+		return err
+	}
 	tls := c.AMQPSAddr != "" || c.HTTPSAddr != ""
 	switch {
 	case c.Expect > 1 && len(c.Join) == 0:
@@ -87,8 +93,8 @@ func (c *Config) check() error {
 		return fmt.Errorf("default-user %q needs a password: set WARREN_DEFAULT_PASSWORD or default-password-file", c.DefaultUser)
 	case tls && (c.TLSCertFile == "" || c.TLSKeyFile == ""):
 		return errors.New("amqps-addr and https-addr need tls-cert-file and tls-key-file")
-	case !tls && c.TLSCertFile+c.TLSKeyFile+c.TLSClientCAFile != "":
-		return errors.New("TLS files are set but nothing would use them: set amqps-addr or https-addr")
+	case !tls && !protocolTLS && c.TLSCertFile+c.TLSKeyFile+c.TLSClientCAFile != "":
+		return errors.New("TLS files are set but nothing would use them: set amqps-addr, https-addr or another TLS listener")
 	case c.TLSClientCAFile == "" && (c.AMQPSClientCert == Required || c.HTTPSClientCert == Required):
 		return errors.New("requiring client certificates needs tls-client-ca-file")
 	case c.Pprof && c.MetricsAddr == "":

@@ -46,7 +46,7 @@ func declare(c *Config) []setting {
 	limit := func(name string, field *int, initial int, help string) setting {
 		return setting{name, count(field, 1, math.MaxInt32), strconv.Itoa(initial), help}
 	}
-	return []setting{
+	return append([]setting{
 		{"data-dir", path(&c.DataDir), "./warren-data", "Folder for the log and snapshots"},
 		{"node-name", name(&c.NodeName), "", "Name of the node, unique in its cluster; by default the last one used, or the host's name"},
 
@@ -84,7 +84,7 @@ func declare(c *Config) []setting {
 		{"heartbeat", duration(&c.Heartbeat, time.Second, 18*time.Hour).orOff(), "60s", "Heartbeat timeout offered to clients"},
 		{"login-timeout", duration(&c.LoginTimeout, 100*time.Millisecond, time.Hour), "10s", "Time for a client to log in"},
 		{"ack-timeout", duration(&c.AckTimeout, time.Second, 365*24*time.Hour).orOff(), formatDuration(time.Duration(limits.AckTimeout) * time.Millisecond), "Time for a consumer to settle a delivery, unless its queue sets one"},
-		limit("max-connections", &c.MaxConnections, 65_536, "AMQP connections to this node"),
+		limit("max-connections", &c.MaxConnections, 65_536, "Client connections to this node, of all protocols but HTTP"),
 		limit("max-queues", &c.limits.Queues, limits.Queues, "Queues in the cluster"),
 		limit("max-exchanges", &c.limits.Exchanges, limits.Exchanges, "Exchanges in the cluster"),
 		limit("max-bindings", &c.limits.Bindings, limits.Bindings, "Bindings in the cluster"),
@@ -104,5 +104,5 @@ func declare(c *Config) []setting {
 		{"log-format", choice(&c.LogFormat, LogText, LogJSON), LogText, "Format of the log on standard error"},
 		{"pprof", boolean(&c.Pprof), "false", "Serve Go's profiles under /debug/pprof/ on the metrics port, without a login"},
 		{"shutdown-timeout", duration(&c.ShutdownTimeout, time.Second, time.Hour), "20s", "Time to close clients and hand over leadership"},
-	}
+	}, c.Protocols.declare()...)
 }

@@ -1,0 +1,22 @@
+package node
+
+import (
+	"context"
+	"net/netip"
+)
+
+// clientAuth is a transport.AnonymousAuthenticator.
+type clientAuth struct {
+	countedAuth
+	anonymousUser string
+}
+
+func (n *node) clientAuth() clientAuth {
+	return clientAuth{countedAuth{n.auth, &n.logins.AMQP}, n.settings.Protocols.AnonymousLoginUser}
+}
+
+func (a clientAuth) Anonymous(ctx context.Context, peer netip.Addr) (user string, err error) {
+	err = a.Authenticator.Anonymous(ctx, a.anonymousUser, peer)
+	a.count.Record(err)
+	return a.anonymousUser, err
+}
