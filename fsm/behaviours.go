@@ -30,7 +30,22 @@ const (
 	// The only administrator cannot be deleted, or lose that tag.
 	lastAdministratorStays behaviour = 2
 
-	// A snapshot has waiting dead letters, and the keys of queued messages.
+	// An entry's work is bounded. Commands past the bound are deferred, and long ones run in steps.
+	workIsShared behaviour = 2
+
+	// While a node is short of memory, what would take more waits or is refused. Many returned messages are packed.
+	memoryLimitHolds behaviour = 2
+
+	// A long queue keeps most of its index in the log, and a stored page has spans.
+	queuesArePaged behaviour = 2
+
+	// A vhost can be limited in its stored bytes and its rate of publishing.
+	publishQuotas behaviour = 2
+
+	// An operator's length limits count the messages that wait for a retry, and bound streams.
+	operatorLimitsHold behaviour = 2
+
+	// A snapshot has waiting dead letters, the keys of queued messages, packed deliveries and deferred commands.
 	secondSnapshotFormat behaviour = 2
 
 	// A link gets a copy of each message of a consistent-hash exchange, and no share of its keys.

@@ -13,10 +13,15 @@ import (
 	"github.com/warren-broker/warren/routing"
 )
 
-// binding never changes, so snapshots share it.
+// binding is shared with snapshots, which read only its BindingInfo.
 type binding struct {
 	command.BindingInfo
 	identity string // the arguments in canonical form
+	source   *exchange
+	target   *destination
+
+	removed   bool // it no longer counts
+	forgotten bool // it has left the trees and its index too
 }
 
 func newBinding(info command.BindingInfo) *binding {
@@ -57,9 +62,17 @@ func compareRules(a, b *binding) int {
 	return cmp.Or(strings.Compare(a.RoutingKey, b.RoutingKey), strings.Compare(a.identity, b.identity))
 }
 
+// get returns nil unless there is an equal binding.
+func (bs bindings) get(wanted *binding) *binding {
+	if b, found := bs.bySource.Get(wanted); found && !b.removed {
+		return b
+	}
+	return nil
+}
+
 func (bs bindings) from(source string) (found []*binding) {
 	bs.bySource.AscendGreaterOrEqual(&binding{BindingInfo: command.BindingInfo{Binding: command.Binding{Source: source}}}, func(b *binding) bool {
-		if b.Source == source {
+		if b.Source == source && !b.removed {
 			found = append(found, b)
 		}
 		return b.Source == source
@@ -76,7 +89,7 @@ func (bs bindings) to(name string, toExchange bool) []*binding {
 func (bs bindings) sharingDestination(first *binding) iter.Seq[*binding] {
 	return func(yield func(*binding) bool) {
 		bs.byDestination.AscendGreaterOrEqual(first, func(b *binding) bool {
-			return compareDestinations(b, first) == 0 && yield(b)
+			return compareDestinations(b, first) == 0 && (b.removed || yield(b))
 		})
 	}
 }
@@ -150,8 +163,11 @@ func (m *Machine) bind(ch *channel, c command.Binding, toExchange bool) (existed
 	if err := CheckBinding(string(source.kind()), b.Binding); err != nil {
 		return false, err
 	}
-	if v.bindings.bySource.Has(b) {
+	if v.bindings.get(b) != nil {
 		return true, nil
+	}
+	if err := m.checkMemory("binding"); err != nil {
+		return false, err
 	}
 	if limit := ch.limits().Bindings; m.totals.bindings >= limit {
 		return false, amqp.ChannelError(amqp.PreconditionFailed, "cannot bind: binding limit in cluster (%d) is reached", limit)
@@ -164,6 +180,7 @@ func (m *Machine) bind(ch *channel, c command.Binding, toExchange bool) (existed
 }
 
 func (m *Machine) addBinding(b *binding, source *exchange, target *destination) {
+	b.source, b.target = source, target
 	source.vhost.bindings.bySource.ReplaceOrInsert(b)
 	source.vhost.bindings.byDestination.ReplaceOrInsert(b)
 	source.index.Add(b.RoutingKey, b.Arguments, target)
@@ -179,28 +196,9 @@ func (m *Machine) unbind(ch *channel, c command.Binding, toExchange bool) (exist
 	if err != nil {
 		return false, err
 	}
-	b, existed := v.bindings.bySource.Get(wanted)
-	if existed {
-		m.removeExchanges(m.removeBindings(v, []*binding{b})...)
+	b := v.bindings.get(wanted)
+	if b != nil {
+		m.removeExchanges(m.abandonBindings(v, []*binding{b})...)
 	}
-	return existed, nil
-}
-
-// removeBindings returns the auto-delete exchanges that it left without any.
-// Both ends of each binding must still exist.
-func (m *Machine) removeBindings(v *vhost, doomed []*binding) (unused []*exchange) {
-	for _, b := range doomed {
-		source, target, _ := v.ends(b)
-		v.bindings.bySource.Delete(b)
-		v.bindings.byDestination.Delete(b)
-		source.index.Remove(b.RoutingKey, b.Arguments, target)
-		m.totals.bindings--
-		m.revision++
-		source.bindingRevision = m.revision
-		source.bindings--
-		if source.bindings == 0 && source.AutoDelete {
-			unused = append(unused, source)
-		}
-	}
-	return unused
+	return b != nil, nil
 }

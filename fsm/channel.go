@@ -17,6 +17,8 @@ type channel struct {
 	unwritten  queue.Ledger[delivery] // no-ack deliveries that the node has yet to write
 	prefetched int                    // unacked deliveries that count against GlobalPrefetch
 
+	holding []*queueState
+
 	// waiting holds consumers who had credit of their own when the channel had none.
 	waiting queue.Rotation[*consumer]
 
@@ -54,6 +56,9 @@ type channelRecord struct {
 
 	Forwarding forwarding `cbor:",omitzero"`
 	Contained  bool       `cbor:",omitzero" since:"2"`
+
+	// While it closes in steps: the queues that wait for its deliveries, so that their order holds.
+	Holding []uint64 `cbor:",omitempty" since:"2"`
 }
 
 func (ch *channel) limits() *command.Limits { return &ch.at.epoch.Limits }
@@ -92,34 +97,57 @@ func (m *Machine) fail(ch *channel, op command.Op, err *amqp.Error) {
 	m.halt(ch)
 }
 
-// halt stops all that a channel does, and leaves it its deliveries.
-func (m *Machine) halt(ch *channel) {
+// halt stops all that a channel does, and leaves it its deliveries. Consumers
+// that do not fit in the step get nothing more, and are left to closeChannel.
+func (m *Machine) halt(ch *channel) (done bool) {
 	ch.Failed = true
+	m.charge(len(ch.consumers))
 	for _, c := range inOrder(ch.consumers) {
 		m.cancel(c)
+		if m.stepIsOver() {
+			break
+		}
 	}
 	ch.Staged, ch.StagedBytes = nil, 0
 	ch.forgetTx()
 	m.timers.clear(ch.ID, &ch.Due)
+	return len(ch.consumers) == 0
 }
 
-func (m *Machine) closeChannel(ch *channel, written command.DeliveryTag) {
-	m.halt(ch)
-	written = max(written, ch.Written)
-	for e := range ch.unwritten.All() {
-		if e.Tag > written {
-			m.putBack(e.Delivery.queue, &e.Delivery.item)
-		} else {
-			e.Delivery.queue.freeDeliveredKey(e.Delivery.item.Number)
+// holdQueues stops deliveries from the queues that a closing channel has messages of.
+func (m *Machine) holdQueues(ch *channel) {
+	if len(ch.Holding) > 0 {
+		return
+	}
+	m.charge(ch.unacked.Len() / 64)
+	queues := map[uint64]*queueState{}
+	for shape := range ch.unacked.Shapes() {
+		if q := shape.queue; !q.deleted {
+			queues[q.ID] = q
 		}
 	}
-	for e := range ch.unacked.All() {
-		tag, d := e.Tag, m.release(ch, e)
-		if tag > written {
-			m.putBack(d.queue, &d.item)
-		} else {
-			m.requeue(d.queue, &d.item, ch.lossCause())
-		}
+	for _, q := range inOrder(queues) {
+		ch.Holding = append(ch.Holding, q.ID)
+		ch.holdQueue(q)
+	}
+}
+
+func (ch *channel) holdQueue(q *queueState) {
+	ch.holding = append(ch.holding, q)
+	q.closingChannels++
+}
+
+// closeChannel may take several steps.
+func (m *Machine) closeChannel(ch *channel, written command.DeliveryTag) {
+	m.charge(workPerObject)
+	if !m.halt(ch) || !m.returnDeliveries(ch, max(written, ch.Written)) {
+		m.outcome = unfinished
+		m.holdQueues(ch)
+		return
+	}
+	for _, q := range ch.holding {
+		q.closingChannels--
+		m.wake(q)
 	}
 	conn := ch.connection
 	delete(conn.channels, ch.Channel)
@@ -128,6 +156,29 @@ func (m *Machine) closeChannel(ch *channel, written command.DeliveryTag) {
 		m.state.Churn.ChannelsClosed++
 		conn.epoch.Counts.ChannelsClosed++
 	}
+}
+
+func (m *Machine) returnDeliveries(ch *channel, written command.DeliveryTag) (done bool) {
+	for e := range ch.unwritten.Through(ch.LastTag) {
+		if d := &e.Delivery; e.Tag > written {
+			m.putBack(d.queue, &d.item)
+		} else {
+			d.queue.freeDeliveredKey(d.item.Number)
+		}
+		ch.unwritten.Remove(e)
+	}
+	for e := range ch.unacked.Through(ch.LastTag) {
+		tag, d := e.Tag, m.release(ch, e)
+		if tag > written {
+			m.putBack(d.queue, &d.item)
+		} else {
+			m.requeue(d.queue, &d.item, ch.lossCause())
+		}
+		if m.stepIsOver() {
+			break
+		}
+	}
+	return ch.unacked.Len() == 0
 }
 
 func (ch *channel) lossCause() queue.Cause {
@@ -152,6 +203,7 @@ func (m *Machine) qos(ch *channel, c command.Qos) {
 	}
 	ch.Prefetch, ch.GlobalPrefetch = c.Prefetch, 0 // RabbitMQ lifts the shared limit too
 	if ch.connection.LiveQos {
+		m.charge(len(ch.consumers))
 		for _, running := range inOrder(ch.consumers) {
 			running.Prefetch = c.Prefetch
 			m.offerTurn(running)
@@ -161,10 +213,10 @@ func (m *Machine) qos(ch *channel, c command.Qos) {
 
 // hasWindow tells whether the node can take another delivery for the channel.
 func (ch *channel) hasWindow() bool {
-	return !ch.Paused && ch.LastTag-ch.Written < command.DeliveryWindow
+	return !ch.Paused && !ch.Failed && ch.at.epoch.Open && ch.LastTag-ch.Written < command.DeliveryWindow
 }
 
 // hasPrefetch tells whether the channel may hold another unacked delivery.
 func (ch *channel) hasPrefetch() bool {
-	return (ch.GlobalPrefetch == 0 || ch.prefetched < int(ch.GlobalPrefetch)) && ch.unacked.Len() < ch.limits().UnackedPerChannel
+	return (ch.GlobalPrefetch == 0 || ch.prefetched < int(ch.GlobalPrefetch)) && ch.unacked.Len() < ch.mostUnacked()
 }

@@ -12,7 +12,7 @@ type connection struct {
 	principal principal
 	user      *user // for its quotas, if the principal is a stored user
 	channels  map[command.ChannelID]*channel
-	exclusive map[uint64]*queueState
+	exclusive sortedMap[uint64, *queueState]
 }
 
 type connectionRecord struct {
@@ -90,7 +90,7 @@ func (conn *connection) checkQuotas() *amqp.Error {
 }
 
 func (m *Machine) addConnection(conn *connection) {
-	conn.epoch.connections[conn.ID] = conn
+	conn.epoch.connections.put(conn.ID, conn)
 	m.tally(conn, 1, 0)
 }
 
@@ -111,17 +111,22 @@ func (m *Machine) tally(conn *connection, connections, channels int) {
 }
 
 // retire ends a connection's hold on its vhost and user. Only its channels'
-// deliveries remain, for the node may be about to write them.
-func (m *Machine) retire(conn *connection) {
+// deliveries remain, for the node may be about to write them. What does not fit
+// in the step is left to closeConnection.
+func (m *Machine) retire(conn *connection) (done bool) {
+	done = true
+	m.charge(workPerObject + len(conn.channels))
 	for _, ch := range inOrder(conn.channels) {
-		m.halt(ch)
+		done = m.halt(ch) && done
 	}
-	for _, q := range inOrder(conn.exclusive) {
-		m.removeQueue(q)
+	for conn.exclusive.len() > 0 && done {
+		m.removeQueue(conn.exclusive.first())
+		done = conn.exclusive.len() == 0 || !m.stepIsOver()
 	}
 	m.tally(conn, -1, -len(conn.channels))
 	m.timers.clear(conn.Expiry.ID, &conn.Expiry.Due)
 	conn.Failed, conn.vhost, conn.principal, conn.user = true, nil, nil, nil
+	return done
 }
 
 func (m *Machine) failConnection(conn *connection, from command.ChannelID, op command.Op, err *amqp.Error) {
@@ -129,16 +134,34 @@ func (m *Machine) failConnection(conn *connection, from command.ChannelID, op co
 	m.retire(conn)
 }
 
+// closeConnection may take several steps.
 func (m *Machine) closeConnection(conn *connection) {
-	m.retire(conn)
+	if !m.retire(conn) {
+		m.outcome = unfinished
+		for _, ch := range inOrder(conn.channels) {
+			m.holdQueues(ch)
+		}
+		return
+	}
 	for _, ch := range inOrder(conn.channels) {
+		if m.outcome == unfinished {
+			m.holdQueues(ch)
+			continue
+		}
 		// Nobody can tell whether these were written, and a repeat is better than a loss.
-		for e := range ch.unwritten.All() {
+		for e := range ch.unwritten.Through(ch.LastTag) {
 			m.requeue(e.Delivery.queue, &e.Delivery.item, ch.lossCause())
+			ch.unwritten.Remove(e)
 		}
 		m.closeChannel(ch, ch.LastTag)
+		if len(conn.channels) > 0 {
+			m.yields()
+		}
 	}
-	delete(conn.epoch.connections, conn.ID)
+	if m.outcome == unfinished {
+		return
+	}
+	conn.epoch.connections.remove(conn.ID)
 	if !conn.Internal {
 		m.state.Churn.ConnectionsClosed++
 		conn.epoch.Counts.ConnectionsClosed++
@@ -147,8 +170,9 @@ func (m *Machine) closeConnection(conn *connection) {
 
 // working lists the connections that have not failed and that wanted picks.
 func (m *Machine) working(wanted func(*connection) bool) (found []*connection) {
-	for _, e := range inOrder(m.open) {
-		for _, conn := range inOrder(e.connections) {
+	for _, e := range m.withConnections() {
+		m.charge(e.connections.len() / 4)
+		for conn := range e.connections.all() {
 			if !conn.Failed && wanted(conn) {
 				found = append(found, conn)
 			}
@@ -165,9 +189,19 @@ func (m *Machine) disconnect(reason string, wanted func(*connection) bool) {
 
 func (m *Machine) connection(ref command.ConnectionRef) *connection {
 	if e := m.open[ref.Epoch]; e != nil {
-		return e.connections[ref.Connection]
+		return e.connections.get(ref.Connection)
 	}
 	return nil
+}
+
+// ownerOf also finds a connection whose epoch has ended, and that has yet to be closed.
+func (m *Machine) ownerOf(q *queueState) *connection {
+	for _, e := range m.ending {
+		if e.ID == q.Owner.Epoch {
+			return e.connections.get(q.Owner.Connection)
+		}
+	}
+	return m.connection(q.Owner)
 }
 
 func (m *Machine) kick(c command.KickConnection) bool {

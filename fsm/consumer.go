@@ -44,6 +44,9 @@ func (m *Machine) consume(ch *channel, c command.Consume) *amqp.Error {
 	if limit := ch.limits().ConsumersPerChannel; len(ch.consumers) >= limit {
 		return amqp.ConnectionError(amqp.NotAllowed, "reached maximum (%d) of consumers per channel", limit)
 	}
+	if len(c.Arguments) > consumerArgumentBytesWhileShort && m.state.ShortOfMemory {
+		return m.checkMemory("consumer with large arguments")
+	}
 	record := consumerRecord{Tag: c.Tag, NoAck: c.NoAck, Exclusive: c.Exclusive, Prefetch: ch.Prefetch, Arguments: c.Arguments}
 	record.Credit.On = c.Credited
 	var q *queueState
@@ -103,6 +106,7 @@ func (m *Machine) addConsumer(ch *channel, q *queueState, record consumerRecord)
 	if q.Reply {
 		ch.replyTo = c
 	}
+	q.touch()
 	q.consumers = slices.Insert(q.consumers, q.consumerIndex(c), c)
 	m.totals.consumers++
 	ch.at.epoch.totals.consumers++
@@ -127,6 +131,7 @@ func (m *Machine) cancel(c *consumer) {
 
 func (m *Machine) removeConsumer(c *consumer) {
 	q, ch := c.queue, c.channel
+	m.charge(workPerConsumer + len(q.consumers)/512)
 	c.cancelled = true
 	c.turn.Leave()
 	delete(ch.consumers, c.Tag)
@@ -139,6 +144,7 @@ func (m *Machine) removeConsumer(c *consumer) {
 	ch.at.epoch.totals.consumers--
 	q.LastUsed = m.state.Now
 	if q.active == c {
+		m.charge(len(q.consumers) / 16)
 		var next *consumer
 		if len(q.consumers) > 0 { // MaxFunc takes the oldest among equals
 			next = slices.MaxFunc(q.consumers, func(a, b *consumer) int { return cmp.Compare(a.Priority, b.Priority) })
@@ -210,6 +216,9 @@ func (m *Machine) resume(ch *channel) {
 
 // nextConsumer takes the next turn of a consumer who can take a delivery now.
 func (q *queueState) nextConsumer() *consumer {
+	if q.closingChannels > 0 {
+		return nil
+	}
 	for turn := q.rotation.Front(); turn != nil; turn = q.rotation.Front() {
 		switch c := turn.Consumer; {
 		case !c.hasCredit():

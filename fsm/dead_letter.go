@@ -99,7 +99,7 @@ func (m *Machine) sendOrLineUp(q *queueState, item *queue.Item) bool {
 }
 
 func (letter *deadLetter) mustWait(m *Machine, q *queueState) bool {
-	return m.fault != nil || letter.wait.Reason != "" && q.keepsDeadLetters()
+	return m.fault != nil || letter.wait.Reason == command.MemoryShort || letter.wait.Reason != "" && q.keepsDeadLetters()
 }
 
 // routeDeadLetter finds where a message would go, and changes no state.
@@ -135,6 +135,9 @@ func (m *Machine) routeDeadLetter(q *queueState, item *queue.Item) (letter deadL
 
 // firstFull names what has no room for a dead letter that has just been routed.
 func (m *Machine) firstFull(from *queueState, letter *deadLetter) command.DeadLetterWait {
+	if !m.hasMemoryFor(letter.queues, 1) {
+		return command.DeadLetterWait{Reason: command.MemoryShort}
+	}
 	if x := m.fullHolder(); x != nil {
 		return command.DeadLetterWait{Reason: command.ExchangeFull, Name: x.Name}
 	}

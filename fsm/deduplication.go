@@ -76,6 +76,7 @@ func (q *queueState) keyComesBack(number uint64) {
 // freeDeliveredKey is for a delivery that will not come back.
 func (q *queueState) freeDeliveredKey(number uint64) {
 	if e := q.features; e != nil {
+		q.touch()
 		e.deliveredKeys.Take(number)
 	}
 }

@@ -74,6 +74,7 @@ func (m *Machine) holdBack(x *exchange, a *arrival) bool {
 func (m *Machine) holdUntil(x *exchange, item *queue.Item, due command.Millis) {
 	x.interceptor.held.Add(item, due)
 	m.totals.held++
+	m.store(x.vhost, int64(item.Message.BodyBytes))
 	m.timers.set(x.interceptor.ID, &x.interceptor.Due, due, x)
 }
 
@@ -81,12 +82,20 @@ func (m *Machine) holdUntil(x *exchange, item *queue.Item, due command.Millis) {
 func (m *Machine) releaseDue(x *exchange) {
 	g := x.interceptor
 	for ; m.budget > 0 && m.fault == nil; m.budget -= workPerDeadLetter {
+		dueAt := g.held.Due()
 		item, due := g.held.Pop(m.state.Now)
 		if !due {
 			break
 		}
+		released, hasMemory := m.releaseHeld(x, &item)
+		if !hasMemory {
+			g.held.Add(&item, dueAt) // it keeps its place
+			m.timers.set(g.ID, &g.Due, m.state.Now+memoryRetry, x)
+			return
+		}
 		m.totals.held--
-		if !m.releaseHeld(x, &item) {
+		m.store(x.vhost, -int64(item.Message.BodyBytes))
+		if !released {
 			wait := firstRefusalWait << item.Returns
 			item.Returns = min(item.Returns+1, refusalDoublings)
 			m.holdUntil(x, &item, m.state.Now+wait)
@@ -97,13 +106,13 @@ func (m *Machine) releaseDue(x *exchange) {
 	}
 }
 
-// releaseHeld returns false, having changed nothing, if the message must wait:
+// releaseHeld changes nothing if the message must wait:
 // it was confirmed long ago, so a full queue has nobody to refuse it to.
-func (m *Machine) releaseHeld(x *exchange, item *queue.Item) bool {
+func (m *Machine) releaseHeld(x *exchange, item *queue.Item) (released, hasMemory bool) {
 	message := item.Message
 	stored, ok := m.readMessage(message)
 	if !ok {
-		return false
+		return false, true
 	}
 	// A negative delay tells the consumer how long it was, and no exchange holds it again.
 	delay, _ := stored.properties.Headers.Get(delayHeader)
@@ -113,14 +122,17 @@ func (m *Machine) releaseHeld(x *exchange, item *queue.Item) bool {
 	m.router.addressStored(keys, &stored)
 	queues := m.route(x, &a, x)
 	m.budget -= m.copies(queues)
+	if !m.hasMemoryFor(queues, 1) {
+		return false, false
+	}
 	if slices.ContainsFunc(queues, func(q *queueState) bool {
 		deadLetters := q.settings.Overflow == queue.RejectPublishDeadLetter && q.settings.HasDeadLetterExchange && !q.isBlocked()
 		return !deadLetters && q.refuses(1, int64(message.BodyBytes))
 	}) {
-		return false
+		return false, true
 	}
 	if m.unroutable(queues) && item.Reason == queue.MustRoute {
-		return false
+		return false, true
 	}
 	x.PublishOut += uint64(len(queues))
 	if m.unroutable(queues) {
@@ -128,5 +140,5 @@ func (m *Machine) releaseHeld(x *exchange, item *queue.Item) bool {
 		m.noteUnroutable(x, keys[0], stored.properties.Headers)
 	}
 	m.place(&a, queues)
-	return true
+	return true, true
 }

@@ -6,6 +6,9 @@ import (
 	"github.com/warren-broker/warren/queue"
 )
 
+// leastInDispatch is how many deliveries a queue may make however late in a step.
+const leastInDispatch = 16
+
 // delivery is a message that a channel holds. It keeps the body stored even
 // if the queue is deleted, for the node may not have written it yet.
 type delivery struct {
@@ -19,6 +22,7 @@ type delivery struct {
 
 // wake marks a queue for dispatch at the end of the command, after its reply.
 func (m *Machine) wake(q *queueState) {
+	q.touch()
 	if !q.woken {
 		q.woken = true
 		m.woken = append(m.woken, q)
@@ -38,11 +42,16 @@ func (m *Machine) dispatch(q *queueState) {
 	if q.deleted {
 		return
 	}
+	q.touch()
 	if q.isStream() {
 		m.serveReaders(q)
 		m.retain(q)
 	}
-	for m.dropExpired(q, &m.budget) {
+	for delivered := 0; m.dropExpired(q, &m.budget); delivered++ {
+		if delivered >= leastInDispatch && m.stepIsOver() {
+			m.timers.set(q.ID, &q.Due, m.state.Now, q)
+			break
+		}
 		c := q.nextConsumer()
 		if c == nil {
 			break
@@ -82,6 +91,7 @@ func (m *Machine) deliver(c *consumer, item *queue.Item) {
 
 // hold gives a message the channel's next tag.
 func (m *Machine) hold(ch *channel, q *queueState, c *consumer, item *queue.Item, noAck bool) {
+	m.charge(workPerDelivery)
 	ch.LastTag++
 	q.keyGoesOut(item.Number)
 	if item.Returns > 0 {
@@ -102,6 +112,7 @@ func (m *Machine) hold(ch *channel, q *queueState, c *consumer, item *queue.Item
 
 // count keeps the totals of unacked deliveries.
 func (d *delivery) count(ch *channel, sign int) {
+	d.queue.touch()
 	d.queue.unacked += sign
 	d.queue.unackedBytes += int64(sign) * int64(d.item.Message.BodyBytes)
 	if d.consumer != nil {
@@ -127,13 +138,23 @@ func (m *Machine) get(ch *channel, c command.Get) (found bool, err *amqp.Error) 
 	if q.isStream() {
 		return false, notForStreams("basic.get", q)
 	}
-	if limit := ch.limits().UnackedPerChannel; ch.unacked.Len()+ch.unwritten.Len() >= limit {
+	if limit := ch.mostUnacked(); ch.unacked.Len()+ch.unwritten.Len() >= limit {
 		return false, amqp.ChannelError(amqp.PreconditionFailed, "the channel holds the maximum (%d) of unacknowledged messages", limit)
 	}
 	q.LastUsed = m.state.Now
 	m.wake(q)
 	// A get must not report a queue empty just because expiry has fallen behind.
-	if budget := workPerGet; !m.dropExpired(q, &budget) {
+	budget := workPerGet
+	if m.has(workIsShared) {
+		budget = m.bounds.work.step
+	}
+	allowed := budget
+	hasMessage := m.dropExpired(q, &budget)
+	m.charge(allowed - budget)
+	if !hasMessage && q.ready.Len() > 0 && m.yields() {
+		return false, nil
+	}
+	if !hasMessage {
 		m.count(ch, q, command.GotEmpty)
 		return false, nil
 	}
@@ -155,6 +176,7 @@ func (m *Machine) get(ch *channel, c command.Get) (found bool, err *amqp.Error) 
 func (m *Machine) written(ch *channel, tag command.DeliveryTag) {
 	ch.Written = max(ch.Written, min(tag, ch.LastTag))
 	for e := range ch.unwritten.Through(ch.Written) {
+		m.charge(workPerDelivery)
 		e.Delivery.queue.freeDeliveredKey(e.Delivery.item.Number)
 		ch.unwritten.Remove(e)
 	}

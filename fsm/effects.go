@@ -68,6 +68,7 @@ func (m *Machine) count(ch *channel, q *queueState, counter command.Counter) {
 		m.state.Traffic[command.Classic][counter]++
 		ch.at.epoch.Counts.Traffic[command.Classic][counter]++
 	case !q.deleted:
+		q.touch()
 		q.Counters[counter]++
 		q.vhost.Counters[counter]++
 		m.state.Traffic[q.Type][counter]++

@@ -10,9 +10,21 @@ func (q *queueState) hasRoomForReady(messages int, bytes int64) bool {
 	return !q.settings.Exceeded(q.ready.Len()+messages, q.ready.Bytes()+bytes)
 }
 
+// exceedsOperatorLimit counts the messages that wait for a retry too, or a failing consumer could get round it.
+func (q *queueState) exceedsOperatorLimit(messages int, bytes int64) bool {
+	if q.features == nil || q.features.retrying.Len() == 0 || !q.vhost.machine.has(operatorLimitsHold) {
+		return false
+	}
+	waiting, waitingBytes := q.waiting()
+	return q.features.settings.OperatorLimit.Exceeded(waiting+messages, waitingBytes+bytes)
+}
+
 // refuses tells whether the queue would turn away so many more messages. While
 // dead letters wait they count too, and dropping the head would make no room.
 func (q *queueState) refuses(messages int, bytes int64) bool {
+	if q.settings.Overflow != queue.DropHead && q.exceedsOperatorLimit(messages, bytes) {
+		return true
+	}
 	if q.isBlocked() {
 		dead, deadBytes := q.deadLetters()
 		return !q.hasRoomForReady(messages+dead, bytes+deadBytes)
@@ -39,6 +51,8 @@ func (m *Machine) turnsAway(q *queueState, a *arrival) bool {
 
 // enqueue tells whether the queue took the message. A repeat counts as taken.
 func (m *Machine) enqueue(q *queueState, a *arrival) bool {
+	m.charge(workPerCopy)
+	q.touch()
 	if q.features != nil && m.isRepeatIn(q, a) {
 		m.countRepeat(&q.features.Totals)
 		m.dropFromQueue(q, command.DropRepeat, 1)

@@ -1,8 +1,9 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
+	"math"
 	"slices"
 
 	"github.com/warren-broker/warren/internal/command"
@@ -11,7 +12,9 @@ import (
 // epoch is one stretch of a node's service. Its connections end with it.
 type epoch struct {
 	epochRecord
-	connections map[command.ConnectionID]*connection
+	machine     *machineRecord
+	connections sortedMap[command.ConnectionID, *connection]
+	backlogs    map[command.ConnectionID]*backlog
 	observed    bool
 	totals      struct{ connections, channels, consumers int }
 }
@@ -24,19 +27,10 @@ type epochRecord struct {
 }
 
 func (e *epoch) channel(conn command.ConnectionID, id command.ChannelID) *channel {
-	if c := e.connections[conn]; c != nil {
+	if c := e.connections.get(conn); c != nil {
 		return c.channels[id]
 	}
 	return nil
-}
-
-// inOrder returns a map's values by ascending key.
-func inOrder[K ~uint64 | ~string, V any](m map[K]V) []V {
-	values := make([]V, 0, len(m))
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		values = append(values, m[key])
-	}
-	return values
 }
 
 func (m *Machine) applyToCluster(c command.Command) {
@@ -101,25 +95,50 @@ func (m *Machine) openEpoch(c command.OpenEpoch) {
 }
 
 func (m *Machine) addEpoch(record epochRecord) *epoch {
-	e := &epoch{epochRecord: record, connections: map[command.ConnectionID]*connection{}}
+	e := &epoch{epochRecord: record, machine: &m.state, backlogs: map[command.ConnectionID]*backlog{}}
 	e.observed = m.observes(e)
-	m.epochs.put(string(e.Node), e)
+	m.epochs.put(string(e.Node), e) // a snapshot has a node's latest last
 	if e.Open {
 		m.open[e.ID] = e
 	}
 	return e
 }
 
-// endEpochs only marks queues for dispatch, which comes once all of the epochs'
-// consumers are gone. So no message is charged a delivery to another dead one.
+// endEpochs takes effect at once: their consumers get nothing more, so no
+// message is charged a delivery to a dead one. Their connections close in steps.
 func (m *Machine) endEpochs(epochs ...*epoch) {
 	for _, e := range epochs {
 		e.Open, e.DiskAlarm, e.MemoryAlarm = false, false, false
 		delete(m.open, e.ID)
-		for _, conn := range inOrder(e.connections) {
-			m.closeConnection(conn)
+		m.scheduler.dropEpoch(e)
+	}
+	m.ending = append(m.ending, epochs...)
+	slices.SortFunc(m.ending, byEpochID)
+	m.noteAlarms()
+	m.continueEnding()
+}
+
+func (m *Machine) continueEnding() {
+	m.outcome = finished
+	for len(m.ending) > 0 && m.outcome == finished {
+		e := m.ending[0]
+		if e.connections.len() > 0 {
+			m.closeConnection(e.connections.first())
+			m.yields()
+		}
+		if e.connections.len() == 0 {
+			m.ending = m.ending[1:]
 		}
 	}
+}
+
+func byEpochID(a, b *epoch) int { return cmp.Compare(a.ID, b.ID) }
+
+// withConnections lists the epochs that may have any, by id.
+func (m *Machine) withConnections() []*epoch {
+	epochs := append(inOrder(m.open), m.ending...)
+	slices.SortFunc(epochs, byEpochID)
+	return epochs
 }
 
 func (m *Machine) coldStart(c command.ColdStart) {
@@ -128,6 +147,7 @@ func (m *Machine) coldStart(c command.ColdStart) {
 			return
 		}
 	}
+	m.stepEnd = math.MaxInt // no client is left to wait
 	// A durable auto-delete queue outlives a restart, as in RabbitMQ.
 	for v := range m.vhosts.all() {
 		for q := range v.queues.all() {
@@ -158,5 +178,6 @@ func (m *Machine) setAlarm(c command.SetAlarm) {
 		e.DiskAlarm = c.Raised
 	case c.Resource == command.Memory:
 		e.MemoryAlarm = c.Raised
+		m.noteAlarms()
 	}
 }

@@ -25,6 +25,7 @@ type exchange struct {
 	alternate    string
 	hasAlternate bool
 	deleted      bool
+	isHashed     bool
 	interceptor  *interceptor // nil unless Intercepts
 
 	bindingRevision uint64 // the machine's, when its bindings last changed
@@ -90,6 +91,9 @@ func (m *Machine) declareExchange(ch *channel, c command.DeclareExchange) (exist
 	if err := conn.allowForwarding("exchange", c.Name, c.Arguments, "alternate-exchange"); err != nil {
 		return false, err
 	}
+	if err := m.checkMemory("exchange"); err != nil {
+		return false, err
+	}
 	if limit := ch.limits().Exchanges; m.totals.exchanges >= limit {
 		return false, amqp.ChannelError(amqp.PreconditionFailed,
 			"cannot declare exchange '%s': exchange limit in cluster (%d) is reached", c.Name, limit)
@@ -119,7 +123,7 @@ func (x *exchange) checkEquivalent(wanted command.Exchange) *amqp.Error {
 
 func (m *Machine) addExchange(v *vhost, record exchangeRecord) *exchange {
 	x := &exchange{exchangeRecord: record, vhost: v}
-	x.destination.exchange = x
+	x.destination.exchange, x.isHashed = x, x.kind() == routing.ConsistentHash
 	x.index, _ = indexFor(x.Exchange)
 	m.copyToLinks(x)
 	x.applyPolicy()
@@ -159,9 +163,10 @@ func (m *Machine) removeExchanges(doomed ...*exchange) {
 			continue
 		}
 		v := x.vhost
-		m.removeBindings(v, v.bindings.from(x.Name))
-		doomed = append(doomed, m.removeBindings(v, v.bindings.to(x.Name, true))...)
 		x.deleted = true
+		m.charge(workPerObject)
+		m.abandonBindings(v, v.bindings.from(x.Name))
+		doomed = append(doomed, m.abandonBindings(v, v.bindings.to(x.Name, true))...)
 		m.dropInterceptor(x)
 		v.exchanges.remove(x.Name)
 		m.totals.exchanges--

@@ -334,6 +334,7 @@ func TestAStreamsStateDoesNotHoldItsMessages(t *testing.T) {
 	c := newClient(t, command.DefaultLimits())
 	c.must(stream("s"))
 	for i := range messages {
+		c.send("", "nowhere", make([]byte, storeGapBytes)) // so that no page has spans
 		if c.send("", "s", []byte(strconv.Itoa(i))); i%1024 == 1023 {
 			c.flush()
 			c.wait(1)

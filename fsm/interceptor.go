@@ -56,7 +56,9 @@ func (x *exchange) applyInterceptor() {
 // interceptor of releasing, if there is one, has been passed already.
 func (m *Machine) route(first *exchange, a *arrival, releasing *exchange) []*queueState {
 	m.interceptions.reset()
-	return m.router.walk(first, func(x *exchange) bool { return x == releasing || m.passes(x, a) })
+	queues := m.router.walk(first, func(x *exchange) bool { return x == releasing || m.passes(x, a) })
+	m.charge(m.router.steps / 2)
+	return queues
 }
 
 func (m *Machine) passes(x *exchange, a *arrival) bool {
@@ -127,6 +129,7 @@ func (m *Machine) dropInterceptor(x *exchange) {
 	if g := x.interceptor; g != nil {
 		m.dropFromVHost(x.vhost, command.DropDeleted, g.held.Len())
 		m.totals.held -= g.held.Len()
+		m.store(x.vhost, -g.held.Bytes())
 		m.timers.clear(g.ID, &g.Due)
 		*g = interceptor{}
 	}
@@ -151,6 +154,7 @@ func (r *restorer) interceptor(x *exchange) {
 	g.window.Decode(r.in)
 	g.held.Decode(r.in)
 	r.totals.held += g.held.Len()
+	r.store(x.vhost, g.held.Bytes())
 	r.restoreTimer(g.ID, &g.Due, x)
 }
 

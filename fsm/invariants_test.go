@@ -1,9 +1,12 @@
 package fsm
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/wire"
 )
 
 // checkInvariants recounts what the machine keeps running totals of, and checks
@@ -12,8 +15,8 @@ func checkInvariants(t testing.TB, m *Machine) {
 	t.Helper()
 	var counted command.ClusterInfo
 	unacked := map[*queueState]int{}
-	for e := range m.epochs.all() {
-		for _, conn := range e.connections {
+	for _, e := range m.withConnections() {
+		for conn := range e.connections.all() {
 			if !conn.Failed && !conn.Internal {
 				counted.Connections++
 				counted.Channels += len(conn.channels)
@@ -29,18 +32,19 @@ func checkInvariants(t testing.TB, m *Machine) {
 	for v := range m.vhosts.all() {
 		counted.Queues += v.listedQueues
 		counted.Exchanges += v.exchanges.len()
-		counted.Bindings += v.bindings.byDestination.Len()
+		counted.Bindings += len(slices.Collect(m.View().Bindings(v.Name, command.BindingInfo{})))
 		for q := range v.queues.all() {
 			checkQueueState(t, m, q, unacked[q], caughtUp)
 			if q.features != nil {
 				counted.Extensions.Retrying += int64(q.features.retrying.Len())
-				pages += checkFeatures(t, m, q, caughtUp)
+				checkFeatures(t, m, q, caughtUp)
 			}
+			pages += q.unstoredPages()
 		}
 		for x := range v.exchanges.all() {
 			if g := x.interceptor; g != nil && g.held.Len() > 0 {
 				counted.Extensions.Held += int64(g.held.Len())
-				if g.Due == 0 || g.Due > max(g.held.Due(), m.Now()) {
+				if g.Due == 0 || g.Due > max(g.held.Due(), m.Now()+memoryRetry) {
 					t.Fatalf("exchange %s would release a message late", x.Name)
 				}
 			}
@@ -56,6 +60,40 @@ func checkInvariants(t testing.TB, m *Machine) {
 	}
 	if kept != counted {
 		t.Fatalf("totals are %+v, but a count gives %+v", kept, counted)
+	}
+}
+
+// checkedSnapshot first checks the parts that it would reuse.
+func checkedSnapshot(t testing.TB, m *Machine) *Snapshot {
+	for v := range m.vhosts.all() {
+		checkImagesAndSize(t, v)
+	}
+	return m.Snapshot()
+}
+
+// checkImagesAndSize finds a queue that has been changed and not touched.
+func checkImagesAndSize(t testing.TB, v *vhost) {
+	var text strings.Builder
+	w := wire.NewStreamWriter(&text)
+	encoded := func(image *queueImage) string {
+		text.Reset()
+		image.encode(w, &v.machine.state)
+		_ = w.Flush()
+		return text.String()
+	}
+	var bytes int64
+	for q := range v.queues.all() {
+		bytes += q.storedBytes()
+		kept, found := v.images.Get(&queueImage{name: q.Name})
+		if !q.stale && (!found || v.queues.len() < 100 && encoded(kept) != encoded(q.image())) {
+			t.Fatalf("the image of queue %s is out of date", q.Name)
+		}
+	}
+	for x := range v.exchanges.all() {
+		bytes += x.extensions().HeldBytes
+	}
+	if bytes != v.storedBytes {
+		t.Fatalf("vhost %s counts %d bytes, not %d", v.Name, v.storedBytes, bytes)
 	}
 }
 
@@ -82,7 +120,7 @@ func checkQueueState(t testing.TB, m *Machine, q *queueState, unacked int, caugh
 	if q.unacked != unacked {
 		t.Fatalf("queue %s counts %d unacked, not %d", q.Name, q.unacked, unacked)
 	}
-	if q.Exclusive && m.connection(q.Owner) == nil {
+	if q.Exclusive && m.ownerOf(q) == nil {
 		t.Fatalf("exclusive queue %s has outlived its connection", q.Name)
 	}
 	if q.HandingOver && unacked == 0 {
@@ -112,8 +150,7 @@ func checkQueueState(t testing.TB, m *Machine, q *queueState, unacked int, caugh
 	}
 }
 
-// checkFeatures returns the number of the queue's unstored pages.
-func checkFeatures(t testing.TB, m *Machine, q *queueState, caughtUp bool) int {
+func checkFeatures(t testing.TB, m *Machine, q *queueState, caughtUp bool) {
 	var slack command.Millis
 	if q.features.settings.MaxAge != 0 {
 		slack = ageStep
@@ -122,7 +159,7 @@ func checkFeatures(t testing.TB, m *Machine, q *queueState, caughtUp bool) int {
 		t.Fatalf("queue %s has work at %d, and its timer is at %d", q.Name, due, q.Due)
 	}
 	if !q.isStream() {
-		return 0
+		return
 	}
 	s := q.features.stream
 	for _, c := range q.consumers {
@@ -130,5 +167,4 @@ func checkFeatures(t testing.TB, m *Machine, q *queueState, caughtUp bool) int {
 			t.Fatalf("stream %s holds a message that reader %s could take", q.Name, c.Tag)
 		}
 	}
-	return s.Unstored()
 }

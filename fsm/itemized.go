@@ -11,7 +11,7 @@ var errNoRoute = amqp.ChannelError(amqp.NoRoute, "the message reached no queue")
 func (m *Machine) publishItemized(ch *channel, flags command.PublishFlags, stored []byte, at command.Extent) *amqp.Error {
 	switch err := m.publish(ch, flags, stored, at); {
 	case err == nil:
-		if ch.Transactional {
+		if ch.Transactional && m.outcome == finished {
 			m.confirm(ch)
 		}
 	case err == errNoRoute || err.Scope == amqp.ScopeChannel && !ch.Transactional:

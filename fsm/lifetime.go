@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"math"
+
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/queue"
 )
@@ -46,7 +48,7 @@ func (m *Machine) watchDeadline(q *queueState, deadline command.Millis) {
 }
 
 func (q *queueState) overflowing() bool {
-	return q.settings.Overflow == queue.DropHead && q.settings.Exceeded(q.ready.Len(), q.ready.Bytes())
+	return q.settings.Overflow == queue.DropHead && (!q.hasRoomForReady(0, 0) || q.exceedsOperatorLimit(0, 0))
 }
 
 // trim drops the oldest messages of a queue that is over its length. The first
@@ -54,21 +56,32 @@ func (q *queueState) overflowing() bool {
 func (m *Machine) trim(q *queueState) {
 	for first := true; q.overflowing() && (first || m.budget > 0); first = false {
 		m.budget--
-		item := q.ready.Pop()
+		item := m.takeOldest(q)
 		m.condemn(q, &item, queue.MaxLength)
 	}
 }
 
+// takeOldest takes one that waits for a retry, if it is those that make the queue too long.
+func (m *Machine) takeOldest(q *queueState) queue.Item {
+	if !q.hasRoomForReady(0, 0) {
+		return q.ready.Pop()
+	}
+	item, _ := q.features.retrying.Pop(math.MaxInt64)
+	m.totals.retrying--
+	return item
+}
+
 // schedule sets the queue's timer for the next thing that it must do unasked.
 func (m *Machine) schedule(q *queueState) {
+	q.touch()
 	due := m.unusedAt(q)
 	if q.ready.Len() > 0 {
 		if deadline := q.ready.Front().Deadline; deadline != 0 {
 			due = queue.Earliest(due, max(deadline+1, m.state.Now))
 		}
-		if q.overflowing() {
-			due = queue.Earliest(due, m.state.Now)
-		}
+	}
+	if q.overflowing() {
+		due = queue.Earliest(due, m.state.Now)
 	}
 	if q.dead.Len() > 0 {
 		due = queue.Earliest(due, max(q.RetryAt, m.state.Now))

@@ -101,6 +101,8 @@ func TestAdministrationHasLimits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := newClient(t, command.DefaultLimits())
 			for i := range test.room {
+				c.progress = 0
+				c.startStep()
 				if reply, _ := c.administer(test.put(strconv.Itoa(i))); reply.Err != nil {
 					t.Fatal(reply.Err)
 				}

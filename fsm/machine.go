@@ -25,6 +25,8 @@ type Machine struct {
 	state      machineRecord
 	epochs     catalog[*epoch] // the latest of each node, by node id
 	open       map[command.EpochID]*epoch
+	ending     []*epoch // have ended, and still have connections to close
+	scheduler  scheduler
 	users      catalog[*user]
 	vhosts     catalog[*vhost]
 	parameters parameters
@@ -32,6 +34,11 @@ type Machine struct {
 	totals     struct{ connections, channels, consumers, queues, exchanges, bindings, held, retrying int }
 	paging     paging
 	bounds     bounds
+
+	// The vhosts that are at a quota, and those that have chores.
+	blocked, changingPolicies, withRemovedBindings catalog[*vhost]
+
+	stale []*queueState // whose images are out of date
 
 	bodies       Reader
 	revision     uint64
@@ -43,13 +50,19 @@ type Machine struct {
 	}
 
 	// What follows lives for one entry at most.
-	out           []command.Effect
-	confirming    *channel // has publishes whose Confirm is not yet in out
-	budget        int
-	woken         []*queueState // have gained a message or a consumer's credit
-	router        router
-	interceptions interceptions
-	fault         error
+	out                   []command.Effect
+	confirming            *channel // has publishes whose Confirm is not yet in out
+	budget, work, stepEnd int
+	otherWork             vhostWork
+	outcome               outcome // of the command that is being run
+	progress              uint64  // its bookmark, if it takes several steps
+	lags                  []Lag
+	touched               []*queueState
+	resized               []*vhost
+	woken                 []*queueState // have gained a message or a consumer's credit
+	router                router
+	interceptions         interceptions
+	fault                 error
 }
 
 // machineRecord is the stored part of a Machine. Each type of state embeds such
@@ -67,9 +80,11 @@ type machineRecord struct {
 	Traffic        [command.QueueTypes]command.Counters
 	Extensions     command.ExtensionCounts `cbor:",omitzero"`
 
-	Drops   command.Drops  `cbor:",omitzero" since:"2"`
-	Deaths  command.Deaths `cbor:",omitzero" since:"2"`
-	Upgrade upgradeRecord  `cbor:",omitzero" since:"2"`
+	Drops         command.Drops  `cbor:",omitzero" since:"2"`
+	Deaths        command.Deaths `cbor:",omitzero" since:"2"`
+	ShortOfMemory bool           `cbor:",omitzero" since:"2"`
+	RetryPausedAt command.Millis `cbor:",omitzero" since:"2"`
+	Upgrade       upgradeRecord  `cbor:",omitzero" since:"2"`
 }
 
 // bounds are the same on every machine. They are fields so that tests can reach them quickly.
@@ -78,13 +93,15 @@ type bounds struct {
 	pageRecords  uint64 // in a page of a stream
 	pagesPerTick int    // full pages that are worth an entry
 	redriveStep  uint64 // numbers that a redrive covers in one entry
+	work         workBounds
 }
 
 // New returns the state before the first entry.
 func New(bodies Reader) *Machine {
 	return &Machine{
-		bodies: bodies, open: map[command.EpochID]*epoch{}, timers: newTimers(), paging: paging{streams: map[uint64]*queueState{}},
-		bounds: bounds{held: 10_000_000, pageRecords: 1024, pagesPerTick: 16, redriveStep: 512},
+		bodies: bodies, open: map[command.EpochID]*epoch{}, timers: newTimers(), paging: paging{queues: map[uint64]*queueState{}},
+		bounds:    bounds{held: 10_000_000, pageRecords: 1024, pagesPerTick: 16, redriveStep: 512, work: defaultWorkBounds},
+		scheduler: scheduler{byName: map[string]*vhostTurns{}},
 	}
 }
 
@@ -100,30 +117,8 @@ func (m *Machine) Apply(index, term uint64, entry []byte, out []command.Effect) 
 	if term != m.state.Term {
 		m.state.Term, m.state.TermStart = term, m.state.Now
 	}
-	m.out, m.budget = out, workPerEntry
-	m.runTimers()
-	if m.state.Upgrade.Unfinished {
-		m.continueUpgrade()
-	}
-
-	scanner := command.NewScanner(entry)
-	if header.Epoch == 0 {
-		for m.fault == nil && scanner.Next() {
-			if scanner.Op == command.OpStorePage {
-				m.storePage(&scanner)
-				continue
-			}
-			m.applyToCluster(m.decode(&scanner))
-			m.dispatchWoken()
-		}
-	} else if e := m.open[header.Epoch]; e != nil && header.Sequence == e.Sequence+1 {
-		e.Sequence++
-		m.applyBatch(e, &scanner)
-	}
-	m.runTimers()
-	m.flushConfirm()
-	m.stop(scanner.Err())
-
+	m.out, m.lags, m.budget, m.work = out, m.lags[:0], workPerEntry, workPerEntry
+	m.applyEntry(header, entry)
 	out, m.out = m.out, nil
 	if m.fault != nil {
 		return out, fmt.Errorf("entry %d: %w", index, m.fault)
@@ -131,75 +126,40 @@ func (m *Machine) Apply(index, term uint64, entry []byte, out []command.Effect) 
 	return out, nil
 }
 
-func (m *Machine) applyBatch(e *epoch, s *command.Scanner) {
-	var ch *channel
+func (m *Machine) applyEntry(header command.Header, entry []byte) {
+	defer catchUnreadablePage(m.stop)
+	m.startStep()
+	m.runTimers()
+
+	// An entry that brings no work of its own is for the work that waits. A quiet client's is not.
+	hasRoom := header.Epoch == 0
+	scanner := command.NewScanner(entry)
+	if header.Epoch == 0 {
+		m.applyClusterCommands(&scanner)
+		m.doChores()
+	} else if e := m.open[header.Epoch]; e != nil && header.Sequence == e.Sequence+1 {
+		e.Sequence++
+		hasRoom = m.applyBatch(e, &scanner)
+	}
+	if hasRoom {
+		m.serveBacklogs()
+	}
+	m.runTimers()
+	m.flushConfirm()
+	m.noteChanges()
+	m.renewSomeImages()
+	m.stop(scanner.Err())
+}
+
+func (m *Machine) applyClusterCommands(s *command.Scanner) {
 	for m.fault == nil && s.Next() {
-		if s.Op > command.OpWritten {
-			m.applyRequest(request{address{e, s.Connection, s.Channel}, s.Op, s.NoWait}, m.decode(s))
-			ch = nil
-		} else {
-			if ch == nil || ch.at.channel != s.Channel || ch.at.connection != s.Connection {
-				ch = e.channel(s.Connection, s.Channel)
-			}
-			if ch == nil || ch.Failed {
-				continue
-			}
-			if err := m.applyTraffic(ch, s); err != nil {
-				m.fail(ch, s.Op, err)
-			}
+		if s.Op == command.OpStorePage {
+			m.storePage(s)
+			continue
 		}
+		m.applyToCluster(m.decode(s))
 		m.dispatchWoken()
-		m.budget += workPerCommand
-		m.runTimers()
 	}
-}
-
-func (m *Machine) applyTraffic(ch *channel, s *command.Scanner) *amqp.Error {
-	switch s.Op {
-	case command.OpPublish:
-		flags, stored, err := command.ParsePublish(s.Payload)
-		if err != nil {
-			return malformed(err)
-		}
-		if m.isItemized(flags) {
-			return m.publishItemized(ch, flags, stored, m.extent(s, stored))
-		}
-		return m.publish(ch, flags, stored, m.extent(s, stored))
-	case command.OpStage:
-		return ch.stage(m.extent(s, s.Payload))
-	case command.OpWritten:
-		tag, err := command.ParseWritten(s.Payload)
-		if err != nil {
-			return malformed(err)
-		}
-		m.written(ch, tag)
-		return nil
-	case command.OpAck, command.OpNack, command.OpReject:
-		settle, err := command.ParseSettle(s.Op, s.Payload)
-		if err != nil {
-			return malformed(err)
-		}
-		return m.settle(ch, settle)
-	default:
-		return malformed(fmt.Errorf("op %d", s.Op))
-	}
-}
-
-// extent locates the end of the current command's payload.
-func (m *Machine) extent(s *command.Scanner, end []byte) command.Extent {
-	return command.Extent{Index: m.state.Index, Offset: s.End - uint32(len(end)), Length: uint32(len(end))}
-}
-
-// decode stops the machine at a command from a newer build, since skipping it
-// would part this replica from the others.
-func (m *Machine) decode(s *command.Scanner) command.Command {
-	c, err := command.Decode(s.Op, s.Payload)
-	m.stop(err)
-	return c
-}
-
-func malformed(err error) *amqp.Error {
-	return amqp.ConnectionError(amqp.InternalError, "unreadable command: %v", err)
 }
 
 func (m *Machine) stop(err error) {
@@ -256,20 +216,3 @@ func (m *Machine) Wall() command.Millis { return m.state.Wall }
 // Revision moves whenever alarms, topology, access, policies or parameters
 // change. It is local to this Machine.
 func (m *Machine) Revision() uint64 { return m.revision }
-
-// StoredBytes adds up the bodies in all queues and delays, counting each copy.
-func (m *Machine) StoredBytes() (bytes int64) {
-	for v := range m.vhosts.all() {
-		for q := range v.queues.all() {
-			_, waiting := q.waiting()
-			_, dead := q.deadLetters()
-			bytes += waiting + dead + q.unackedBytes
-		}
-		for x := range v.exchanges.all() {
-			if x.interceptor != nil {
-				bytes += x.interceptor.held.Bytes()
-			}
-		}
-	}
-	return bytes
-}

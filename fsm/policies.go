@@ -107,7 +107,7 @@ func (m *Machine) putPolicy(c command.Policy) (existed bool, err *amqp.Error) {
 	// Definitions that are imported at each start must not take an old policy's queues away.
 	p.FollowsTypes = m.has(policiesFollowTypes) && (old == nil || old.FollowsTypes || !hasSameKeys(old.Definition, p.Definition))
 	v.policies.put(key, p)
-	m.reapplyPolicies(v, old, p)
+	m.startPolicyChange(v, key, old)
 	return old != nil, nil
 }
 
@@ -131,23 +131,9 @@ func (m *Machine) deletePolicy(c command.DeletePolicy) (existed bool, err *amqp.
 	old := v.policies.get(key)
 	if old != nil {
 		v.policies.remove(key)
-		m.reapplyPolicies(v, old, nil)
+		m.startPolicyChange(v, key, old)
 	}
 	return old != nil, nil
-}
-
-// reapplyPolicies visits only what the old policy held or the new one matches.
-func (m *Machine) reapplyPolicies(v *vhost, old, added *policy) {
-	for q := range v.queues.all() {
-		if old != nil && (q.policy == old || q.operatorPolicy == old) || added != nil && added.coversQueue(q) {
-			m.reconfigure(q)
-		}
-	}
-	for x := range v.exchanges.all() {
-		if old != nil && x.policy == old || added != nil && added.coversExchange(x) {
-			x.applyPolicy()
-		}
-	}
 }
 
 // reconfigure follows a change to a live queue's arguments or policies.
@@ -169,7 +155,10 @@ func (p *policy) coversQueue(q *queueState) bool {
 }
 
 func (p *policy) suits(q *queueState) bool {
-	machine := q.vhost.machine
+	machine := &q.vhost.machine.state
+	if p.FollowsTypes && p.Operator && q.isStream() && machine.has(operatorLimitsHold) && len(queue.LengthLimits(p.Definition)) > 0 {
+		return true
+	}
 	if p.FollowsTypes || machine.has(policiesFollowTypes) && q.ID > machine.Upgrade.LastID {
 		return queue.Applies(q.Type, p.Definition)
 	}
@@ -180,28 +169,22 @@ func (p *policy) coversExchange(x *exchange) bool {
 	return !p.Operator && x.Name != "" && (p.ApplyTo == "all" || p.ApplyTo == "exchanges") && p.pattern.matches(x.Name)
 }
 
-// bestPolicy picks the highest priority, and among equals the first name.
-func (v *vhost) bestPolicy(covers func(*policy) bool) (best *policy) {
-	for p := range v.policies.all() {
-		if (best == nil || p.Priority > best.Priority) && covers(p) {
-			best = p
-		}
-	}
-	return best
-}
-
 func (q *queueState) applyPolicies() {
-	q.policy = q.vhost.bestPolicy(func(p *policy) bool { return !p.Operator && p.coversQueue(q) })
-	q.operatorPolicy = q.vhost.bestPolicy(func(p *policy) bool { return p.Operator && p.coversQueue(q) })
+	q.policy = q.vhost.bestPolicy(q.Name, false, func(p *policy) bool { return !p.Operator && p.coversQueue(q) })
+	q.operatorPolicy = q.vhost.bestPolicy(q.Name, false, func(p *policy) bool { return p.Operator && p.coversQueue(q) })
 	from := queue.Sources{
 		Type: q.Type, Arguments: q.Arguments, Policy: q.policy.definition(), OperatorPolicy: q.operatorPolicy.definition(),
 	}
+	if q.isStream() {
+		from.OperatorPolicy = queue.LengthLimits(from.OperatorPolicy)
+	}
+	q.vhost.machine.charge(workPerObject)
 	q.settings = from.Settings()
 	q.applyFeatures(from.FeatureSettings())
 }
 
 func (x *exchange) applyPolicy() {
-	x.policy = x.vhost.bestPolicy(func(p *policy) bool { return p.coversExchange(x) })
+	x.policy = x.vhost.bestPolicy(x.Name, true, func(p *policy) bool { return p.coversExchange(x) })
 	value, given := x.Arguments.Get("alternate-exchange") // the one argument without an "x-"
 	if !given {
 		value, _ = x.policy.definition().Get("alternate-exchange")

@@ -65,7 +65,6 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 	}
 	if hasBCC || len(ch.Staged) > 0 {
 		a.Message.Overlay = (&command.Changes{Chunks: ch.Staged, HideBCC: hasBCC}).Overlay()
-		ch.Staged, ch.StagedBytes = nil, 0
 	}
 	m.router.message.Properties = envelope.Properties
 	queues := m.route(x, &a, nil)
@@ -73,6 +72,10 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 		return amqp.ChannelError(amqp.PreconditionFailed,
 			"a message to %s would reach %d queues, more than the maximum (%d)", x.describe(), m.copies(queues), limit)
 	}
+	if m.publishMustWait(ch, queues) {
+		return nil
+	}
+	ch.Staged, ch.StagedBytes = nil, 0
 	if ch.Forwarding.Claim != 0 {
 		if isNew, err := m.admitForwarded(ch, x, &a, queues); !isNew {
 			return err
@@ -101,6 +104,17 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 		m.refuse(ch)
 	}
 	return nil
+}
+
+// publishMustWait sets the outcome of a publish that is to be run again later.
+func (m *Machine) publishMustWait(ch *channel, queues []*queueState) bool {
+	switch {
+	case !m.hasMemoryFor(queues, publishCopiesWhileShort):
+		m.outcome = awaitsMemory
+	case !m.takeRate(ch.connection.vhost):
+		m.outcome = awaitsRate
+	}
+	return m.outcome != finished
 }
 
 // publishTarget finds the exchange and checks that the user may publish to it.

@@ -17,8 +17,7 @@ type features struct {
 	// Without a window, the keys of the messages that are in the queue, and of those that are out with a consumer.
 	queuedKeys, deliveredKeys queue.KeySet
 
-	stream   *queue.Stream // only in a queue of that type
-	unstored int           // the stream's share of Machine.paging
+	stream *queue.Stream // only in a queue of that type
 }
 
 type featuresRecord struct {
@@ -33,6 +32,7 @@ type featuresRecord struct {
 
 // useFeatures gives a queue its features, for good.
 func (q *queueState) useFeatures() *features {
+	q.touch()
 	if q.features == nil {
 		q.features, q.HasFeatures = new(features), true
 		if q.isStream() {
@@ -60,7 +60,6 @@ func (q *queueState) applyFeatures(settings queue.FeatureSettings) {
 func (m *Machine) dropFeatures(q *queueState) {
 	if q.features != nil {
 		m.dropRetries(q)
-		m.notePages(q)
 		q.features = nil
 	}
 }
@@ -141,7 +140,6 @@ func (r *restorer) features(q *queueState) {
 		e.deliveredKeys.Decode(r.in)
 	}
 	r.totals.retrying += e.retrying.Len()
-	r.notePages(q)
 }
 
 func (q *queueState) extensions() (info command.QueueExtensions) {

@@ -29,6 +29,14 @@ type queueState struct {
 
 	features *features // nil unless HasFeatures
 
+	closingChannels int // that it waits for
+
+	// What noteChanges last saw.
+	countedBytes   int64
+	countedPages   int
+	changedAt      uint64
+	touched, stale bool
+
 	woken   bool
 	deleted bool
 }
@@ -107,9 +115,18 @@ func (ch *channel) findQueue(name string, need command.Access) (*queueState, *am
 		return nil, err
 	}
 	q := conn.vhost.queue(name)
-	if q != nil && q.Exclusive && q.Owner != conn.ref() {
-		return nil, locked(q)
+	if q == nil {
+		return nil, nil
 	}
+	if q.Exclusive && q.Owner != conn.ref() {
+		m := conn.vhost.machine
+		if owner := m.connection(q.Owner); owner != nil && !owner.Failed {
+			return nil, locked(q)
+		}
+		m.removeQueue(q) // its connection is still being closed
+		return nil, nil
+	}
+	q.touch()
 	return q, nil
 }
 
@@ -200,6 +217,9 @@ func (m *Machine) admitQueue(ch *channel, c command.DeclareQueue) *amqp.Error {
 	if err := conn.allowForwarding("queue", c.Name, c.Arguments, "x-dead-letter-exchange"); err != nil {
 		return err
 	}
+	if err := m.checkMemory("queue"); err != nil {
+		return err
+	}
 	if limit, reached := v.Quotas.reached(command.MaxQueues, v.listedQueues); reached {
 		return amqp.ChannelError(amqp.PreconditionFailed,
 			"cannot declare queue '%s': queue limit in vhost '%s' (%d) is reached", c.Name, v.Name, limit)
@@ -217,17 +237,21 @@ func (m *Machine) addQueue(v *vhost, record queueRecord) *queueState {
 	v.queuesByID[q.ID] = q
 	m.tallyQueue(q, 1)
 	m.own(q)
+	q.touch()
 	q.applyPolicies()
 	return q
 }
 
 // own ties an exclusive queue to its connection.
 func (m *Machine) own(q *queueState) {
-	if owner := m.connection(q.Owner); owner != nil {
-		if owner.exclusive == nil {
-			owner.exclusive = map[uint64]*queueState{}
-		}
-		owner.exclusive[q.ID] = q
+	if owner := m.ownerOf(q); owner != nil {
+		owner.exclusive.put(q.ID, q)
+	}
+}
+
+func (m *Machine) disown(q *queueState) {
+	if owner := m.ownerOf(q); owner != nil {
+		owner.exclusive.remove(q.ID)
 	}
 }
 
@@ -289,16 +313,16 @@ func (m *Machine) removeQueue(q *queueState) {
 	m.dropFeatures(q)
 	m.timers.clear(q.ID, &q.Due)
 	v := q.vhost
-	m.removeExchanges(m.removeBindings(v, v.bindings.to(q.Name, false))...)
+	m.removeExchanges(m.abandonBindings(v, v.bindings.to(q.Name, false))...)
 	v.queues.remove(q.Name)
 	delete(v.queuesByID, q.ID)
 	m.tallyQueue(q, -1)
 	if !q.Reply {
 		m.state.Churn.QueuesDeleted++
 	}
-	if owner := m.connection(q.Owner); owner != nil {
-		delete(owner.exclusive, q.ID)
-	}
+	m.disown(q)
+	m.forgetQueue(q)
+	m.charge(workPerObject)
 }
 
 func (m *Machine) purgeQueue(ch *channel, c command.PurgeQueue) (uint64, *amqp.Error) {

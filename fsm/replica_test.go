@@ -2,7 +2,10 @@ package fsm
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
+	"sort"
 	"testing"
 
 	"github.com/warren-broker/warren/internal/amqp"
@@ -18,7 +21,30 @@ type replica struct {
 	t         testing.TB
 	log       map[uint64][]byte
 	compacted uint64
-	live      map[[2]uint64]bool
+	live      liveBytes
+}
+
+// storeGapBytes is how much the store keeps between two live extents.
+const storeGapBytes = 64
+
+// liveBytes has each entry's extents in order.
+type liveBytes map[uint64][]command.Extent
+
+// covers tells whether all of an extent is live, but for gaps of some size.
+func (l liveBytes) covers(e command.Extent, gap uint32) bool {
+	extents := l[e.Index]
+	i := sort.Search(len(extents), func(i int) bool { return extents[i].Offset > e.Offset }) - 1
+	if i < 0 {
+		return false
+	}
+	end := extents[i].Offset + extents[i].Length
+	for _, next := range extents[i+1:] {
+		if end >= e.Offset+e.Length || next.Offset > end+gap {
+			break
+		}
+		end = max(end, next.Offset+next.Length)
+	}
+	return end >= e.Offset+e.Length
 }
 
 func newReplica(t testing.TB) *replica {
@@ -29,7 +55,7 @@ func newReplica(t testing.TB) *replica {
 }
 
 func (r *replica) Read(e command.Extent) ([]byte, error) {
-	if e.Index <= r.compacted && !r.live[[2]uint64{e.Index, uint64(e.Offset)}] {
+	if e.Index <= r.compacted && !r.live.covers(e, 0) {
 		return nil, fmt.Errorf("%+v was reclaimed", e)
 	}
 	return r.log[e.Index][e.Offset : e.Offset+e.Length], nil
@@ -63,12 +89,15 @@ func (r *replica) restore(s *Snapshot) {
 	if m.Snapshot().Hash() != s.Hash() {
 		r.t.Fatal("a restored machine has another hash than its snapshot")
 	}
-	live := map[[2]uint64]bool{}
+	live := liveBytes{}
 	for e := range s.Live() {
-		if _, err := r.Read(e); err != nil {
-			r.t.Fatal(err)
+		if e.Index <= r.compacted && !r.live.covers(e, storeGapBytes) {
+			r.t.Fatalf("%+v is live, and was reclaimed", e)
 		}
-		live[[2]uint64{e.Index, uint64(e.Offset)}] = true
+		live[e.Index] = append(live[e.Index], e)
+	}
+	for _, extents := range live {
+		slices.SortFunc(extents, func(a, b command.Extent) int { return cmp.Compare(a.Offset, b.Offset) })
 	}
 	if err := s.Err(); err != nil {
 		r.t.Fatal(err)
@@ -76,7 +105,7 @@ func (r *replica) restore(s *Snapshot) {
 	m.bounds = r.bounds
 	r.Machine, r.compacted, r.live = m, m.Index(), live
 	r.observer.all = true
-	for e := range r.epochs.all() {
+	for _, e := range r.withConnections() {
 		e.observed = true
 	}
 }
@@ -135,7 +164,11 @@ func newClient(t testing.TB, limits command.Limits) *client {
 func (c *client) flush() []command.Effect {
 	entry := c.batch(c.epoch, 1, &c.buffer)
 	c.buffer.Reset()
-	return c.commit(entry)
+	effects := c.commit(entry)
+	for len(c.scheduler.vhosts) > 0 {
+		effects = append(effects, c.commit(c.Tick())...)
+	}
+	return effects
 }
 
 // do returns the first error that the commands, or those buffered before, meet.

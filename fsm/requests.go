@@ -12,9 +12,10 @@ type request struct {
 	noWait bool
 }
 
+// answer waits for the last step of a command that takes several.
 func (m *Machine) answer(r request, reply command.Reply) {
 	reply.Op = r.op
-	if !r.noWait || reply.Err != nil {
+	if m.outcome == finished && (!r.noWait || reply.Err != nil) {
 		m.emitReply(r.from, command.Answer, reply)
 	}
 }
@@ -29,7 +30,7 @@ func (m *Machine) applyRequest(r request, c command.Command) {
 		m.answer(r, reply)
 		return
 	}
-	conn := r.from.epoch.connections[r.from.connection]
+	conn := r.from.epoch.connections.get(r.from.connection)
 	switch c := c.(type) {
 	case command.OpenConnection:
 		if conn == nil {
@@ -156,9 +157,9 @@ func (m *Machine) administer(c command.Command) (reply command.Reply, ok bool) {
 	case command.DeleteTopicPermission:
 		reply.Existed, reply.Err = m.deleteTopicPermission(c)
 	case command.PutPolicy:
-		reply.Existed, reply.Err = m.putPolicy(command.Policy(c))
+		reply.Existed, reply.Err = m.changePolicy(c.VHost, func() (bool, *amqp.Error) { return m.putPolicy(command.Policy(c)) })
 	case command.DeletePolicy:
-		reply.Existed, reply.Err = m.deletePolicy(c)
+		reply.Existed, reply.Err = m.changePolicy(c.VHost, func() (bool, *amqp.Error) { return m.deletePolicy(c) })
 	case command.PutParameter:
 		reply.Existed, reply.Err = m.putParameter(command.Parameter(c))
 	case command.DeleteParameter:

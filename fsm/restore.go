@@ -3,6 +3,7 @@ package fsm
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
@@ -17,13 +18,16 @@ type restorer struct {
 	queues    map[uint64]*queueState
 	consumers map[uint64]*consumer
 	turns     map[uint64]turns // by queue
-	gone      *queueState      // stands in for every deleted queue
+
+	// These stand in for every deleted queue, and every cancelled consumer.
+	goneQueue    *queueState
+	goneConsumer *consumer
 }
 
 // Restore reads what Snapshot.Encode wrote.
 func Restore(from io.Reader, bodies Reader) (*Machine, error) {
 	r := restorer{
-		Machine: New(bodies), in: wire.NewStreamReader(from), gone: &queueState{deleted: true},
+		Machine: New(bodies), in: wire.NewStreamReader(from), goneQueue: &queueState{deleted: true}, goneConsumer: &consumer{cancelled: true},
 		queues: map[uint64]*queueState{}, consumers: map[uint64]*consumer{}, turns: map[uint64]turns{},
 	}
 	if version := r.in.Uint(); r.in.Err() == nil && (version == 0 || version > SnapshotVersion) {
@@ -41,10 +45,15 @@ func Restore(from io.Reader, bodies Reader) (*Machine, error) {
 	restoreEach(&r, head.Parameters, r.putParameter)
 	r.in.Each(r.vhost)
 	r.in.Each(r.epoch)
+	if r.has(secondSnapshotFormat) {
+		r.in.Each(r.backlog)
+	}
 	r.link()
 	if err := r.in.End(); err != nil {
 		return nil, fmt.Errorf("read the snapshot: %w", err)
 	}
+	r.noteChanges()
+	r.renewAllImages()
 	return r.Machine, nil
 }
 
@@ -70,10 +79,16 @@ func (r *restorer) vhost() {
 	restoreEach(r, head.Permissions, r.putPermission)
 	restoreEach(r, head.TopicPermissions, r.putTopicPermission)
 	for _, record := range head.Policies {
-		compiled, err := compilePattern(record.Pattern)
-		r.require(err == nil, "a policy's pattern")
-		v.policies.put(policyKey(record.Name, record.Operator), &policy{record, compiled})
+		v.policies.put(policyKey(record.Name, record.Operator), r.policy(record))
 	}
+	for _, record := range v.PolicyChange.Old {
+		v.oldPolicy = r.policy(record)
+	}
+	if v.PolicyChange.Key != "" {
+		r.changingPolicies.put(v.Name, v)
+	}
+	r.noteBlocked(v)
+	r.restoreTimer(v.Usage.TimerID, &v.Usage.Due, v)
 	restoreEach(r, head.Parameters, r.putParameter)
 	for _, l := range head.Links {
 		v.links.put(l.Key, &l)
@@ -96,6 +111,13 @@ func (r *restorer) vhost() {
 	})
 }
 
+// policy checks nothing, since what an old version accepted must still load.
+func (r *restorer) policy(record policyRecord) *policy {
+	compiled, err := compilePattern(record.Pattern)
+	r.require(err == nil, "a policy's pattern")
+	return &policy{record, compiled}
+}
+
 func (r *restorer) queue(v *vhost) {
 	var record queueRecord
 	var order turns
@@ -106,6 +128,9 @@ func (r *restorer) queue(v *vhost) {
 	}
 	q := r.addQueue(v, record)
 	q.ready.Decode(r.in)
+	if r.has(secondSnapshotFormat) {
+		q.ready.DecodePaging(r.in, r.bodies)
+	}
 	q.dead.Decode(r.in)
 	if record.HasFeatures {
 		r.features(q)
@@ -140,6 +165,10 @@ func (r *restorer) epoch() {
 			r.channel(conn, &image.Channels[i])
 		}
 	})
+	if !e.Open && e.connections.len() > 0 {
+		r.ending = append(r.ending, e)
+		slices.SortFunc(r.ending, byEpochID)
+	}
 }
 
 func (r *restorer) channel(conn *connection, image *channelImage) {
@@ -155,25 +184,16 @@ func (r *restorer) channel(conn *connection, image *channelImage) {
 			c.waitForChannel()
 		}
 	}
-	for _, held := range image.Unacked {
-		d := ch.unacked.Add(held.Tag)
-		*d = r.delivery(held)
+	for _, id := range ch.Holding {
+		if q := r.queues[id]; q != nil {
+			ch.holdQueue(q)
+		}
+	}
+	r.deliveries(image.Unacked, func(tag command.DeliveryTag, d delivery) {
+		*ch.unacked.Add(tag) = d
 		d.count(ch, 1)
-	}
-	for _, held := range image.Unwritten {
-		*ch.unwritten.Add(held.Tag) = r.delivery(held)
-	}
-}
-
-func (r *restorer) delivery(image deliveryImage) delivery {
-	d := delivery{item: image.Item, queue: r.queues[image.Queue], consumer: r.consumers[image.Consumer], at: image.At, timeout: image.Timeout, inTx: image.InTx}
-	if d.queue == nil {
-		d.queue = r.gone
-	}
-	if d.consumer == nil && image.Consumed {
-		d.consumer = &consumer{cancelled: true}
-	}
-	return d
+	})
+	r.deliveries(image.Unwritten, func(tag command.DeliveryTag, d delivery) { *ch.unwritten.Add(tag) = d })
 }
 
 // link gives queues what had to wait for the connections: owners and turns.

@@ -30,7 +30,7 @@ func (m *Machine) returnRetries(q *queueState) {
 			return
 		}
 		m.totals.retrying--
-		q.ready.Return(&item)
+		m.returnToReady(q, &item)
 	}
 }
 

@@ -20,6 +20,7 @@ type destination struct {
 type router struct {
 	message routing.Message
 	visit   uint64
+	steps   int // bindings that the last walk followed
 	matched []*destination
 	pending []*exchange
 	queues  []*queueState
@@ -64,6 +65,7 @@ func appendKeys(keys [][]byte, array amqp.Value) [][]byte {
 // call. It asks whether the message passes each exchange that has an interceptor.
 func (r *router) walk(first *exchange, passes func(*exchange) bool) []*queueState {
 	r.visit++
+	r.steps = 0
 	r.queues, r.pending = r.queues[:0], r.pending[:0]
 	r.reach(&first.destination)
 	for i := 0; i < len(r.pending); i++ {
@@ -75,6 +77,10 @@ func (r *router) walk(first *exchange, passes func(*exchange) bool) []*queueStat
 			continue
 		}
 		r.matched = x.match(&r.message, r.matched[:0])
+		if len(x.vhost.removedBindings) > 0 {
+			r.matched = slices.DeleteFunc(r.matched, (*destination).isDeleted)
+		}
+		r.steps += len(r.matched)
 		for _, d := range r.matched {
 			r.reach(d)
 		}
@@ -111,7 +117,7 @@ func (x *exchange) match(message *routing.Message, out []*destination) []*destin
 		return x.index.Match(message, out)
 	}
 	for _, key := range message.Keys {
-		if q := x.vhost.queues.byName[string(key)]; q != nil {
+		if q := x.vhost.queues.byKey[string(key)]; q != nil {
 			out = append(out, &q.destination)
 		}
 	}

@@ -26,6 +26,8 @@ var stateRecords = []schema.Record{
 	schema.Of[turns]("queue-consumers", 1),
 	schema.Of[featuresRecord]("queue-extras", 1),
 	schema.Of[waitingLineRecord]("waiting-dead-letters", 2),
+	schema.Of[deliveryBlock]("deliveries", 2),
+	schema.Of[backlogImage]("deferred-commands", 2),
 	schema.Of[command.BindingInfo]("binding", 1),
 	schema.Of[epochRecord]("epoch", 1),
 	schema.Of[connectionImage]("connection", 1),

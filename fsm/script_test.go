@@ -149,7 +149,7 @@ func (s *script) step(input string) (output string) {
 	}
 	s.flush()
 	checkInvariants(s.t, s.Machine)
-	s.restore(s.Snapshot())
+	s.restore(checkedSnapshot(s.t, s.Machine))
 	for _, line := range s.output {
 		output += "\n" + line
 	}

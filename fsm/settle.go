@@ -14,13 +14,17 @@ type ledgerEntry = queue.Entry[delivery]
 // client's methods, so those before an unknown tag take effect.
 func (m *Machine) settle(ch *channel, s command.Settle) *amqp.Error {
 	if s.Flags&command.Multiple == 0 {
-		for tag := s.First; tag <= s.Last; tag++ {
+		for tag := s.First + command.DeliveryTag(m.progress); tag <= s.Last; tag++ {
 			e := ch.unacked.Find(tag)
 			if e == nil || e.Delivery.inTx {
 				return unknownTag(tag)
 			}
 			if err := m.settleOrHold(ch, e, s); err != nil {
 				return err
+			}
+			m.progress++
+			if tag < s.Last && m.yields() {
+				return nil
 			}
 		}
 	} else {
@@ -31,8 +35,12 @@ func (m *Machine) settle(ch *channel, s command.Settle) *amqp.Error {
 			if e.Delivery.inTx {
 				continue
 			}
+			isLast := e.Tag == s.Last
 			if err := m.settleOrHold(ch, e, s); err != nil {
 				return err
+			}
+			if !isLast && m.yields() {
+				return nil
 			}
 		}
 	}
@@ -75,6 +83,7 @@ func (m *Machine) conclude(ch *channel, e *ledgerEntry, op command.Op, requeue b
 
 // release takes a delivery off its channel and returns the credit that it used.
 func (m *Machine) release(ch *channel, e *ledgerEntry) delivery {
+	m.charge(workPerDelivery)
 	d := e.Delivery
 	ch.unacked.Remove(e)
 	d.count(ch, -1)
@@ -120,9 +129,17 @@ func (m *Machine) putBack(q *queueState, item *queue.Item) {
 		m.dropFromQueue(q, command.DropDeleted, 1)
 	case !q.isStream():
 		q.keyComesBack(item.Number)
-		q.ready.Return(item)
+		m.returnToReady(q, item)
 		m.watchDeadline(q, item.Deadline)
 		m.wake(q)
+	}
+}
+
+func (m *Machine) returnToReady(q *queueState, item *queue.Item) {
+	m.charge(workPerReturn)
+	q.ready.Return(item)
+	if m.has(memoryLimitHolds) {
+		q.ready.PackReturned()
 	}
 }
 
@@ -130,6 +147,9 @@ func (m *Machine) recover(ch *channel, written command.DeliveryTag) {
 	for e := range ch.unacked.Through(written) {
 		if !e.Delivery.inTx {
 			m.conclude(ch, e, command.OpNack, true)
+			if m.yields() {
+				return
+			}
 		}
 	}
 	ch.Written = max(ch.Written, min(written, ch.LastTag))

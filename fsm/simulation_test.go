@@ -49,13 +49,17 @@ type simulatedChannel struct {
 func newWorld(t testing.TB, pick func(n int) int) *world {
 	version := uint32(1 + pick(command.MachineVersion))
 	w := &world{t: t, pick: pick, first: newReplica(t), second: newReplica(t), confirmed: map[string]bool{}, delivered: map[string]bool{}}
-	w.first.bounds = bounds{held: 1000, pageRecords: 4, pagesPerTick: 2, redriveStep: 3}
+	w.first.bounds = bounds{held: 1000, pageRecords: 4, pagesPerTick: 2, redriveStep: 3, work: defaultWorkBounds}
+	if w.chance(2) {
+		w.first.bounds.work = workBounds{shared: 120, quiet: 10, entry: 200, step: 8, turn: 30}
+	}
 	w.second.bounds = w.first.bounds
 	w.leader = newLeaderAt(version, w.apply)
 	for node := range w.epochs {
 		w.restartNode(node)
 	}
 	w.submit(w.open(0), w.declareFixtures)
+	w.outwait()
 	return w
 }
 
@@ -166,6 +170,8 @@ func (w *world) step() {
 		if w.chance(3) {
 			w.upgrade()
 		}
+	case roll < 5:
+		w.leader.commit(command.ClusterEntry(command.SetAlarm{Epoch: w.epochs[0], Resource: command.Memory, Raised: w.chance(4)}))
 	case roll < 8:
 		w.leader.commit(slices.Clone(w.lastEntry)) // a resend, which must change nothing
 	case roll < 20:
@@ -191,7 +197,7 @@ func (w *world) snapshot() {
 	if w.held != nil && w.held.Hash() != w.heldHash {
 		w.t.Fatal("a snapshot changed after it was taken")
 	}
-	w.held = w.first.Snapshot()
+	w.held = checkedSnapshot(w.t, w.first.Machine)
 	if w.heldHash = w.held.Hash(); w.heldHash != w.second.Snapshot().Hash() {
 		w.t.Fatalf("replicas differ at index %d", w.leader.index)
 	}
@@ -359,7 +365,8 @@ func (w *world) topology() command.Command {
 		return command.PutPolicy{VHost: "/", Name: w.key(), Pattern: queue, ApplyTo: "all", Priority: int64(w.pick(2)), Definition: w.queueSettings("")}
 	default:
 		return oneOf[command.Command](w, command.DeletePolicy{VHost: "/", Name: w.key()}, command.DeleteQueue{Name: queue},
-			command.DeleteExchange{Name: exchange}, command.PurgeQueue{Name: queue})
+			command.DeleteExchange{Name: exchange}, command.PurgeQueue{Name: queue},
+			command.SetLimit{Name: "/", Quota: oneOf(w, command.MaxStoredBytes, command.MaxPublishRate), Value: int64(oneOf(w, -1, -1, 200))})
 	}
 }
 
@@ -367,7 +374,11 @@ func (w *world) topology() command.Command {
 func (w *world) finish() {
 	w.upgrade()
 	w.snapshot()
+	for node := range w.epochs {
+		w.restartNode(node)
+	}
 	w.submit(w.open(0), bindGrave)
+	w.outwait()
 	w.leader.commit(command.ClusterEntry(command.ColdStart{Seen: w.leader.index}))
 	w.outwait()
 	w.collect()

@@ -3,6 +3,7 @@ package fsm
 import (
 	"crypto/sha256"
 	"io"
+	"slices"
 
 	"github.com/google/btree"
 
@@ -24,11 +25,12 @@ func (s *machineRecord) snapshotFormat() uint64 {
 // Snapshot is the state at one index. Taking it copies only the small mutable
 // parts, and any goroutine may then read it.
 type Snapshot struct {
-	head   snapshotHead
-	epochs []epochImage
-	vhosts []vhostImage
-	bodies Reader // of streams' pages
-	fault  error
+	head     snapshotHead
+	epochs   []epochImage
+	vhosts   []vhostImage
+	backlogs []backlogImage
+	bodies   Reader // of streams' pages
+	fault    error
 }
 
 type snapshotHead struct {
@@ -38,10 +40,11 @@ type snapshotHead struct {
 }
 
 type vhostImage struct {
-	head      vhostHead
-	exchanges []exchangeImage
-	queues    []queueImage
-	bindings  *btree.BTreeG[*binding]
+	head            vhostHead
+	exchanges       []exchangeImage
+	queues          *btree.BTreeG[*queueImage]
+	removedBindings [][]*binding // some of which bindings still has
+	bindings        *btree.BTreeG[*binding]
 }
 
 type vhostHead struct {
@@ -58,30 +61,19 @@ type exchangeImage struct {
 	interceptor *interceptor
 }
 
-type queueImage struct {
-	record queueRecord
-	*queueContents
-}
-
-// queueContents is apart so that idle queues can share one, because the log waits while a snapshot is taken.
-type queueContents struct {
-	ready    queue.Ready
-	dead     queue.List
-	turns    turns
-	features *features
-}
-
-var noContents queueContents
-
-// turns is the order of a queue's consumers, by their ids.
-type turns struct {
-	Rotation []uint64 `cbor:",omitempty"`
-	Active   uint64   `cbor:",omitempty"`
-}
-
 type epochImage struct {
 	record      epochRecord
-	connections []connectionImage
+	connections []frozenConnection
+}
+
+type frozenConnection struct {
+	record   connectionRecord
+	channels []frozenChannel
+}
+
+type frozenChannel struct {
+	image              channelImage
+	unacked, unwritten queue.Ledger[deliveryImage]
 }
 
 type connectionImage struct {
@@ -93,31 +85,28 @@ type channelImage struct {
 	Channel            channelRecord
 	Consumers          []consumerRecord
 	Waiting            []uint64
-	Unacked, Unwritten []deliveryImage
-}
-
-type deliveryImage struct {
-	Tag      command.DeliveryTag
-	Item     queue.Item
-	Queue    uint64 // 0 if it was deleted
-	Consumed bool   // not got
-	Consumer uint64 // 0 if it was cancelled
-	At       command.Millis
-	Timeout  command.Millis
-	InTx     bool
+	Unacked, Unwritten []deliveryImage // only in the first snapshot format
 }
 
 // Snapshot captures the state.
 func (m *Machine) Snapshot() *Snapshot {
+	m.renewAllImages()
+	var replaced []epochImage
+	for _, e := range m.ending {
+		if m.epochs.get(string(e.Node)) != e {
+			replaced = append(replaced, e.image())
+		}
+	}
 	return &Snapshot{
 		head: snapshotHead{
 			Machine:    m.state,
 			Users:      listOf(&m.users, func(u *user) userRecord { return u.userRecord }),
 			Parameters: listParameters(&m.parameters),
 		},
-		epochs: listOf(&m.epochs, (*epoch).image),
-		vhosts: listOf(&m.vhosts, m.vhostImage),
-		bodies: m.bodies,
+		epochs:   append(replaced, listOf(&m.epochs, (*epoch).image)...),
+		backlogs: m.scheduler.images(),
+		vhosts:   listOf(&m.vhosts, m.vhostImage),
+		bodies:   m.bodies,
 	}
 }
 
@@ -128,24 +117,11 @@ func (m *Machine) vhostImage(v *vhost) vhostImage {
 			VHost: v.vhostRecord, Permissions: w.Permissions(v.Name), TopicPermissions: w.TopicPermissions(v.Name),
 			Policies: listOf(&v.policies, func(p *policy) policyRecord { return p.policyRecord }), Parameters: w.Parameters(v.Name), Links: listOf(&v.links, (*link).image),
 		},
-		exchanges: listOf(&v.exchanges, func(x *exchange) exchangeImage { return exchangeImage{x.exchangeRecord, x.interceptor.freeze()} }),
-		queues:    listOf(&v.queues, (*queueState).image),
-		bindings:  v.bindings.bySource.Clone(),
+		exchanges:       listOf(&v.exchanges, func(x *exchange) exchangeImage { return exchangeImage{x.exchangeRecord, x.interceptor.freeze()} }),
+		queues:          v.images.Clone(),
+		removedBindings: slices.Clone(v.removedBindings),
+		bindings:        v.bindings.bySource.Clone(),
 	}
-}
-
-func (q *queueState) image() queueImage {
-	if q.ready.Len()+q.dead.Len()+len(q.consumers) == 0 && q.active == nil && q.features == nil {
-		return queueImage{q.queueRecord, &noContents}
-	}
-	contents := &queueContents{ready: q.ready.Freeze(), dead: q.dead.Freeze(), features: q.features.freeze()}
-	if len(q.consumers) > 0 {
-		contents.turns.Rotation = idsInTurn(&q.rotation)
-	}
-	if q.active != nil {
-		contents.turns.Active = q.active.ID
-	}
-	return queueImage{q.queueRecord, contents}
 }
 
 func idsInTurn(r *queue.Rotation[*consumer]) (ids []uint64) {
@@ -156,42 +132,23 @@ func idsInTurn(r *queue.Rotation[*consumer]) (ids []uint64) {
 }
 
 func (e *epoch) image() epochImage {
-	image := epochImage{record: e.epochRecord}
-	for _, conn := range inOrder(e.connections) {
-		c := connectionImage{Connection: conn.connectionRecord}
-		for _, ch := range inOrder(conn.channels) {
-			c.Channels = append(c.Channels, ch.image())
-		}
-		image.connections = append(image.connections, c)
+	return epochImage{e.epochRecord, listOf(&e.connections, (*connection).freeze)}
+}
+
+func (conn *connection) freeze() frozenConnection {
+	frozen := frozenConnection{conn.connectionRecord, make([]frozenChannel, 0, len(conn.channels))}
+	for _, ch := range inOrder(conn.channels) {
+		frozen.channels = append(frozen.channels, frozenChannel{ch.image(), queue.Freeze(&ch.unacked, delivery.image), queue.Freeze(&ch.unwritten, delivery.image)})
 	}
-	return image
+	return frozen
 }
 
 func (ch *channel) image() channelImage {
-	image := channelImage{
-		Channel: ch.channelRecord, Waiting: idsInTurn(&ch.waiting),
-		Unacked: deliveryImages(&ch.unacked), Unwritten: deliveryImages(&ch.unwritten),
-	}
+	image := channelImage{Channel: ch.channelRecord, Waiting: idsInTurn(&ch.waiting)}
 	for _, c := range inOrder(ch.consumers) {
 		image.Consumers = append(image.Consumers, c.consumerRecord)
 	}
 	return image
-}
-
-func deliveryImages(ledger *queue.Ledger[delivery]) []deliveryImage {
-	images := make([]deliveryImage, 0, ledger.Len())
-	for e := range ledger.All() {
-		d := &e.Delivery
-		image := deliveryImage{Tag: e.Tag, Item: d.item, Consumed: d.consumer != nil, At: d.at, Timeout: d.timeout, InTx: d.inTx}
-		if !d.queue.deleted {
-			image.Queue = d.queue.ID
-		}
-		if d.consumer != nil && !d.consumer.cancelled {
-			image.Consumer = d.consumer.ID
-		}
-		images = append(images, image)
-	}
-	return images
 }
 
 // Encode writes the state, with references in place of bodies. Replicas at the
@@ -207,7 +164,13 @@ func (s *Snapshot) Encode(out io.Writer) error {
 	w.Uint(uint64(len(s.epochs)))
 	for _, e := range s.epochs {
 		w.Record(e.record)
-		encodeRecords(w, e.connections)
+		w.Uint(uint64(len(e.connections)))
+		for i := range e.connections {
+			e.connections[i].encode(w, &s.head.Machine)
+		}
+	}
+	if s.head.Machine.has(secondSnapshotFormat) {
+		encodeRecords(w, s.backlogs)
 	}
 	return w.Flush()
 }
@@ -222,20 +185,39 @@ func (v *vhostImage) encode(w wire.StreamWriter, machine *machineRecord) {
 			x.interceptor.encode(w)
 		}
 	}
-	w.Uint(uint64(len(v.queues)))
-	for i := range v.queues {
-		q := &v.queues[i]
-		w.Record(&q.record)
-		w.Record(&q.turns)
-		q.ready.Encode(w)
-		q.dead.Encode(w)
-		if q.features != nil {
-			q.features.encode(w, machine)
+	w.Uint(uint64(v.queues.Len()))
+	v.queues.Ascend(func(q *queueImage) bool {
+		q.encode(w, machine)
+		return true
+	})
+	v.encodeBindings(w)
+}
+
+func (q *queueImage) encode(w wire.StreamWriter, machine *machineRecord) {
+	w.Bytes(q.record)
+	w.Bytes(q.turns)
+	q.ready.Encode(w)
+	if machine.has(secondSnapshotFormat) {
+		q.ready.EncodePaging(w)
+	}
+	q.dead.Encode(w)
+	if q.features != nil {
+		q.features.encode(w, machine)
+	}
+}
+
+func (v *vhostImage) encodeBindings(w wire.StreamWriter) {
+	removed := map[*binding]bool{}
+	for _, b := range slices.Concat(v.removedBindings...) {
+		if current, _ := v.bindings.Get(b); current == b {
+			removed[b] = true
 		}
 	}
-	w.Uint(uint64(v.bindings.Len()))
+	w.Uint(uint64(v.bindings.Len() - len(removed)))
 	v.bindings.Ascend(func(b *binding) bool {
-		w.Record(&b.BindingInfo)
+		if !removed[b] {
+			w.Record(&b.BindingInfo)
+		}
 		return true
 	})
 }

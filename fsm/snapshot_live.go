@@ -7,9 +7,10 @@ import (
 )
 
 // Live yields every extent that the state refers to, some more than once. It
-// reads the stored pages of streams, so check Err afterwards.
+// reads some stored pages, so check Err afterwards.
 func (s *Snapshot) Live() iter.Seq[command.Extent] {
 	return func(yield func(command.Extent) bool) {
+		defer catchUnreadablePage(func(err error) { s.fault = err })
 		more := true
 		extents := func(list ...command.Extent) {
 			for _, e := range list {
@@ -35,45 +36,52 @@ func (s *Snapshot) eachReference(extents func(...command.Extent), visit func(*co
 				}
 			}
 		}
-		for i := range v.queues {
-			q := &v.queues[i]
-			if e := q.features; e != nil {
-				for item := range e.retrying.All() {
-					visit(&item.Message)
-				}
-				for i := range e.lines {
-					for item := range e.lines[i].letters.From(0) {
-						visit(&item.Message)
-					}
-				}
-				if e.stream != nil && s.fault == nil {
-					s.fault = e.stream.Walk(s.bodies, extents, visit)
-				}
-			}
-			if q.ready.Len()+q.dead.Len() == 0 {
-				continue
-			}
-			for item := range q.ready.From(0) {
-				visit(&item.Message)
-			}
-			for item := range q.dead.From(0) {
-				visit(&item.Message)
-			}
-		}
+		v.queues.Ascend(func(q *queueImage) bool {
+			s.eachInQueue(q, extents, visit)
+			return true
+		})
 	}
 	for _, e := range s.epochs {
 		for _, conn := range e.connections {
-			for _, ch := range conn.Channels {
-				extents(ch.Channel.Staged...)
-				for _, held := range ch.Channel.Tx.Publishes {
-					visit(&held.Arrival.Message)
-				}
-				for _, deliveries := range [][]deliveryImage{ch.Unacked, ch.Unwritten} {
-					for i := range deliveries {
-						visit(&deliveries[i].Item.Message)
-					}
-				}
+			for i := range conn.channels {
+				conn.channels[i].eachReference(extents, visit)
 			}
 		}
+	}
+	for _, b := range s.backlogs {
+		for _, p := range b.Backlog.Pieces {
+			extents(p.Extent)
+		}
+	}
+}
+
+func (s *Snapshot) eachInQueue(q *queueImage, extents func(...command.Extent), visit func(*command.Message)) {
+	q.ready.Walk(extents, visit)
+	q.dead.Walk(extents, visit)
+	e := q.features
+	if e == nil {
+		return
+	}
+	for item := range e.retrying.All() {
+		visit(&item.Message)
+	}
+	for i := range e.lines {
+		e.lines[i].letters.Walk(extents, visit)
+	}
+	if e.stream != nil && s.fault == nil {
+		s.fault = e.stream.Walk(s.bodies, extents, visit)
+	}
+}
+
+func (ch *frozenChannel) eachReference(extents func(...command.Extent), visit func(*command.Message)) {
+	extents(ch.image.Channel.Staged...)
+	for _, held := range ch.image.Channel.Tx.Publishes {
+		visit(&held.Arrival.Message)
+	}
+	for e := range ch.unacked.All() {
+		visit(&e.Delivery.Item.Message)
+	}
+	for e := range ch.unwritten.All() {
+		visit(&e.Delivery.Item.Message)
 	}
 }

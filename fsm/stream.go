@@ -44,9 +44,7 @@ func (m *Machine) appendToStream(q *queueState, a *arrival) {
 	record := queue.Record{
 		Item: queue.Item{Message: a.Message}, At: m.state.Now, Wall: m.state.Wall, Filter: filterOf(m.header(a, "x-stream-filter-value")),
 	}
-	if e.stream.Append(record, m.bounds.pageRecords) {
-		m.notePages(q)
-	}
+	e.stream.Append(record, m.bounds.pageRecords)
 	m.count(nil, q, command.Routed)
 	e.Grown = len(q.consumers) > 0
 	m.dispatch(q)
@@ -58,12 +56,11 @@ func (m *Machine) retain(q *queueState) {
 		m.budget--
 		m.dropFromQueue(q, retentionReason(q), 1)
 		m.stop(q.features.stream.DropOldest(m.bodies))
-		m.notePages(q)
 	}
 }
 
 func retentionReason(q *queueState) command.DropReason {
-	if q.settings.Exceeded(0, q.features.stream.Bytes()) {
+	if q.settings.Exceeded(q.waiting()) {
 		return command.DropMaxLength
 	}
 	return command.DropExpired
@@ -71,7 +68,7 @@ func retentionReason(q *queueState) command.DropReason {
 
 func (m *Machine) isPastRetention(q *queueState) bool {
 	s, maxAge := q.features.stream, q.features.settings.MaxAge
-	return s.Len() > 0 && (q.settings.Exceeded(0, s.Bytes()) || maxAge != 0 && m.state.Now > s.OldestAt()+maxAge)
+	return s.Len() > 0 && (q.settings.Exceeded(s.Len(), s.Bytes()) || maxAge != 0 && m.state.Now > s.OldestAt()+maxAge)
 }
 
 func (m *Machine) streamDue(q *queueState) command.Millis {

@@ -9,21 +9,8 @@ import (
 	"github.com/warren-broker/warren/queue"
 )
 
-// Work that no single command bounds, such as expiry and dead-lettering, draws
-// on a budget. What is left over stays due, and goes on in the next entry. A
-// unit is roughly the cost of dropping one message.
-const (
-	workPerEntry      = 8 << 10
-	workPerCommand    = 64 // so that clean-up keeps pace with the traffic that causes it
-	workPerTimer      = 8
-	workPerRetry      = 8
-	workPerDeadLetter = 32
-	workPerRun        = 32 // to open one, take some messages out and seal it again
-	workPerGet        = 1 << 20
-)
-
-// timers holds at most one wake-up for each queue, exchange, connection or
-// channel. A timer may be early, which spares moving it for each message: its owner then sets it again.
+// timers holds at most one wake-up for each vhost, queue, exchange,
+// connection or channel. A timer may be early, which spares moving it for each message: its owner then sets it again.
 type timers struct {
 	byDue *btree.BTreeG[timer]
 	next  command.Millis
@@ -74,6 +61,7 @@ func (m *Machine) runTimers() {
 		switch owner := first.owner.(type) {
 		case *queueState:
 			m.timers.clear(owner.ID, &owner.Due)
+			owner.touch()
 			m.attend(owner)
 		case *exchange:
 			m.timers.clear(owner.interceptor.ID, &owner.interceptor.Due)
@@ -83,6 +71,10 @@ func (m *Machine) runTimers() {
 		case *channel:
 			m.timers.clear(owner.ID, &owner.Due)
 			m.checkAckTimeouts(owner)
+			m.resumeAfterAlarm(owner)
+		case *vhost:
+			m.timers.clear(owner.Usage.TimerID, &owner.Usage.Due)
+			m.noteBlocked(owner)
 		}
 		m.dispatchWoken()
 		m.budget -= workPerTimer
@@ -92,8 +84,11 @@ func (m *Machine) runTimers() {
 // NextDeadline is the machine time at which an entry is next needed, if any is.
 // While work is pending it is not after Now.
 func (m *Machine) NextDeadline() (command.Millis, bool) {
-	if m.paging.pages >= m.bounds.pagesPerTick || m.state.Upgrade.Unfinished {
+	if m.paging.pages >= m.bounds.pagesPerTick || m.hasChores() || len(m.scheduler.vhosts) > 0 {
 		return m.state.Now, true
+	}
+	if at := m.state.RetryPausedAt; at != 0 {
+		return min(at, m.timers.next), true
 	}
 	return m.timers.next, m.timers.byDue.Len() > 0
 }

@@ -16,23 +16,26 @@ func (m *Machine) raiseVersion(version uint32) {
 	}
 	m.state.MachineVersion = version
 	m.state.Upgrade = upgradeRecord{LastID: m.state.LastID, Unfinished: true}
+	m.noteAlarms()
 }
 
 // continueUpgrade gives the next few queues a look at their messages, some of
 // which may have expired behind others.
 func (m *Machine) continueUpgrade() {
 	u := &m.state.Upgrade
+	m.startStep()
 	for v := range m.vhosts.from(u.VHost) {
 		if v.Name != u.VHost {
 			u.VHost, u.Queue = v.Name, ""
 		}
 		for q := range v.queues.from(u.Queue) {
-			if m.budget <= 0 {
+			if m.stepIsOver() {
 				u.Queue = q.Name
 				return
 			}
-			m.budget -= workPerTimer
+			m.charge(workPerTimer)
 			if q.ready.Len() > 0 {
+				q.touch()
 				m.timers.set(q.ID, &q.Due, m.state.Now, q)
 			}
 		}

@@ -2,7 +2,9 @@ package fsm
 
 import (
 	"fmt"
-	"maps"
+	"slices"
+
+	"github.com/google/btree"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
@@ -13,7 +15,7 @@ const maxVHosts = 10_000
 // vhost shares nothing with the others but users.
 type vhost struct {
 	vhostRecord
-	machine          *machineRecord // for the version in force
+	machine          *Machine
 	exchanges        catalog[*exchange]
 	queues           catalog[*queueState]
 	queuesByID       map[uint64]*queueState
@@ -24,7 +26,15 @@ type vhost struct {
 	parameters       parameters
 	links            catalog[*link]
 
+	images          *btree.BTreeG[*queueImage] // of the queues that are not stale
+	removedBindings [][]*binding
+	oldPolicy       *policy // while PolicyChange replaces one
+
 	listedQueues, connections int
+	storedBytes               int64
+	publishRate               int64 // 0 for any
+	work                      vhostWork
+	resized                   bool
 }
 
 type vhostRecord struct {
@@ -32,14 +42,9 @@ type vhostRecord struct {
 	Quotas   quotas
 	Counters command.Counters
 	Drops    command.Drops `cbor:",omitzero" since:"2"`
-}
 
-// quotas is replaced on each change, so snapshots and views share it.
-type quotas map[command.Quota]int64
-
-func (qs quotas) reached(quota command.Quota, used int) (limit int64, reached bool) {
-	limit, set := qs[quota]
-	return limit, set && int64(used) >= limit
+	Usage        usage        `cbor:",omitzero" since:"2"`
+	PolicyChange policyChange `cbor:",omitzero" since:"2"`
 }
 
 var predeclared = []command.Exchange{
@@ -96,7 +101,8 @@ func (m *Machine) createVHost(c command.PutVHost) {
 }
 
 func (m *Machine) addVHost(record vhostRecord) *vhost {
-	v := &vhost{vhostRecord: record, machine: &m.state, queuesByID: map[uint64]*queueState{}, bindings: newBindings()}
+	v := &vhost{vhostRecord: record, machine: m, images: newImages(), queuesByID: map[uint64]*queueState{}, bindings: newBindings()}
+	v.publishRate = v.Quotas[command.MaxPublishRate]
 	m.vhosts.put(v.Name, v)
 	return v
 }
@@ -115,43 +121,24 @@ func (m *Machine) deleteVHost(name string) (existed bool, err *amqp.Error) {
 		q.deleted = true
 		m.timers.clear(q.ID, &q.Due)
 		m.dropFeatures(q)
+		m.notePages(q)
+		m.disown(q)
+		q.active, q.HandingOver = nil, false
+		for _, c := range slices.Backward(q.consumers) { // that did not fit in the step
+			m.removeConsumer(c)
+		}
 	}
 	for x := range v.exchanges.all() {
 		m.dropInterceptor(x)
+		m.totals.bindings -= x.bindings
 	}
 	m.state.Churn.QueuesDeleted += uint64(v.listedQueues)
 	m.totals.queues -= v.listedQueues
 	m.totals.exchanges -= v.exchanges.len()
-	m.totals.bindings -= v.bindings.bySource.Len()
+	m.charge(v.queues.len() + v.exchanges.len())
+	m.timers.clear(v.Usage.TimerID, &v.Usage.Due)
+	m.blocked.remove(name)
+	m.changingPolicies.remove(name)
+	m.withRemovedBindings.remove(name)
 	return m.vhosts.remove(name), nil
-}
-
-func (m *Machine) setLimit(c command.SetLimit) (existed bool, err *amqp.Error) {
-	var current *quotas
-	own := command.MaxQueues
-	if c.OfUser {
-		u, err := m.findUser(c.Name)
-		if err != nil {
-			return false, err
-		}
-		current, own = &u.Quotas, command.MaxChannels
-	} else {
-		v, err := m.findVHost(c.Name)
-		if err != nil {
-			return false, err
-		}
-		current = &v.Quotas
-	}
-	if c.Quota != command.MaxConnections && c.Quota != own {
-		return false, amqp.ChannelError(amqp.PreconditionFailed, "unknown limit '%s': expected %s or %s", c.Quota, command.MaxConnections, own)
-	}
-	_, existed = (*current)[c.Quota]
-	changed := quotas{}
-	maps.Copy(changed, *current)
-	changed[c.Quota] = c.Value
-	if c.Value < 0 {
-		delete(changed, c.Quota)
-	}
-	*current = changed
-	return existed, nil
 }

@@ -71,7 +71,7 @@ func (w view) User(name string) (command.UserInfo, bool) {
 func (w view) Users() []command.UserInfo { return listOf(&w.m.users, (*user).info) }
 
 func (v *vhost) info() command.VHostInfo {
-	return command.VHostInfo{VHost: v.VHost, Quotas: v.Quotas, Counters: v.Counters, Drops: v.Drops}
+	return command.VHostInfo{VHost: v.VHost, Quotas: v.Quotas, Counters: v.Counters, Drops: v.Drops, StoredBytes: v.storedBytes, QuotasReached: v.quotasReached()}
 }
 
 func (w view) VHost(name string) (command.VHostInfo, bool) {
@@ -182,7 +182,7 @@ func (w view) Exchanges(vhost, from string) iter.Seq[command.ExchangeInfo] {
 
 func (w view) Bindings(vhost string, from command.BindingInfo) iter.Seq[command.BindingInfo] {
 	return func(yield func(command.BindingInfo) bool) {
-		w.vhost(vhost).bindings.bySource.AscendGreaterOrEqual(newBinding(from), func(b *binding) bool { return yield(b.BindingInfo) })
+		w.vhost(vhost).bindings.bySource.AscendGreaterOrEqual(newBinding(from), func(b *binding) bool { return b.removed || yield(b.BindingInfo) })
 	}
 }
 
@@ -222,6 +222,7 @@ func (m *Machine) browse(q *queueState, skip int) iter.Seq[command.QueuedMessage
 		return m.browseStream(q.features.stream, skip)
 	}
 	return func(yield func(command.QueuedMessage) bool) {
+		defer catchUnreadablePage(func(error) {}) // the list ends early, as that of a stream does
 		for item := range q.ready.From(skip) {
 			if !yield(command.QueuedMessage{Message: item.Message, Number: item.Number, Redelivered: item.Returns > 0}) {
 				return

@@ -16,11 +16,18 @@ func (conn *connection) info() command.ConnectionInfo {
 
 func (w view) Connections(from command.ConnectionRef) iter.Seq[command.ConnectionInfo] {
 	return func(yield func(command.ConnectionInfo) bool) {
-		for _, conn := range w.m.working(func(conn *connection) bool {
-			return !conn.Internal && cmp.Or(cmp.Compare(conn.epoch.ID, from.Epoch), cmp.Compare(conn.ID, from.Connection)) >= 0
-		}) {
-			if !yield(conn.info()) {
-				return
+		for _, e := range inOrder(w.m.open) {
+			if e.ID < from.Epoch {
+				continue
+			}
+			var first command.ConnectionID
+			if e.ID == from.Epoch {
+				first = from.Connection
+			}
+			for conn := range e.connections.from(first) {
+				if !conn.Internal && !conn.Failed && !yield(conn.info()) {
+					return
+				}
 			}
 		}
 	}

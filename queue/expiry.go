@@ -35,7 +35,7 @@ func (e *expiries) add(entry expiry) {
 }
 
 func (e *expiries) remove(entry expiry) {
-	if entry.deadline == 0 {
+	if entry.deadline == 0 || e.tree == nil { // a frozen copy has none
 		return
 	}
 	e.tree.Delete(entry)
@@ -69,19 +69,27 @@ func firstDeadline(items []Item) (deadline command.Millis) {
 	return deadline
 }
 
-func (l *List) nextDeadline() command.Millis {
-	return Earliest(Earliest(firstDeadline(l.head), l.expiries.first().deadline), firstDeadline(l.tail))
+func (s *segments) headDeadline() command.Millis {
+	return Earliest(s.front.Deadline, s.head.firstDeadline(s.front))
 }
 
-// partWith returns the head, the run or the tail that has the list's next deadline.
-func (l *List) partWith(deadline command.Millis) []Item {
-	switch first := l.expiries.first(); deadline {
-	case firstDeadline(l.head):
-		return l.head
-	case first.deadline:
-		return l.runs[l.runOf(first.number)].open(nil)
+func (s *segments) nextDeadline() command.Millis {
+	if !s.hasDeadlines {
+		return 0
+	}
+	return Earliest(Earliest(s.headDeadline(), s.expiries.first().deadline), s.tail.firstDeadline(Item{}))
+}
+
+// partWith opens the head, the run or the tail that has the list's next deadline.
+func (s *segments) partWith(deadline command.Millis) []Item {
+	switch deadline {
+	case s.headDeadline():
+		return s.openHead()
+	case s.expiries.first().deadline:
+		s.recall(s.runOf(s.expiries.first().number))
+		return s.runs[s.runOf(s.expiries.first().number)].open(nil)
 	default:
-		return l.tail
+		return s.tail.open(nil)
 	}
 }
 
@@ -94,15 +102,11 @@ func (r *Ready) NextDeadline() command.Millis {
 // nextToExpire gives no list if the message is a returned one.
 func (r *Ready) nextToExpire() (deadline command.Millis, in *List) {
 	deadline = r.returnedExpiries.first().deadline
-	consider := func(l *List) {
+	for l := range r.lists() {
 		if next := l.nextDeadline(); Earliest(deadline, next) != deadline {
 			deadline, in = next, l
 		}
 	}
-	for i := range r.higher {
-		consider(&r.higher[i].List)
-	}
-	consider(&r.plain)
 	return deadline, in
 }
 

@@ -212,7 +212,7 @@ func TestStreamAgreesWithASlice(t *testing.T) {
 			if len(page) > MaxStoredPageBytes {
 				t.Fatalf("step %d: a page of %d bytes is offered to the log", step, len(page))
 			}
-			s.Store(page, command.Extent{Index: uint64(len(log)), Length: uint32(len(page))})
+			s.Store(page, command.Extent{Index: uint64(len(log)), Length: uint32(len(page))}, true)
 			log = append(log, page)
 		case roll < 10+step/2000*4 && s.Len() > 0:
 			if err := s.DropOldest(log); err != nil || s.Len() > 0 && s.OldestAt() != model[s.First()].At {

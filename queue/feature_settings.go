@@ -12,10 +12,11 @@ const defaultWindowKeys = 100_000
 // FeatureSettings are the settings that few queues have. They are kept apart, so that
 // the others take no memory for them.
 type FeatureSettings struct {
-	Backoff    Backoff
-	Window     WindowLimits
-	Windowless bool           // deduplication is on, and nobody has asked for a window
-	MaxAge     command.Millis // of a stream's messages; 0 for none
+	Backoff       Backoff
+	Window        WindowLimits
+	OperatorLimit *LengthLimit   // only with a backoff
+	Windowless    bool           // deduplication is on, and nobody has asked for a window
+	MaxAge        command.Millis // of a stream's messages; 0 for none
 }
 
 // FeatureSettings merges the rest of the sources.
@@ -27,6 +28,9 @@ func (from Sources) FeatureSettings() (e FeatureSettings) {
 	e.Backoff.Causes = map[string]Cause{"failed": Failed, "returned": Returned, "all": Failed | Returned}[causes]
 	e.Backoff.Min = command.Millis(from.number("delayed-retry-min"))
 	e.Backoff.Max = cmp.Or(command.Millis(from.number("delayed-retry-max")), e.Backoff.Min)
+	if e.Backoff.Causes != 0 {
+		e.OperatorLimit = new(Sources{OperatorPolicy: from.OperatorPolicy}.lengthLimit())
+	}
 	e.Window = from.Window(false)
 	e.Windowless = e.Window.Size != 0 && from.Type != command.Stream && from.number("cache-size")+from.number("cache-ttl") == 0
 	e.MaxAge = command.Millis(max(from.limit("max-age"), 0))

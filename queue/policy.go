@@ -56,3 +56,13 @@ func setsAny(definition amqp.Table, keys []string) bool {
 		return found
 	})
 }
+
+// LengthLimits keeps only those keys of a definition.
+func LengthLimits(definition amqp.Table) (limits amqp.Table) {
+	for _, key := range []string{"max-length", "max-length-bytes"} {
+		if value, found := definition.Get(key); found {
+			limits = limits.Append(key, value)
+		}
+	}
+	return limits
+}

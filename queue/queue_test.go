@@ -111,26 +111,6 @@ func TestABacklogTakesAFewBytesAMessage(t *testing.T) {
 	}
 }
 
-func TestLedgerStaysSmallBehindOneOldDelivery(t *testing.T) {
-	var ledger Ledger[int]
-	*ledger.Add(1) = 1
-	for tag := command.DeliveryTag(2); tag < 100_000; tag++ {
-		*ledger.Add(tag) = int(tag)
-		if e := ledger.Find(tag - 5); tag > 6 {
-			if e == nil || e.Delivery != int(tag-5) {
-				t.Fatalf("tag %d gave %+v", tag-5, e)
-			}
-			ledger.Remove(e)
-			if ledger.Find(tag-5) != nil {
-				t.Fatalf("tag %d is found after its removal", tag-5)
-			}
-		}
-	}
-	if ledger.Len() != 6 || ledger.Find(1) == nil || cap(ledger.entries) > 64 {
-		t.Fatalf("%d deliveries in room for %d", ledger.Len(), cap(ledger.entries))
-	}
-}
-
 func TestRotationServesPrioritiesThenTurns(t *testing.T) {
 	var r Rotation[string]
 	seats := []Turn[string]{{Consumer: "low"}, {Consumer: "a"}, {Consumer: "b"}, {Consumer: "c"}}

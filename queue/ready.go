@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/btree"
 
+	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/wire"
 )
 
@@ -16,14 +17,17 @@ type Ready struct {
 	plain  List   // priority 0
 	higher []lane // none is empty; the highest is first
 
-	// Returned items came from the front of their lanes, so each precedes all
-	// that is left of its own. It is nil while there are none.
+	// Returned items stay out of their lanes until there are many, since most
+	// are delivered again at once. It is nil while there are none.
 	returned         *btree.BTreeG[Item]
 	returnedExpiries expiries
 
 	length int
 	bytes  int64
 }
+
+// looseReturns is how many returned messages are worth packing.
+const looseReturns = 1024
 
 type lane struct {
 	priority uint8
@@ -32,6 +36,20 @@ type lane struct {
 
 func precedes(a, b Item) bool {
 	return a.Priority > b.Priority || a.Priority == b.Priority && a.Number < b.Number
+}
+
+// lists yields the lanes that have messages, the highest first.
+func (r *Ready) lists() iter.Seq[*List] {
+	return func(yield func(*List) bool) {
+		for i := range r.higher {
+			if !yield(&r.higher[i].List) {
+				return
+			}
+		}
+		if r.plain.Len() > 0 {
+			yield(&r.plain)
+		}
+	}
 }
 
 // Len is the number of messages.
@@ -43,15 +61,19 @@ func (r *Ready) Bytes() int64 { return r.bytes }
 // Push adds a new message behind the others of its priority.
 func (r *Ready) Push(item *Item) {
 	r.count(item, 1)
-	if item.Priority == 0 {
-		r.plain.Push(item)
-		return
+	r.lane(item.Priority).Push(item)
+}
+
+// lane makes one if there is none. The caller must put an item in it.
+func (r *Ready) lane(priority uint8) *List {
+	if priority == 0 {
+		return &r.plain
 	}
-	i, found := slices.BinarySearchFunc(r.higher, item.Priority, func(l lane, p uint8) int { return cmp.Compare(p, l.priority) })
+	i, found := slices.BinarySearchFunc(r.higher, priority, func(l lane, p uint8) int { return cmp.Compare(p, l.priority) })
 	if !found {
-		r.higher = slices.Insert(r.higher, i, lane{priority: item.Priority})
+		r.higher = slices.Insert(r.higher, i, lane{priority: priority})
 	}
-	r.higher[i].Push(item)
+	return &r.higher[i].List
 }
 
 // Return puts a delivered message back in its place.
@@ -62,6 +84,34 @@ func (r *Ready) Return(item *Item) {
 	}
 	r.returned.ReplaceOrInsert(*item)
 	r.returnedExpiries.add(item.expiry())
+}
+
+// PackReturned moves some returned messages into their lanes, if there are
+// many. A message takes a tenth of the memory there.
+func (r *Ready) PackReturned() {
+	if r.returned != nil && r.returned.Len() >= looseReturns {
+		r.mergeReturned(looseReturns)
+	}
+}
+
+// mergeReturned takes the first so many.
+func (r *Ready) mergeReturned(most int) {
+	for r.returned != nil && most > 0 {
+		first, _ := r.returned.Min()
+		var items []Item
+		r.returned.Ascend(func(item Item) bool {
+			if item.Priority != first.Priority || len(items) == most {
+				return false
+			}
+			items = append(items, item)
+			return true
+		})
+		for i := range items {
+			r.removeReturned(&items[i])
+		}
+		r.lane(first.Priority).merge(items)
+		most -= len(items)
+	}
 }
 
 func (r *Ready) removeReturned(item *Item) {
@@ -82,10 +132,15 @@ func (r *Ready) Front() Item {
 	if item, ok := r.returnedFirst(); ok {
 		return item
 	}
+	return *r.laneFront()
+}
+
+// laneFront is nil if the lanes are empty.
+func (r *Ready) laneFront() *Item {
 	if len(r.higher) > 0 {
-		return *r.higher[0].Front()
+		return r.higher[0].Front()
 	}
-	return *r.plain.Front()
+	return r.plain.Front()
 }
 
 func (r *Ready) returnedFirst() (Item, bool) {
@@ -93,7 +148,8 @@ func (r *Ready) returnedFirst() (Item, bool) {
 		return Item{}, false
 	}
 	item, _ := r.returned.Min()
-	return item, len(r.higher) == 0 || item.Priority >= r.higher[0].priority
+	other := r.laneFront()
+	return item, other == nil || precedes(item, *other)
 }
 
 // Pop removes the next message of a queue that has one.
@@ -118,37 +174,35 @@ func (r *Ready) Pop() Item {
 // Each is valid until the next.
 func (r *Ready) From(skip int) iter.Seq[*Item] {
 	return func(yield func(*Item) bool) {
-		skip, more, above := skip, true, 256
-		for _, l := range append(slices.Clip(r.higher), lane{List: r.plain}) {
-			r.eachReturned(int(l.priority), above, func(item Item) bool {
-				if skip > 0 {
-					skip--
-				} else {
-					more = yield(&item)
-				}
-				return more
-			})
-			if !more {
-				return
-			}
+		merged := r.Freeze()
+		merged.mergeReturned(merged.length)
+		skip := skip
+		for l := range merged.lists() {
 			for item := range l.From(skip) {
 				if !yield(item) {
 					return
 				}
 			}
-			skip, above = max(skip-l.Len(), 0), int(l.priority)
+			skip = max(skip-l.Len(), 0)
 		}
 	}
 }
 
-// eachReturned visits the returned items with lowest <= priority < above.
-func (r *Ready) eachReturned(lowest, above int, visit func(Item) bool) {
-	if r.returned == nil {
-		return
+func (r *Ready) eachReturned(visit func(*Item)) {
+	if r.returned != nil {
+		r.returned.Ascend(func(item Item) bool {
+			visit(&item)
+			return true
+		})
 	}
-	r.returned.AscendGreaterOrEqual(Item{Priority: uint8(above - 1)}, func(item Item) bool {
-		return int(item.Priority) >= lowest && visit(item)
-	})
+}
+
+// Walk visits all that the messages refer to in the log.
+func (r *Ready) Walk(stored func(...command.Extent), visit func(*command.Message)) {
+	for l := range r.lists() {
+		l.Walk(stored, visit)
+	}
+	r.eachReturned(func(item *Item) { visit(&item.Message) })
 }
 
 // Freeze returns a copy that another goroutine may read. It shares the items.
@@ -171,10 +225,7 @@ func (r *Ready) Encode(w wire.StreamWriter) {
 		r.higher[i].Encode(w)
 	}
 	var returned List
-	r.eachReturned(0, 256, func(item Item) bool {
-		returned.Push(&item)
-		return true
-	})
+	r.eachReturned(returned.Push)
 	returned.Encode(w)
 }
 

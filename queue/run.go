@@ -2,6 +2,7 @@ package queue
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/wire"
@@ -9,6 +10,9 @@ import (
 
 // runItems is how many items a run holds when it is sealed.
 const runItems = 128
+
+// usualItemBytes is more than most packed items take.
+const usualItemBytes = 16
 
 // run is a sealed sequence of items, each stored as its difference from the
 // one before. That takes about seven bytes an item, and holds no pointers for
@@ -25,18 +29,29 @@ const (
 	isShort = 0x80
 )
 
-// sealedRun is a run in the middle of a list.
+// sealedRun is a run in the middle of a list, or the stub of a page of them.
 type sealedRun struct {
 	run
 	deadline command.Millis // the earliest of its items, or 0
 }
 
-func sealRun(items []Item) sealedRun {
-	sealed := sealedRun{seal(items), firstDeadline(items)}
-	if len(items) < runItems {
-		sealed.run = append(run{isShort | byte(len(items))}, sealed.run...)
+// sealRuns fills as many runs as the items need.
+func sealRuns(items []Item) (runs []sealedRun) {
+	for chunk := range slices.Chunk(items, runItems) {
+		sealed := sealedRun{seal(chunk), firstDeadline(chunk)}
+		if len(chunk) < runItems {
+			sealed.run = append(run{isShort | byte(len(chunk))}, sealed.run...)
+		}
+		runs = append(runs, sealed)
 	}
-	return sealed
+	return runs
+}
+
+func sealedFrom(stored run) sealedRun {
+	if stored.isStub() {
+		return sealedRun{stored, stored.stub().deadline}
+	}
+	return sealedRun{stored, stored.items().firstDeadline(Item{})}
 }
 
 func (s sealedRun) expiry() expiry {
@@ -47,28 +62,47 @@ func (s sealedRun) expiry() expiry {
 }
 
 func (s run) len() int {
-	if len(s) > 0 && s[0]&isShort != 0 {
+	switch {
+	case s.isStub():
+		return s.stub().length
+	case len(s) > 0 && s[0]&isShort != 0:
 		return int(s[0] &^ isShort)
+	default:
+		return runItems
 	}
-	return runItems
 }
 
-func (s run) reader() wire.Reader {
-	if s.len() < runItems {
-		s = s[1:]
+// items leaves out the length of a short run.
+func (s run) items() run {
+	if len(s) > 0 && s[0]&isShort != 0 {
+		return s[1:]
 	}
-	return wire.NewReader(s)
+	return s
 }
 
 func (s run) firstNumber() uint64 {
-	r := s.reader()
+	if s.isStub() {
+		return s.stub().first
+	}
+	r := wire.NewReader(s.items())
 	r.Byte()
 	return uint64(r.Int())
 }
 
-func seal(items []Item) run {
-	var scratch [runItems * 16]byte
-	b, previous := scratch[:0], &Item{}
+// firstDeadline is the earliest of the items that follow one, or 0.
+func (s run) firstDeadline(item Item) (deadline command.Millis) {
+	for r := wire.NewReader(s); r.Len() > 0; {
+		readItem(&r, &item)
+		deadline = Earliest(deadline, item.Deadline)
+	}
+	return deadline
+}
+
+func seal(items []Item) run { return sealAfter(&Item{}, items) }
+
+func sealAfter(previous *Item, items []Item) run {
+	var scratch [runItems * usualItemBytes]byte
+	b := scratch[:0]
 	for i := range items {
 		b = appendItem(b, &items[i], previous)
 		previous = &items[i]
@@ -126,9 +160,10 @@ func readItem(r *wire.Reader, item *Item) {
 }
 
 // open appends the run's items to dst.
-func (s run) open(dst []Item) []Item {
-	var item Item
-	for r := s.reader(); r.Len() > 0; {
+func (s run) open(dst []Item) []Item { return s.items().openAfter(Item{}, dst) }
+
+func (s run) openAfter(item Item, dst []Item) []Item {
+	for r := wire.NewReader(s); r.Len() > 0; {
 		readItem(&r, &item)
 		dst = append(dst, item)
 	}

@@ -46,7 +46,7 @@ func appendTimed(b []byte, t, previous *timed) []byte {
 	return binary.AppendVarint(appendItem(b, &t.Item, &previous.Item), int64(t.due-previous.due))
 }
 
-func pack(items []timed) []byte {
+func packTimed(items []timed) []byte {
 	var b []byte
 	previous := &timed{}
 	for i := range items {
@@ -81,7 +81,7 @@ func (s *Schedule) Add(item *Item, due command.Millis) {
 	i, _ := slices.BinarySearchFunc(s.loose, t, compareTimed)
 	s.loose = slices.Insert(s.loose, i, t)
 	if len(s.loose) == runItems {
-		s.keepRest(sequence{rest: pack(s.loose)})
+		s.keepRest(sequence{rest: packTimed(s.loose)})
 		s.loose = s.loose[:0]
 	}
 }
@@ -184,7 +184,7 @@ func (s *Schedule) Freeze() Schedule {
 func (s *Schedule) Encode(w wire.StreamWriter) {
 	w.Uint(uint64(s.length))
 	w.Uint(uint64(s.bytes))
-	w.Bytes(pack(s.loose))
+	w.Bytes(packTimed(s.loose))
 	if s.packed == nil {
 		w.Uint(0)
 		return

@@ -26,12 +26,11 @@ const (
 
 // Settings are a queue's arguments and policies, merged.
 type Settings struct {
-	MessageTTL     command.Millis
-	Expires        command.Millis
-	AckTimeout     command.Millis
-	MaxLength      int64 // ready messages only
-	MaxLengthBytes int64 // their bodies only
-	DeliveryLimit  int64
+	MessageTTL    command.Millis
+	Expires       command.Millis
+	AckTimeout    command.Millis
+	LengthLimit   // of ready messages
+	DeliveryLimit int64
 
 	DeadLetterExchange      string
 	DeadLetterKey           string
@@ -50,14 +49,13 @@ type Settings struct {
 // Settings merges the sources.
 func (from Sources) Settings() Settings {
 	s := Settings{
-		MessageTTL:     command.Millis(from.limit("message-ttl")),
-		Expires:        command.Millis(from.limit("expires")),
-		AckTimeout:     command.Millis(from.limit("consumer-timeout")),
-		MaxLength:      from.limit("max-length"),
-		MaxLengthBytes: from.limit("max-length-bytes"),
-		DeliveryLimit:  from.limit("delivery-limit"),
-		MaxPriority:    uint8(max(from.limit("max-priority"), 0)),
-		Overflow:       from.overflow(),
+		MessageTTL:    command.Millis(from.limit("message-ttl")),
+		Expires:       command.Millis(from.limit("expires")),
+		AckTimeout:    command.Millis(from.limit("consumer-timeout")),
+		LengthLimit:   from.lengthLimit(),
+		DeliveryLimit: from.limit("delivery-limit"),
+		MaxPriority:   uint8(max(from.limit("max-priority"), 0)),
+		Overflow:      from.overflow(),
 	}
 	s.DeadLetterExchange, s.HasDeadLetterExchange = from.Value("dead-letter-exchange").Text()
 	s.DeadLetterKey, s.HasDeadLetterKey = from.Value("dead-letter-routing-key").Text()
@@ -112,10 +110,16 @@ func (s *Settings) Level(priority uint8) uint8 {
 	return min(priority, s.MaxPriority)
 }
 
-// Exceeded tells whether so many ready messages, of that size, are over a limit.
-func (s *Settings) Exceeded(messages int, bytes int64) bool {
-	return s.MaxLength != Unlimited && int64(messages) > s.MaxLength ||
-		s.MaxLengthBytes != Unlimited && bytes > s.MaxLengthBytes
+// LengthLimit bounds a number of messages, and the size of their bodies.
+type LengthLimit struct{ MaxLength, MaxLengthBytes int64 }
+
+func (from Sources) lengthLimit() LengthLimit {
+	return LengthLimit{from.limit("max-length"), from.limit("max-length-bytes")}
+}
+
+// Exceeded tells whether so many messages, of that size, are over the limit.
+func (l *LengthLimit) Exceeded(messages int, bytes int64) bool {
+	return l != nil && (l.MaxLength != Unlimited && int64(messages) > l.MaxLength || l.MaxLengthBytes != Unlimited && bytes > l.MaxLengthBytes)
 }
 
 // Deadline is the last instant for a message that enters now. Its own time to

@@ -52,6 +52,7 @@ type page struct {
 	LastAt, LastWall command.Millis // the predecessor's, while it is empty
 	Data             []byte         `cbor:",omitempty"` // only appended to; nil once it is stored
 	Stored           command.Extent `cbor:",omitzero"`
+	Spans            []byte         `cbor:",omitempty" since:"2"` // of a stored one
 }
 
 // Cursor makes reading a stream in order cheap. It is a cache, and no part of the state.
@@ -109,10 +110,7 @@ func (s *Stream) Record(offset uint64, c *Cursor, from Reader) (*Record, error) 
 	}
 	for r := &c.record; r.Number <= offset; {
 		in := wire.NewReader(c.data[c.position:])
-		readItem(&in, &r.Item)
-		r.At += command.Millis(in.Uint())
-		r.Wall += command.Millis(in.Uint())
-		r.Filter ^= in.Uint()
+		r.readNext(&in)
 		c.position = len(c.data) - in.Len()
 		if in.Err() != nil {
 			*c = Cursor{}
@@ -120,6 +118,14 @@ func (s *Stream) Record(offset uint64, c *Cursor, from Reader) (*Record, error) 
 		}
 	}
 	return &c.record, nil
+}
+
+// readNext turns a record into its successor.
+func (r *Record) readNext(in *wire.Reader) {
+	readItem(in, &r.Item)
+	r.At += command.Millis(in.Uint())
+	r.Wall += command.Millis(in.Uint())
+	r.Filter ^= in.Uint()
 }
 
 // open puts the cursor in the page of an offset, and not past it.
@@ -185,13 +191,23 @@ func (s *Stream) Unstored() int { return max(len(s.pages)-1-s.state.Settled, 0) 
 func (s *Stream) UnstoredPage(i int) []byte { return s.pages[s.state.Settled+i].Data }
 
 // Store frees the oldest of them, if data is that page, and notes where the log has it.
-func (s *Stream) Store(data []byte, at command.Extent) {
-	if s.Unstored() > 0 && bytes.Equal(s.UnstoredPage(0), data) {
-		p := &s.pages[s.state.Settled]
-		p.Data, p.Stored = nil, at
-		s.state.Settled++
-		s.passOversized()
+func (s *Stream) Store(data []byte, at command.Extent, withSpans bool) {
+	if s.Unstored() == 0 || !bytes.Equal(s.UnstoredPage(0), data) {
+		return
 	}
+	p := &s.pages[s.state.Settled]
+	if withSpans {
+		var items []Item
+		var record Record
+		for r := wire.NewReader(data); r.Len() > 0; {
+			record.readNext(&r)
+			items = append(items, record.Item)
+		}
+		p.Spans = spansOf(items)
+	}
+	p.Data, p.Stored = nil, at
+	s.state.Settled++
+	s.passOversized()
 }
 
 func (s *Stream) passOversized() {
@@ -200,20 +216,29 @@ func (s *Stream) passOversized() {
 	}
 }
 
-// Walk visits the stored pages' extents, and then every record.
+// Walk visits all that the stream refers to in the log. It reads only the pages
+// that have no spans, or have lost some of their records.
 func (s *Stream) Walk(from Reader, stored func(...command.Extent), visit func(*command.Message)) error {
-	for i := range s.pages {
-		if at := s.pages[i].Stored; at.Length > 0 {
-			stored(at)
-		}
-	}
 	var c Cursor
-	for offset := s.First(); offset < s.Next(); offset++ {
-		r, err := s.Record(offset, &c, from)
-		if err != nil {
-			return err
+	for i := range s.pages {
+		p, end := &s.pages[i], s.Next()
+		if i+1 < len(s.pages) {
+			end = s.pages[i+1].First
 		}
-		visit(&r.Message)
+		spans := p.Spans
+		if p.First < s.First() {
+			spans = nil
+		}
+		if p.Stored.Length > 0 && walkSpans(p.Stored, spans, stored) {
+			continue
+		}
+		for offset := max(p.First, s.First()); offset < end; offset++ {
+			r, err := s.Record(offset, &c, from)
+			if err != nil {
+				return err
+			}
+			visit(&r.Message)
+		}
 	}
 	return nil
 }

@@ -63,6 +63,10 @@ const (
 	MaxConnections Quota = "max-connections" // vhosts and users
 	MaxQueues      Quota = "max-queues"      // vhosts
 	MaxChannels    Quota = "max-channels"    // users
+
+	// Of vhosts, and Warren's own. At either, the vhost's publishers are blocked.
+	MaxStoredBytes Quota = "max-stored-bytes" // the bodies in its queues, streams and delayed exchanges
+	MaxPublishRate Quota = "max-publish-rate" // messages a second
 )
 
 // PutVHost creates a vhost or replaces its settings. Creator, if named, gets

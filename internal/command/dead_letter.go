@@ -31,6 +31,7 @@ const (
 	NoBinding       WaitReason = "no_binding"
 	QueueFull       WaitReason = "queue_full"
 	ExchangeFull    WaitReason = "exchange_full"
+	MemoryShort     WaitReason = "memory_short"
 )
 
 // DeadLetterWait is what a dead letter waits for. The zero value is nothing.
@@ -56,6 +57,8 @@ func (w DeadLetterWait) String() string {
 		return fmt.Sprintf("The queue %q is full.", w.Name)
 	case ExchangeFull:
 		return fmt.Sprintf("The delayed exchange %q is full.", w.Name)
+	case MemoryShort:
+		return "A node is low on memory, and they would go to several queues that are not being read."
 	default:
 		return "They are on their way."
 	}

@@ -82,6 +82,7 @@ type Scanner struct {
 	Op         Op
 	NoWait     bool
 	Payload    []byte
+	Start      uint32 // the offset in the entry at which the command starts
 	End        uint32 // the offset in the entry at which Payload ends
 
 	size              int
@@ -93,6 +94,11 @@ func NewScanner(entry []byte) Scanner {
 	return Scanner{size: len(entry), sections: wire.NewReader(entry[HeaderBytes:])}
 }
 
+// ScanCommands steps through some of one connection's commands, which lie at an offset in their entry.
+func ScanCommands(connection ConnectionID, commands []byte, offset uint32) Scanner {
+	return Scanner{Connection: connection, size: int(offset) + len(commands), section: wire.NewReader(commands)}
+}
+
 // Next moves to the next command. Check Err when it returns false.
 func (s *Scanner) Next() bool {
 	for s.section.Len() == 0 {
@@ -102,13 +108,16 @@ func (s *Scanner) Next() bool {
 		s.Connection = ConnectionID(s.sections.Uint())
 		s.section = wire.NewReader(s.sections.Bytes())
 	}
+	s.Start = s.offset()
 	op := s.section.Byte()
 	s.Op, s.NoWait = Op(op&^noWaitBit), op&noWaitBit != 0
 	s.Channel = ChannelID(s.section.Uint())
 	s.Payload = s.section.Bytes()
-	s.End = uint32(s.size - s.sections.Len() - s.section.Len())
+	s.End = s.offset()
 	return s.section.Err() == nil
 }
+
+func (s *Scanner) offset() uint32 { return uint32(s.size - s.sections.Len() - s.section.Len()) }
 
 // Err reports an entry that ends inside a section or command.
 func (s *Scanner) Err() error {

@@ -21,6 +21,7 @@ type View interface {
 	Users() []UserInfo
 	VHost(name string) (VHostInfo, bool)
 	VHosts() []VHostInfo
+	BlockedVHosts() []VHostInfo // those with QuotasReached; Changed tells of each change
 	Permission(vhost, user string) (Permission, bool)
 	Permissions(vhost string) []Permission
 	TopicPermissions(vhost string) []TopicPermission
@@ -162,6 +163,12 @@ type UserInfo struct {
 
 // VHostInfo is a vhost with its quotas and totals.
 type VHostInfo struct {
+	StoredBytes int64 // of bodies, counting each queue's copy
+
+	// QuotasReached block its publishers. At MaxStoredBytes their nodes must hold
+	// them back. At MaxPublishRate the machine does, and they need only be told.
+	QuotasReached []Quota
+
 	VHost
 	Quotas   map[Quota]int64
 	Counters Counters
