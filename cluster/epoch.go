@@ -40,10 +40,12 @@ type epoch struct {
 	applied atomic.Uint64 // the sequence number of the last batch applied
 
 	commitTimer Timer
+	lagsChanged broadcast
 
 	mu             sync.Mutex
 	cause          error // why it ended
 	sessions       map[command.ConnectionID]*session
+	lagging        map[command.ConnectionID]struct{} // also those that have detached
 	lastConnection command.ConnectionID
 	open           []byte // the batch being filled, header included; nil if there is none
 	batches        []*batch
@@ -70,7 +72,10 @@ type submission struct {
 }
 
 func newEpoch(id command.EpochID) *epoch {
-	return &epoch{id: id, ended: make(chan struct{}), work: newWakeup(), sessions: map[command.ConnectionID]*session{}}
+	return &epoch{
+		id: id, ended: make(chan struct{}), work: newWakeup(),
+		sessions: map[command.ConnectionID]*session{}, lagging: map[command.ConnectionID]struct{}{},
+	}
 }
 
 func (e *epoch) attach(sink command.Sink, version *atomic.Uint32) (command.Session, error) {
@@ -261,5 +266,5 @@ func (e *epoch) admitWaiting() {
 func (e *epoch) drained() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.cause != nil || e.open == nil && e.applied.Load() == e.sequence
+	return e.cause != nil || e.open == nil && e.applied.Load() == e.sequence && len(e.lagging) == 0
 }

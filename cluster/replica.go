@@ -93,6 +93,7 @@ func (r *replica) Apply(entry *raft.Log) any {
 	}
 	if e := r.epoch.Load(); e != nil {
 		r.sorter.dispatch(e, effects)
+		e.noteLags(r.machine.Lags())
 		if info, _ := r.machine.Epoch(command.NodeID(r.id)); info.ID == e.id && info.Open {
 			e.acknowledge(info.Sequence)
 		} else {

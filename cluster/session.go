@@ -15,6 +15,7 @@ type session struct {
 	sink       command.Sink
 	detached   atomic.Bool
 	version    *atomic.Uint32
+	lagBytes   atomic.Int64 // of its commands that the machine has deferred
 
 	// The session has added roundBytes since the sender last took a batch. epoch.mu guards both.
 	round      uint64
@@ -46,6 +47,9 @@ func (s *session) Submit(ctx context.Context, commands *command.Buffer) error {
 	}
 	if len(data) == 0 {
 		return nil
+	}
+	if err := s.awaitMachine(ctx, commands.HasContent()); err != nil {
+		return err
 	}
 	if err := s.epoch.submit(ctx, submission{session: s, data: data, content: commands.HasContent()}); err != nil {
 		return err
