@@ -154,7 +154,7 @@ func (r *relay) sync(ctx context.Context) error {
 // missing from the upstream's own queues. Such an exchange takes only numbers as
 // keys, which is the one way to tell it without the right to configure it.
 func (r *relay) spareHash(ctx context.Context, wanted map[string]command.Binding) error {
-	if !r.upstream.isWarren && !r.probed && len(wanted) > 0 {
+	if !r.upstream.isWarren && !r.probed {
 		probe := command.Binding{Source: r.settings.Exchange, Destination: r.name, RoutingKey: "not a weight"}
 		_, err := r.upstream.do(ctx, command.BindExchange(probe), command.UnbindExchange(probe), checkExchange(r.name))
 		r.probed, r.hashes = true, hasCode(err, amqp.PreconditionFailed)
