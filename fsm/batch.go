@@ -93,6 +93,9 @@ func (m *Machine) applyTraffic(ch *channel, index uint64, s *command.Scanner) *a
 		if err != nil {
 			return malformed(err)
 		}
+		if ch.mqtt != nil {
+			return m.publishMQTT(ch, stored, extentOf(index, s, stored))
+		}
 		if m.isItemized(flags) {
 			return m.publishItemized(ch, flags, stored, extentOf(index, s, stored))
 		}

@@ -14,8 +14,8 @@ func (m *Machine) abandonBindings(v *vhost, doomed []*binding) (unused []*exchan
 		if m.discountBinding(b) {
 			unused = append(unused, b.source)
 		}
-		// A hash would go on picking it.
-		if len(doomed) < 16 || b.source.isHashed {
+		// A hash would go on picking it, and a subscription would hide its session's others.
+		if len(doomed) < 16 || b.source.isHashed || b.target.queue != nil && b.target.queue.MQTT != nil {
 			v.forgetBinding(b)
 		}
 	}

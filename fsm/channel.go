@@ -11,7 +11,8 @@ type channel struct {
 	at         address
 	connection *connection
 	consumers  map[string]*consumer
-	replyTo    *consumer // of the direct reply-to pseudo-queue
+	replyTo    *consumer    // of the direct reply-to pseudo-queue
+	mqtt       *mqttSession // that it owns
 
 	unacked    queue.Ledger[delivery]
 	unwritten  queue.Ledger[delivery] // no-ack deliveries that the node has yet to write
@@ -100,6 +101,9 @@ func (m *Machine) fail(ch *channel, op command.Op, err *amqp.Error) {
 // halt stops all that a channel does, and leaves it its deliveries. Consumers
 // that do not fit in the step get nothing more, and are left to closeChannel.
 func (m *Machine) halt(ch *channel) (done bool) {
+	if ch.mqtt != nil {
+		m.leaveSession(ch, ch.LastTag)
+	}
 	ch.Failed = true
 	m.charge(len(ch.consumers))
 	for _, c := range inOrder(ch.consumers) {
@@ -140,6 +144,9 @@ func (ch *channel) holdQueue(q *queueState) {
 // closeChannel may take several steps.
 func (m *Machine) closeChannel(ch *channel, written command.DeliveryTag) {
 	m.charge(workPerObject)
+	if ch.mqtt != nil {
+		m.leaveSession(ch, max(written, ch.Written))
+	}
 	if !m.halt(ch) || !m.returnDeliveries(ch, max(written, ch.Written)) {
 		m.outcome = unfinished
 		m.holdQueues(ch)

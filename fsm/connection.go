@@ -13,6 +13,8 @@ type connection struct {
 	user      *user // for its quotas, if the principal is a stored user
 	channels  map[command.ChannelID]*channel
 	exclusive sortedMap[uint64, *queueState]
+
+	clientKeys *clientKeys
 }
 
 type connectionRecord struct {
@@ -194,15 +196,17 @@ func (m *Machine) connection(ref command.ConnectionRef) *connection {
 	return nil
 }
 
-// ownerOf also finds a connection whose epoch has ended, and that has yet to be closed.
-func (m *Machine) ownerOf(q *queueState) *connection {
+// lingeringConnection also finds one whose epoch has ended, and that has yet to be closed.
+func (m *Machine) lingeringConnection(ref command.ConnectionRef) *connection {
 	for _, e := range m.ending {
-		if e.ID == q.Owner.Epoch {
-			return e.connections.get(q.Owner.Connection)
+		if e.ID == ref.Epoch {
+			return e.connections.get(ref.Connection)
 		}
 	}
-	return m.connection(q.Owner)
+	return m.connection(ref)
 }
+
+func (m *Machine) ownerOf(q *queueState) *connection { return m.lingeringConnection(q.Owner) }
 
 func (m *Machine) kick(c command.KickConnection) bool {
 	conn := m.connection(c.Connection)

@@ -64,6 +64,10 @@ func (m *Machine) dispatch(q *queueState) {
 }
 
 func (m *Machine) deliver(c *consumer, item *queue.Item) {
+	if c.channel.mqtt != nil && c.queue.MQTT != nil {
+		m.deliverMQTT(c, item)
+		return
+	}
 	counter := command.Delivered
 	if c.NoAck {
 		counter = command.DeliveredNoAck

@@ -88,6 +88,9 @@ func (m *Machine) appendToQueue(q *queueState, a *arrival) {
 		Message: a.Message, Number: q.LastNumber,
 		Priority: q.settings.Level(a.Priority), Deadline: q.settings.Deadline(m.state.Now, a.TTL),
 	}
+	if q.MQTT != nil {
+		item.Message = m.markForMQTT(q, a)
+	}
 	m.count(nil, q, command.Routed)
 	if q.ready.Len() == 0 {
 		if c := q.nextConsumer(); c != nil {

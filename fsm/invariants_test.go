@@ -32,6 +32,7 @@ func checkInvariants(t testing.TB, m *Machine) {
 	for v := range m.vhosts.all() {
 		counted.Queues += v.listedQueues
 		counted.Exchanges += v.exchanges.len()
+		checkMQTT(t, m, v, unacked)
 		counted.Bindings += len(slices.Collect(m.View().Bindings(v.Name, command.BindingInfo{})))
 		for q := range v.queues.all() {
 			checkQueueState(t, m, q, unacked[q], caughtUp)
@@ -92,6 +93,9 @@ func checkImagesAndSize(t testing.TB, v *vhost) {
 	for x := range v.exchanges.all() {
 		bytes += x.extensions().HeldBytes
 	}
+	if v.mqtt != nil {
+		bytes += v.mqtt.retainedBytes
+	}
 	if bytes != v.storedBytes {
 		t.Fatalf("vhost %s counts %d bytes, not %d", v.Name, v.storedBytes, bytes)
 	}
@@ -105,6 +109,9 @@ func checkChannel(t testing.TB, ch *channel, unacked map[*queueState]int) {
 			held[c]++
 			prefetched++
 		}
+	}
+	if ch.mqtt != nil {
+		prefetched += len(ch.mqtt.InFlight)
 	}
 	if prefetched != ch.prefetched {
 		t.Fatalf("channel %d counts %d prefetched, not %d", ch.ID, ch.prefetched, prefetched)

@@ -62,6 +62,7 @@ type Machine struct {
 	woken                 []*queueState // have gained a message or a consumer's credit
 	router                router
 	interceptions         interceptions
+	mqttMessage           mqttMessage
 	fault                 error
 }
 

@@ -135,6 +135,9 @@ func (conn *connection) allowedKeys(need command.Access, x *exchange) []pattern 
 	if x == nil || x.kind() != routing.Topic {
 		return anyKey
 	}
+	if conn.user != nil && strings.HasPrefix(conn.Peer.Protocol, command.MQTTProtocol) {
+		return conn.keysOfClient(need, x)
+	}
 	return conn.principal.routingKeys(need, x.Name)
 }
 

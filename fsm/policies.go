@@ -180,6 +180,9 @@ func (q *queueState) applyPolicies() {
 	}
 	q.vhost.machine.charge(workPerObject)
 	q.settings = from.Settings()
+	if q.MQTT != nil {
+		q.MQTT.limit(&q.settings)
+	}
 	q.applyFeatures(from.FeatureSettings())
 }
 

@@ -22,6 +22,7 @@ type arrival struct {
 	read    bool // headers is set
 	hashed  bool // key is set
 	moved   bool // it is a dead letter, or was redriven
+	marked  bool // it says already how to deliver it to an MQTT client
 
 	mustRoute bool // it is mandatory, or a dead letter that waits
 	refusable bool // it is a plain publish, whose sender can be told
@@ -90,6 +91,10 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 			m.count(ch, nil, command.Returned)
 			return errNoRoute
 		}
+	}
+	if ch.mqtt != nil {
+		m.distributeMQTT(ch, x, &a, queues)
+		return nil
 	}
 	mandatory := flags&command.Mandatory != 0
 	if ch.Transactional {

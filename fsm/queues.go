@@ -58,6 +58,8 @@ type queueRecord struct {
 	// What links from another Warren have been sent.
 	Series         string `cbor:",omitempty"`
 	HighestOffered uint64 `cbor:",omitempty"`
+
+	MQTT *mqttQueue `cbor:",omitzero" since:"2"`
 }
 
 func (q *queueState) describe() string { return q.vhost.describe("queue", q.Name) }

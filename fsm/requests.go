@@ -124,6 +124,9 @@ func (m *Machine) applyOnChannel(r request, ch *channel, c command.Command) {
 		err = m.checkTarget(ch, c)
 	case command.Rollback:
 		err = ch.rollback()
+	case command.MQTTConnect, command.MQTTDisconnect, command.MQTTSubscribe, command.MQTTUnsubscribe, command.MQTTExactlyOnce, command.MQTTAcknowledge:
+		m.applyMQTT(r, ch, c)
+		return
 	case command.ClaimLink, command.ReportLink, command.ForgetLink, command.ForwardLink, command.NumberNext:
 		reply, err = m.applyToLink(ch, c)
 	default:
@@ -168,6 +171,10 @@ func (m *Machine) administer(c command.Command) (reply command.Reply, ok bool) {
 		reply.Existed, reply.Err = m.setLimit(c)
 	case command.DiscardBuffer:
 		reply.Existed, reply.Err = m.discardBuffer(c)
+	case command.ClearMQTTSession:
+		reply.Existed, reply.Err = m.clearSession(c)
+	case command.ClearMQTTRetained:
+		reply = m.clearRetained(c)
 	case command.KickConnection:
 		reply.Existed = m.kick(c)
 	default:

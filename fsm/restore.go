@@ -100,6 +100,7 @@ func (r *restorer) vhost() {
 			r.interceptor(x)
 		}
 	})
+	r.mqtt(v)
 	r.in.Each(func() { r.queue(v) })
 	r.in.Each(func() {
 		var info command.BindingInfo
@@ -199,6 +200,7 @@ func (r *restorer) channel(conn *connection, image *channelImage) {
 // link gives queues what had to wait for the connections: owners and turns.
 func (r *restorer) link() {
 	for v := range r.vhosts.all() {
+		r.linkMQTT(v)
 		for q := range v.queues.all() {
 			r.own(q)
 			order := r.turns[q.ID]

@@ -264,7 +264,7 @@ func (s *script) submit(name string, f fields) {
 	}
 	if key := fmt.Sprint(connection); !s.opened[key] {
 		s.opened[key] = true
-		b.AddNoWait(0, command.OpenConnection{Peer: command.Peer{User: f.take("as", "guest"), VHost: "/"}, LiveQos: f.take("celery", "") != ""})
+		b.AddNoWait(0, command.OpenConnection{Peer: scriptPeer(f), LiveQos: f.take("celery", "") != ""})
 	}
 	if !s.opened[on] {
 		s.opened[on] = true
@@ -295,6 +295,8 @@ func (s *script) encode(b *command.Buffer, channel command.ChannelID, name strin
 			}
 		}
 		b.Settle(channel, settle)
+	case "mqtt-connect", "mqtt-subscribe", "mqtt-publish", "mqtt-ack":
+		s.encodeMQTT(b, channel, name, f)
 	case "dispose", "commit-across":
 		encodeDisposal(b, channel, name, f)
 	default:
@@ -403,6 +405,9 @@ func (s *script) show(e command.Effect) string {
 	on := fmt.Sprintf("%d.%d ", e.Connection, e.Channel)
 	switch e.Kind {
 	case command.Deliver:
+		if conn := s.connection(command.ConnectionRef{Epoch: e.Epoch, Connection: e.Connection}); conn != nil && conn.Peer.ClientID != "" {
+			return on + s.showMQTT(e)
+		}
 		return on + fmt.Sprintf("deliver to=%s tag=%d %s", e.Name, e.Tag, s.showMessage(e))
 	case command.GetOk:
 		return on + fmt.Sprintf("got tag=%d left=%d %s", e.Tag, e.Reply.Messages, s.showMessage(e))
@@ -422,7 +427,10 @@ func (s *script) show(e command.Effect) string {
 	case command.ConnectionFailed:
 		return on + fmt.Sprintf("connection %d %s", e.Reply.Err.Code, e.Reply.Err.Text)
 	}
-	text := on + commandTypes[e.Reply.Op].Name()
+	if e.Reply.Op == command.OpPublish {
+		return on + "no subscriber"
+	}
+	text := on + commandTypes[e.Reply.Op].Name() + showMQTTReply(e.Reply)
 	if err := e.Reply.Err; err != nil {
 		return text + fmt.Sprintf(" refused %d %s", err.Code, err.Text)
 	}

@@ -42,6 +42,7 @@ type snapshotHead struct {
 type vhostImage struct {
 	head            vhostHead
 	exchanges       []exchangeImage
+	mqtt            *mqttImage
 	queues          *btree.BTreeG[*queueImage]
 	removedBindings [][]*binding // some of which bindings still has
 	bindings        *btree.BTreeG[*binding]
@@ -118,6 +119,7 @@ func (m *Machine) vhostImage(v *vhost) vhostImage {
 			Policies: listOf(&v.policies, func(p *policy) policyRecord { return p.policyRecord }), Parameters: w.Parameters(v.Name), Links: listOf(&v.links, (*link).image),
 		},
 		exchanges:       listOf(&v.exchanges, func(x *exchange) exchangeImage { return exchangeImage{x.exchangeRecord, x.interceptor.freeze()} }),
+		mqtt:            v.mqtt.image(),
 		queues:          v.images.Clone(),
 		removedBindings: slices.Clone(v.removedBindings),
 		bindings:        v.bindings.bySource.Clone(),
@@ -185,6 +187,7 @@ func (v *vhostImage) encode(w wire.StreamWriter, machine *machineRecord) {
 			x.interceptor.encode(w)
 		}
 	}
+	v.mqtt.encode(w)
 	w.Uint(uint64(v.queues.Len()))
 	v.queues.Ascend(func(q *queueImage) bool {
 		q.encode(w, machine)

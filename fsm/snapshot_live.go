@@ -29,6 +29,7 @@ func (s *Snapshot) Err() error { return s.fault }
 
 func (s *Snapshot) eachReference(extents func(...command.Extent), visit func(*command.Message)) {
 	for _, v := range s.vhosts {
+		v.mqtt.eachMessage(visit)
 		for i := range v.exchanges {
 			if g := v.exchanges[i].interceptor; g != nil {
 				for item := range g.held.All() {

@@ -68,6 +68,8 @@ func (m *Machine) runTimers() {
 			m.releaseDue(owner)
 		case *connection:
 			m.expireLogin(owner)
+		case mqttTimer:
+			owner.wake(m)
 		case *channel:
 			m.timers.clear(owner.ID, &owner.Due)
 			m.checkAckTimeouts(owner)

@@ -25,6 +25,7 @@ type vhost struct {
 	policies         catalog[*policy]          // by policyKey
 	parameters       parameters
 	links            catalog[*link]
+	mqtt             *mqttState // nil unless HasMQTT
 
 	images          *btree.BTreeG[*queueImage] // of the queues that are not stale
 	removedBindings [][]*binding
@@ -45,6 +46,7 @@ type vhostRecord struct {
 
 	Usage        usage        `cbor:",omitzero" since:"2"`
 	PolicyChange policyChange `cbor:",omitzero" since:"2"`
+	HasMQTT      bool         `cbor:",omitzero" since:"2"`
 }
 
 var predeclared = []command.Exchange{
@@ -132,6 +134,7 @@ func (m *Machine) deleteVHost(name string) (existed bool, err *amqp.Error) {
 		m.dropInterceptor(x)
 		m.totals.bindings -= x.bindings
 	}
+	m.dropMQTT(v)
 	m.state.Churn.QueuesDeleted += uint64(v.listedQueues)
 	m.totals.queues -= v.listedQueues
 	m.totals.exchanges -= v.exchanges.len()

@@ -125,7 +125,7 @@ func (w view) Depth(vhost, from string, most int) (sum command.Depth, next strin
 
 func (q *queueState) info() command.QueueInfo {
 	info := command.QueueInfo{
-		Queue: q.Queue, Depth: q.depth(), VHost: q.vhost.Name, ID: q.ID, Type: q.Type, Owner: q.Owner,
+		Queue: q.Queue, Depth: q.depth(), VHost: q.vhost.Name, ID: q.ID, Type: q.Type, Owner: q.Owner, OfMQTT: q.MQTT != nil,
 		Consumers: len(q.consumers), Policy: q.policy.info(), OperatorPolicy: q.operatorPolicy.info(),
 		AckTimeout: max(q.settings.AckTimeout, 0), Counters: q.Counters, Extensions: q.extensions(),
 		DeliveryLimit: q.settings.DeliveryLimit, ConsumerCapacity: q.consumerCapacity(), Strategy: q.strategy(), DeadLetterWait: q.deadLetterWait(),

@@ -2,7 +2,7 @@
 // machine: commands, effects, queries and their versioned encoding. It also
 // declares the doors to the cluster, which package cluster implements.
 //
-// It is pure, and may import internal/amqp and internal/wire.
+// It is pure, and may import internal/amqp, internal/mqtt and internal/wire.
 package command
 
 // NodeID names a member for as long as its data folder lives.

@@ -74,4 +74,5 @@ type Reply struct {
 	ChannelsLimited bool
 
 	Credit *CreditState // nil if the consumer is gone
+	MQTT   *MQTTReply
 }

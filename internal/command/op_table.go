@@ -69,6 +69,14 @@ var opTable = indexByOp(
 	since[CommitAcross](2),
 	since[CheckTarget](2),
 	since[DiscardBuffer](2),
+	since[MQTTConnect](2),
+	since[MQTTDisconnect](2),
+	since[MQTTSubscribe](2),
+	since[MQTTUnsubscribe](2),
+	since[MQTTExactlyOnce](2),
+	since[MQTTAcknowledge](2),
+	since[ClearMQTTSession](2),
+	since[ClearMQTTRetained](2),
 )
 
 type opEntry struct {

@@ -11,6 +11,7 @@ import (
 // and go on in a later Query.
 type View interface {
 	LinkView
+	MQTTView
 
 	Cluster() ClusterInfo
 	Epochs() []EpochInfo // the latest of each node, open or ended
@@ -211,6 +212,7 @@ type QueueInfo struct {
 	ID               uint64 // never reused in this cluster
 	Type             QueueType
 	Owner            ConnectionRef // of an exclusive queue
+	OfMQTT           bool          // it lives and ends with an MQTT session or shared subscription
 	Consumers        int
 	Policy           *Policy
 	OperatorPolicy   *Policy
