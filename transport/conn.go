@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -68,6 +67,7 @@ func (c *Conn) serve(protocols []Protocol) {
 	var writer sync.WaitGroup
 	defer func() {
 		c.abort()
+		_ = c.socket.Close() // frees what a tunnel holds
 		writer.Wait()
 		c.Session.Detach()
 	}()
@@ -107,7 +107,7 @@ func (c *Conn) handshake(protocols []Protocol) error {
 
 func (c *Conn) describePeer() {
 	local, remote := addressOf(c.socket.LocalAddr()), addressOf(c.socket.RemoteAddr())
-	_, c.Peer.TLS = c.socket.(*tls.Conn)
+	c.Peer.TLS = c.secured() != nil
 	c.Peer.Name = remote.String() + " -> " + local.String()
 	c.Peer.Host, c.Peer.Port = local.Addr().String(), local.Port()
 	c.Peer.PeerHost, c.Peer.PeerPort = remote.Addr().String(), remote.Port()
@@ -156,11 +156,7 @@ func (c *Conn) endRead() {
 // abort ends every wait of the reader and the writer, with no word to the client.
 func (c *Conn) abort() {
 	c.cancel()
-	socket := c.socket
-	if secured, ok := socket.(*tls.Conn); ok {
-		socket = secured.NetConn() // the alert that closes TLS could block
-	}
-	_ = socket.Close()
+	_ = c.bareSocket().Close()
 }
 
 // isRefusal is false for an error of the socket, which no client can be told about.

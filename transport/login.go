@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"net/netip"
@@ -85,6 +84,9 @@ func (c *Conn) logIn(ctx context.Context, check func(from netip.Addr) (user stri
 		user, err := check(from)
 		c.Peer.User = user // the log names a refused user too
 		if err == nil {
+			err = c.checkPage(user)
+		}
+		if err == nil {
 			c.principal = session.AsUser(user)
 		}
 		return err
@@ -92,7 +94,7 @@ func (c *Conn) logIn(ctx context.Context, check func(from netip.Addr) (user stri
 }
 
 func (c *Conn) clientCertificate() *x509.Certificate {
-	if secured, ok := c.socket.(*tls.Conn); ok {
+	if secured := c.secured(); secured != nil && !c.page().Foreign {
 		if chains := secured.ConnectionState().VerifiedChains; len(chains) > 0 {
 			return chains[0][0]
 		}

@@ -17,8 +17,9 @@ import (
 type listeners struct {
 	amqp, amqps, http, https, metrics net.Listener
 
-	bound  []namedListener
-	shares shares
+	protocols []protocolListener
+	bound     []namedListener
+	shares    shares
 }
 
 type namedListener struct {
@@ -29,8 +30,10 @@ type namedListener struct {
 // listen binds all the ports or none. It lowers MaxConnections to what the limit on open files allows.
 func listen(settings *config.Config, logger *slog.Logger) (*listeners, error) {
 	var amqpsTLS, httpsTLS *tls.Config
+	var files *certs.Reloader
 	if settings.TLSCertFile != "" {
-		files, err := certs.Load(certs.Files{Cert: settings.TLSCertFile, Key: settings.TLSKeyFile, ClientCA: settings.TLSClientCAFile}, logger)
+		var err error
+		files, err = certs.Load(certs.Files{Cert: settings.TLSCertFile, Key: settings.TLSKeyFile, ClientCA: settings.TLSClientCAFile}, logger)
 		if err != nil {
 			return nil, err
 		}
@@ -72,6 +75,10 @@ func listen(settings *config.Config, logger *slog.Logger) (*listeners, error) {
 		*port.field = listener
 		l.bound = append(l.bound, namedListener{listener, port.name})
 	}
+	if err := l.listenForProtocols(settings, files); err != nil {
+		l.close()
+		return nil, err
+	}
 	return l, nil
 }
 
@@ -83,7 +90,7 @@ func (l *listeners) close() {
 
 // takeRemoteLogins reports whether other hosts can reach a port that needs a login.
 func (l *listeners) takeRemoteLogins() bool {
-	return slices.ContainsFunc([]net.Listener{l.amqp, l.amqps, l.http, l.https}, func(listener net.Listener) bool {
-		return listener != nil && !listener.Addr().(*net.TCPAddr).IP.IsLoopback()
+	return slices.ContainsFunc(l.bound, func(listener namedListener) bool {
+		return listener.Listener != l.metrics && !listener.Addr().(*net.TCPAddr).IP.IsLoopback()
 	})
 }

@@ -121,6 +121,7 @@ func (n *node) start(ctx context.Context) (err error) {
 	n.afterImport(ctx, document, func() {
 		n.probes.started.Store(&started{ready: n.cluster.Ready, metrics: n.metricsHandler()})
 		n.serve(n.speak(amqp091.Protocol), n.listeners.amqp, n.listeners.amqps)
+		n.serveProtocols()
 		n.serve(n.api.Serve, n.listeners.http, n.listeners.https)
 	})
 	return nil
