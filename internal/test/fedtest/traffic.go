@@ -29,6 +29,8 @@ func persistent(bodies []string) (messages []amqp.Publishing) {
 	return messages
 }
 
+var errUnconfirmed = errors.New("a publish was not confirmed")
+
 // publish returns once a channel in confirm mode has had all the messages confirmed.
 func publish(channel *amqp.Channel, exchange, key string, messages []amqp.Publishing) (err error) {
 	confirms := make([]*amqp.DeferredConfirmation, len(messages))
@@ -39,7 +41,7 @@ func publish(channel *amqp.Channel, exchange, key string, messages []amqp.Publis
 	}
 	for _, confirm := range confirms {
 		if !confirm.Wait() {
-			return errors.New("a publish was not confirmed")
+			return errUnconfirmed
 		}
 	}
 	return nil
@@ -181,7 +183,12 @@ func (s *Site) Stream(exchange, key string, first int) *Stream {
 	go func() {
 		defer close(stream.ended)
 		for ; !stream.stop.Load(); time.Sleep(pace) {
-			if err := publish(channel, exchange, key, persistent(Numbers(stream.Last()+1, stream.Last()+batch))); err != nil {
+			err := publish(channel, exchange, key, persistent(Numbers(stream.Last()+1, stream.Last()+batch)))
+			if errors.Is(err, errUnconfirmed) && s.Cluster == nil && !channel.IsClosed() {
+				s.t.Log("RabbitMQ has nacked a publish, as it may while a queue is deleted; sending it again")
+				continue
+			}
+			if err != nil {
 				stream.ended <- err
 				return
 			}
