@@ -60,6 +60,16 @@ func (m *Machine) condemn(q *queueState, item *queue.Item, reason queue.Reason) 
 	}
 }
 
+// reserveForDeadLetter makes sending a rejected message part of the command's
+// step. The client's next command may delete the queue, as a cancel does to an auto-delete one.
+func (m *Machine) reserveForDeadLetter(q *queueState) {
+	const work = 2 * workPerDeadLetter // with a few copies
+	if q.settings.HasDeadLetterExchange && m.has(deadLettersWait) {
+		m.grant(work)
+		m.stepEnd -= work
+	}
+}
+
 func lastDeathIs(item *queue.Item, reason queue.Reason) bool {
 	deaths := item.Message.Overlay.Changes().Deaths
 	return len(deaths) > 0 && deaths[0].Reason == reason.String()
@@ -127,7 +137,7 @@ func (m *Machine) routeDeadLetter(q *queueState, item *queue.Item) (letter deadL
 		letter.wait = command.DeadLetterWait{Reason: command.NoBinding, Name: letter.exchange.Name, RoutingKey: string(letter.keys[0])}
 		return letter
 	}
-	letter.queues = slices.DeleteFunc(reached, func(target *queueState) bool { return isCycle(stored.changes.Deaths, target.Name) })
+	letter.queues = slices.DeleteFunc(reached, func(target *queueState) bool { return m.isCycle(stored.changes.Deaths, target) })
 	letter.cycles = len(reached) - len(letter.queues)
 	letter.wait = m.firstFull(q, &letter)
 	return letter

@@ -63,8 +63,9 @@ func recordDeath(c *command.Changes, death command.Death) {
 
 // isCycle is RabbitMQ's rule: a message may not return to a queue that it died
 // in unless a client has rejected it since. Only the machine's own record
-// counts, never an x-death header that a client published.
-func isCycle(deaths []command.Death, target string) bool {
+// counts, never an x-death header that a client published. Passing the default
+// delivery limit is like a rejection: nobody has asked to lose the message by it.
+func (m *Machine) isCycle(deaths []command.Death, target *queueState) bool {
 	if len(deaths) > maxDeaths {
 		return true
 	}
@@ -72,9 +73,20 @@ func isCycle(deaths []command.Death, target string) bool {
 		if d.Reason == queue.Rejected.String() {
 			return false
 		}
-		if d.Queue == target {
+		if m.isByDefaultLimit(d, target.vhost) {
+			return false
+		}
+		if d.Queue == target.Name {
 			return true
 		}
 	}
 	return false
+}
+
+func (m *Machine) isByDefaultLimit(d command.Death, v *vhost) bool {
+	if d.Reason != queue.DeliveryLimit.String() || !m.has(deadLettersWait) {
+		return false
+	}
+	q := v.queue(d.Queue)
+	return q != nil && q.settings.DefaultDeliveryLimit
 }

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/wire"
 	"github.com/warren-broker/warren/queue"
@@ -39,7 +40,7 @@ func (p *interceptions) reset() {
 }
 
 func (x *exchange) applyInterceptor() {
-	limits := queue.Sources{Arguments: x.Arguments, Policy: x.policy.definition()}.Window(x.Type == routing.DeduplicatingType)
+	limits := queue.Sources{Arguments: x.Arguments, Policy: x.policy.forExchangeWindow()}.Window(x.Type == routing.DeduplicatingType)
 	if !x.Intercepts && limits.Size == 0 && x.Type != routing.DelayedType {
 		return
 	}
@@ -50,6 +51,15 @@ func (x *exchange) applyInterceptor() {
 	if limits.Size == 0 {
 		x.interceptor.window = queue.Window{}
 	}
+}
+
+// forExchangeWindow leaves out a policy for all kinds of object that asks for no
+// window. Its queues free each key, which an exchange in front of them would keep.
+func (p *policy) forExchangeWindow() amqp.Table {
+	if p != nil && p.FollowsTypes && p.ApplyTo == "all" && (queue.Sources{Policy: p.Definition}).FeatureSettings().Windowless {
+		return nil
+	}
+	return p.definition()
 }
 
 // route finds the queues for the router's message, and changes no state. The

@@ -101,9 +101,18 @@ func (m *Machine) unusedAt(q *queueState) command.Millis {
 	return max(q.LastUsed, m.state.TermStart) + q.settings.Expires + 1
 }
 
+// owesDeadLetters keeps a late timer from deleting messages that expired before their queue did.
+func (m *Machine) owesDeadLetters(q *queueState) bool {
+	if !q.settings.HasDeadLetterExchange || !m.has(deadLettersWait) {
+		return false
+	}
+	deadline := q.ready.NextDeadline()
+	return deadline != 0 && deadline < m.state.Now
+}
+
 // attend does what has fallen due for a queue.
 func (m *Machine) attend(q *queueState) {
-	if at := m.unusedAt(q); at != 0 && at <= m.state.Now {
+	if at := m.unusedAt(q); at != 0 && at <= m.state.Now && !m.owesDeadLetters(q) {
 		m.removeQueue(q)
 		return
 	}

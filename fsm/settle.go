@@ -77,6 +77,7 @@ func (m *Machine) conclude(ch *channel, e *ledgerEntry, op command.Op, requeue b
 		m.wake(d.queue)
 	default:
 		m.condemn(d.queue, &d.item, queue.Rejected)
+		m.reserveForDeadLetter(d.queue)
 		m.wake(d.queue)
 	}
 }
