@@ -10,15 +10,14 @@ import (
 // dropExpired tells whether the queue's next message may be delivered.
 func (m *Machine) dropExpired(q *queueState, budget *int) bool {
 	for q.ready.Len() > 0 {
-		item := q.ready.Front()
-		if !item.Expired(m.state.Now) {
+		if deadline := q.ready.FrontDeadline(); deadline == 0 || m.state.Now <= deadline {
 			return true
 		}
 		if *budget <= 0 {
 			break
 		}
 		*budget--
-		q.ready.Pop()
+		item := q.ready.Pop()
 		m.condemn(q, &item, queue.Expired)
 	}
 	return false
@@ -76,7 +75,7 @@ func (m *Machine) schedule(q *queueState) {
 	q.touch()
 	due := m.unusedAt(q)
 	if q.ready.Len() > 0 {
-		if deadline := q.ready.Front().Deadline; deadline != 0 {
+		if deadline := q.ready.FrontDeadline(); deadline != 0 {
 			due = queue.Earliest(due, max(deadline+1, m.state.Now))
 		}
 	}

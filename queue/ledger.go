@@ -9,8 +9,9 @@ import (
 	"github.com/warren-broker/warren/internal/command"
 )
 
-// looseDeliveries is how many of a ledger's latest are not packed.
-const looseDeliveries = 512
+// looseDeliveries is how many of a ledger's latest are not packed. Packing
+// would double the machine's cost for a consumer that keeps up.
+const looseDeliveries = command.DeliveryWindow
 
 const everyTag = ^command.DeliveryTag(0)
 
@@ -66,11 +67,26 @@ func (l *loose[D]) remove(e *Entry[D]) {
 	l.length--
 	if l.length == 0 {
 		l.entries, l.first = l.entries[:0], 0
+		if cap(l.entries) > looseDeliveries {
+			l.entries = nil
+		}
 		return
 	}
 	for l.entries[l.first].settled {
 		l.first++
 	}
+}
+
+func (l *loose[D]) closeGaps() {
+	kept := 0
+	for i := l.first; i < len(l.entries); i++ {
+		if !l.entries[i].settled {
+			l.entries[kept] = l.entries[i]
+			kept++
+		}
+	}
+	clear(l.entries[kept:])
+	l.entries, l.first = l.entries[:kept], 0
 }
 
 // through lets the loop remove entries.
@@ -104,7 +120,10 @@ func (l *Ledger[D]) makeRoom() {
 	if latest.length > len(latest.entries)/2 && latest.length < looseDeliveries {
 		return
 	}
-	latest.entries, latest.first = slices.DeleteFunc(latest.entries, func(e Entry[D]) bool { return e.settled }), 0
+	latest.closeGaps()
+	if latest.length < looseDeliveries {
+		return
+	}
 	packed := 0
 	for ; latest.length-packed >= looseDeliveries/2+runItems; packed += runItems {
 		l.blocks = append(l.blocks, pack(latest.entries[packed:packed+runItems]))

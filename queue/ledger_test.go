@@ -24,14 +24,14 @@ func TestLedgerAgreesWithAMap(t *testing.T) {
 	var ledger Ledger[held]
 	model := map[command.DeliveryTag]held{}
 	var last command.DeliveryTag
-	for step := range 30_000 {
-		tag := last - command.DeliveryTag(random.IntN(3000))
+	for step := range 60_000 {
+		tag := last - command.DeliveryTag(random.IntN(3*looseDeliveries))
 		switch roll := random.IntN(10_000); {
 		case roll < 6000:
 			last++
 			model[last] = held{randomItem(random, random.Uint64N(1e6)), command.Millis(step), random.IntN(3)}
 			*ledger.Add(last) = model[last]
-		case roll < 9990:
+		case roll < 9996:
 			e := ledger.Find(tag)
 			if want, found := model[tag]; found != (e != nil) || found && e.Delivery != want {
 				t.Fatalf("tag %d gave %+v", tag, e)
@@ -40,7 +40,7 @@ func TestLedgerAgreesWithAMap(t *testing.T) {
 				ledger.Remove(e)
 				delete(model, tag)
 			}
-		case roll < 9993 && tag < last:
+		case roll < 9997 && tag < last:
 			for e := range ledger.Through(tag) {
 				ledger.Remove(e)
 			}

@@ -135,6 +135,14 @@ func (r *Ready) Front() Item {
 	return *r.laneFront()
 }
 
+// FrontDeadline is that of the next message of a queue that has one.
+func (r *Ready) FrontDeadline() command.Millis {
+	if r.returned == nil {
+		return r.laneFront().Deadline
+	}
+	return r.Front().Deadline
+}
+
 // laneFront is nil if the lanes are empty.
 func (r *Ready) laneFront() *Item {
 	if len(r.higher) > 0 {
@@ -154,6 +162,10 @@ func (r *Ready) returnedFirst() (Item, bool) {
 
 // Pop removes the next message of a queue that has one.
 func (r *Ready) Pop() Item {
+	if r.returned == nil && len(r.higher) == 0 {
+		r.count(r.plain.Front(), -1)
+		return r.plain.Pop()
+	}
 	item, wasReturned := r.returnedFirst()
 	switch {
 	case wasReturned:
