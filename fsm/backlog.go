@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/queue"
 )
@@ -201,7 +202,10 @@ func (m *Machine) giveTurn(b *backlog) (paused bool) {
 		case result == awaitsRate:
 			waiting[p.Channel] = true
 			m.retryPausedIn(rateRetry)
-		case !b.dropBeforeClose(i):
+		case b.waitsForItself(i):
+			m.fail(b.epoch.channel(b.Connection, p.Channel), command.OpPublish, amqp.ChannelError(amqp.ResourceError,
+				"the last messages were not published: the channel was closed while a node is low on memory"))
+		default:
 			waiting[p.Channel] = true
 			m.retryPausedIn(memoryRetry)
 		}
@@ -242,21 +246,18 @@ func (b *backlog) removePiece(i int) {
 	}
 }
 
-// dropBeforeClose gives up a channel's unconfirmed commands, from a piece on, if
-// it has been closed. Its deliveries might be what keeps memory short.
-func (b *backlog) dropBeforeClose(from int) (dropped bool) {
-	channel := b.Pieces[from].Channel
-	if !slices.ContainsFunc(b.Pieces[from:], func(p piece) bool { return p.Closes && (p.Channel == channel || p.Channel == 0) }) {
-		return false
+// waitsForItself tells whether a publish that waits for memory holds up a close
+// that would free some: that of a channel with deliveries, or of a connection
+// with exclusive queues. Any other close waits, since it vouches for the publish.
+func (b *backlog) waitsForItself(publish int) bool {
+	ch := b.epoch.channel(b.Connection, b.Pieces[publish].Channel)
+	isClosing := func(id command.ChannelID) bool {
+		return slices.ContainsFunc(b.Pieces[publish:], func(p piece) bool { return p.Closes && p.Channel == id })
 	}
-	b.Pieces = slices.DeleteFunc(b.Pieces, func(p piece) bool {
-		doomed := p.Channel == channel && !p.Closes
-		if doomed {
-			b.bytes -= int(p.Extent.Length)
-		}
-		return doomed
-	})
-	return true
+	if ch.unacked.Len() > 0 {
+		return isClosing(ch.Channel) || isClosing(0)
+	}
+	return ch.connection.exclusive.len() > 0 && isClosing(0)
 }
 
 // backlogImage is in the order of the turns, with those that are paused last.

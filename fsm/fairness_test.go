@@ -300,6 +300,33 @@ func TestWhatTakesMemoryWaitsWhileItIsShort(t *testing.T) {
 	}
 }
 
+func TestACloseNeverDropsAWaitingPublishInSilence(t *testing.T) {
+	for _, holdsADelivery := range []bool{false, true} {
+		c := newClient(t, command.DefaultLimits())
+		for i := range 2 * publishCopiesWhileShort {
+			c.must(declare(fmt.Sprint("q", i), nil), command.BindQueue{Source: "amq.fanout", Destination: fmt.Sprint("q", i)})
+		}
+		c.setMemoryAlarm(true)
+		c.send("amq.fanout", "", nil)
+		if holdsADelivery {
+			c.must(command.Get{Queue: "q0"})
+		}
+		for range 99 {
+			c.send("amq.fanout", "", nil)
+		}
+		err := c.do(command.CloseChannel{})
+		unacked := c.depth("q0").Unacked
+		c.setMemoryAlarm(false)
+		c.wait(3000)
+		switch arrived := c.depth("q1").Ready; {
+		case holdsADelivery && (err == nil || err.Code != amqp.ResourceError || unacked != 0):
+			t.Errorf("a close that frees memory left %d unacked, and the client was told %v", unacked, err)
+		case !holdsADelivery && (err != nil || arrived != 100):
+			t.Errorf("%d of 100 arrived, and the client was told %v", arrived, err)
+		}
+	}
+}
+
 func TestOnlyWhatIsNewIsRefusedWhileMemoryIsShort(t *testing.T) {
 	bind := command.BindQueue{Source: "amq.direct", Destination: "q"}
 	for _, test := range []struct {

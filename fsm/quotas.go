@@ -9,13 +9,8 @@ import (
 	"github.com/warren-broker/warren/internal/command"
 )
 
-const (
-	// maxPublishRate keeps the arithmetic of a rate from overflowing.
-	maxPublishRate = 1_000_000_000
-
-	// A vhost may publish a second's worth at once, and counts as blocked for as long after a publish has had to wait.
-	ratePeriod command.Millis = 1000
-)
+// A vhost may publish a second's worth at once, and counts as blocked for as long after a publish has had to wait.
+const ratePeriod command.Millis = 1000
 
 // quotas is replaced on each change, so snapshots and views share it.
 type quotas map[command.Quota]int64
@@ -54,8 +49,8 @@ func (m *Machine) setLimit(c command.SetLimit) (existed bool, err *amqp.Error) {
 	} else if c.Quota == command.MaxStoredBytes || c.Quota == command.MaxPublishRate {
 		return false, command.NotInForce(uint32(publishQuotas), m.Version())
 	}
-	if c.Quota == command.MaxPublishRate && (c.Value == 0 || c.Value > maxPublishRate) {
-		return false, amqp.ChannelError(amqp.PreconditionFailed, "%s must be from 1 to %d, or negative for none", c.Quota, maxPublishRate)
+	if c.Quota == command.MaxPublishRate && (c.Value == 0 || c.Value > command.HighestPublishRate) {
+		return false, amqp.ChannelError(amqp.PreconditionFailed, "%s must be from 1 to %d, or negative for none", c.Quota, command.HighestPublishRate)
 	}
 	existed, err = v.Quotas.set(c, known...)
 	v.publishRate = v.Quotas[command.MaxPublishRate]

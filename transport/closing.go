@@ -68,7 +68,9 @@ func (c *Conn) finish(cause error, awaitWriter func()) {
 // connection holds. Frames that an alarm held back are dropped: nothing vouched
 // for them, and hanging up must not be a way round the alarm.
 func (c *Conn) release() {
-	c.takeHeld()
+	c.held = nil
+	c.setShare(share{})
+	c.changeNotice(func(n *notice) { n.closed = true })
 	c.server.fold(&c.stats)
 	c.Session.Close()
 	c.server.fold(&c.stats)

@@ -28,6 +28,10 @@ type Config struct {
 	MaxConnections  int           // 65,536
 	LoginTimeout    time.Duration // 10 s for the whole handshake, TLS included
 
+	// BufferedBytes is the memory for what all clients have sent and the log has not taken: 64 MiB.
+	// Past it, connections are read in small parts, and take turns with large frames.
+	BufferedBytes int64
+
 	Bounds Bounds // DefaultBounds
 }
 
@@ -40,13 +44,17 @@ func (c Config) withDefaults() Config {
 	c.Heartbeat = min(max(cmp.Or(c.Heartbeat, time.Minute), 0), math.MaxUint16*time.Second)
 	c.MaxConnections = cmp.Or(c.MaxConnections, 1<<16)
 	c.LoginTimeout = cmp.Or(c.LoginTimeout, 10*time.Second)
+	c.BufferedBytes = cmp.Or(c.BufferedBytes, 64<<20)
 	return c
 }
 
-// Bounds are the limits that are not settings. All but the first are for each connection.
+// Bounds are the limits that are not settings. All but the first two are for each connection.
 type Bounds struct {
 	// SpareSockets may be logging in beyond MaxConnections. More are closed unanswered.
 	SpareSockets int
+
+	// Past AllUnfinishedBytes of unfinished messages, a connection may have only as much as the largest message.
+	AllUnfinishedBytes int64
 
 	// HeldBytes of frames that wait for an alarm to clear pause the reader.
 	HeldBytes int
@@ -65,8 +73,9 @@ func ConnectionsWithin(sockets int) int {
 func (c Config) DefaultBounds() Bounds {
 	c = c.withDefaults()
 	return Bounds{
-		SpareSockets: min(max(c.MaxConnections, minSpareSockets), maxSpareSockets),
-		HeldBytes:    1 << 20,
-		Limits:       session.LimitsFor(c.MaxMessageBytes),
+		SpareSockets:       min(max(c.MaxConnections, minSpareSockets), maxSpareSockets),
+		AllUnfinishedBytes: 4 << 30,
+		HeldBytes:          1 << 20,
+		Limits:             session.LimitsFor(c.MaxMessageBytes),
 	}
 }

@@ -37,6 +37,7 @@ type Conn struct {
 	codec        Codec
 	running      atomic.Bool // the handshake is over
 	pulse        pulse
+	notice       notice
 
 	// The reader's own.
 	in        input
@@ -46,6 +47,9 @@ type Conn struct {
 	closing   bool
 	alarm     *session.Alarm // as of the last read
 	held      []byte         // frames that wait for it to clear
+
+	share         share
+	assemblyBytes int64 // as of the last read
 }
 
 func newConn(s *Server, socket net.Conn) *Conn {
@@ -54,7 +58,7 @@ func newConn(s *Server, socket net.Conn) *Conn {
 	c.Session = session.New(c.alive, session.Config{
 		Broker:   s.config.Broker,
 		Limits:   s.config.Bounds.Limits,
-		Meter:    (*meter)(&c.stats),
+		Meter:    (*meter)(c),
 		Stopped:  func(error) { c.endRead() },
 		Panicked: c.panicked,
 	})
@@ -70,6 +74,7 @@ func (c *Conn) serve(protocols []Protocol) {
 		_ = c.socket.Close() // frees what a tunnel holds
 		writer.Wait()
 		c.Session.Detach()
+		c.setShare(share{})
 	}()
 	_ = c.guard(func() error {
 		err := c.guard(func() error { return c.handshake(protocols) })

@@ -28,6 +28,7 @@ type input struct {
 	small  []byte
 	large  *[MaxReadBytes]byte
 	busy   bool // the last read filled the buffer
+	frugal bool // memory is scarce, so read no further than is needed
 	leased bool // a read deadline will end the large buffer's lease
 }
 
@@ -37,8 +38,8 @@ func (in *input) fill(socket net.Conn, need int) error {
 	if in.small == nil {
 		in.small = make([]byte, smallInputBytes)
 	}
-	if in.large == nil && (in.busy || need > smallInputBytes) {
-		in.large, _ = largeInputs.Get().(*[MaxReadBytes]byte)
+	if in.large == nil && (in.busy && !in.frugal || need > smallInputBytes) {
+		in.grow()
 	}
 	buffer := in.small
 	if in.large != nil {
@@ -49,6 +50,9 @@ func (in *input) fill(socket net.Conn, need int) error {
 		}
 	}
 	kept := len(in.unread)
+	if in.frugal {
+		buffer = buffer[:min(max(need, kept+1, smallInputBytes), len(buffer))]
+	}
 	if kept > 0 && &in.unread[0] != &buffer[0] {
 		copy(buffer, in.unread)
 	}
@@ -68,6 +72,8 @@ func (in *input) fill(socket net.Conn, need int) error {
 	}
 	return err
 }
+
+func (in *input) grow() { in.large, _ = largeInputs.Get().(*[MaxReadBytes]byte) }
 
 // shrink gives back the large buffer, keeping what fits the small one.
 func (in *input) shrink() {

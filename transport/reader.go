@@ -59,12 +59,16 @@ func (c *Conn) run() error {
 			return err
 		}
 		c.server.fold(&c.stats)
-		if err := c.awaitRoom(); err != nil {
+		if err := c.keepToBudget(); err != nil {
 			return err
 		}
-		if c.alarm != nil && c.server.alarm.Load() == nil {
+		if err := c.awaitRoom(need); err != nil {
+			return err
+		}
+		if c.alarm != nil && c.latestAlarm() == nil {
 			continue
 		}
+		c.prepareInput(need)
 		c.pulse.listen(true)
 		err = c.in.fill(c.socket, need)
 		c.pulse.listen(false)
@@ -85,11 +89,11 @@ func (c *Conn) decode() (need int, err error) {
 // awaitRoom pauses while the client leaves too much unread, or has sent too
 // much during an alarm. Its heartbeats go unheard meanwhile, so a client that
 // leaves too much unread counts as silent from the last write that it took.
-func (c *Conn) awaitRoom() error {
-	heldFull := len(c.held) >= c.Config.Bounds.HeldBytes
+func (c *Conn) awaitRoom(need int) error {
+	heldFull := !c.mayHoldMore(need)
 	hasRoom := func(state session.State) bool {
 		c.pulse.listen(state.Behind)
-		return state.Stopped || state.Broken || !state.Behind && (!heldFull || c.server.alarm.Load() == nil)
+		return state.Stopped || state.Broken || !state.Behind && (!heldFull || c.latestAlarm() == nil)
 	}
 	if !heldFull {
 		c.Session.Await(context.Background(), hasRoom)

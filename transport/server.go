@@ -30,7 +30,9 @@ type Server struct {
 	goroutines  sync.WaitGroup
 
 	watchOnce sync.Once
-	alarm     atomic.Pointer[session.Alarm]
+	alarms    atomic.Pointer[session.Alarms]
+	blocked   atomic.Int64 // connections
+	budget    budget
 
 	mu          sync.Mutex
 	listeners   []net.Listener
@@ -44,6 +46,8 @@ func NewServer(config Config) *Server {
 	config = config.withDefaults()
 	config.Bounds = cmp.Or(config.Bounds, config.DefaultBounds())
 	s := &Server{config: config, connections: map[*Conn]struct{}{}}
+	s.alarms.Store(new(session.Alarms))
+	s.budget.freed, s.budget.overdraft = make(chan struct{}), time.NewTicker(overdraftInterval)
 	s.serving, s.stopServing = context.WithCancel(context.Background())
 	return s
 }

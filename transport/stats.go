@@ -7,7 +7,8 @@ var MessageSizeBounds = [...]uint64{100, 1e3, 1e4, 1e5, 1e6, 1e7, 5e7, 1e8}
 type Stats struct {
 	Sockets            int // open, whether logged in or not
 	BlockedConnections int
-	PublishingChannels int // open, and have published
+	PublishingChannels int   // open, and have published
+	BufferedBytes      int64 // that count against Config.BufferedBytes
 	MessageSizes       SizeHistogram
 }
 
@@ -20,12 +21,15 @@ type SizeHistogram struct {
 }
 
 // meter is a connection's session.Meter.
-type meter Stats
+type meter Conn
 
-func (m *meter) AddPublishers(channels int) { m.PublishingChannels += channels }
+func (m *meter) AddPublishers(channels int) {
+	m.stats.PublishingChannels += channels
+	(*Conn)(m).changeNotice(func(n *notice) { n.publishers += channels })
+}
 
 func (m *meter) Published(bodyBytes uint64) {
-	h := &m.MessageSizes
+	h := &m.stats.MessageSizes
 	bucket := 0
 	for bucket < len(MessageSizeBounds) && bodyBytes > MessageSizeBounds[bucket] {
 		bucket++
@@ -41,17 +45,18 @@ func (s *Server) Stats() Stats {
 	defer s.mu.Unlock()
 	stats := s.stats
 	stats.Sockets = len(s.connections)
+	stats.BlockedConnections = int(s.blocked.Load())
+	stats.BufferedBytes = s.budget.memoryBytes.Load()
 	return stats
 }
 
 // fold moves the changes that a reader has gathered into the server's totals.
 func (s *Server) fold(changes *Stats) {
-	if changes.BlockedConnections == 0 && changes.PublishingChannels == 0 && changes.MessageSizes.Count == 0 {
+	if changes.PublishingChannels == 0 && changes.MessageSizes.Count == 0 {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.stats.BlockedConnections += changes.BlockedConnections
 	s.stats.PublishingChannels += changes.PublishingChannels
 	sizes := &s.stats.MessageSizes
 	for i, n := range changes.MessageSizes.Buckets {

@@ -69,6 +69,9 @@ const (
 	MaxPublishRate Quota = "max-publish-rate" // messages a second
 )
 
+// HighestPublishRate keeps the arithmetic of a MaxPublishRate from overflowing.
+const HighestPublishRate = 1_000_000_000
+
 // PutVHost creates a vhost or replaces its settings. Creator, if named, gets
 // full permissions on a new one.
 type PutVHost struct {

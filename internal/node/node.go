@@ -112,7 +112,7 @@ func (n *node) start(ctx context.Context) (err error) {
 		Logger:             n.logger,
 	})
 	n.auth = auth.New(n.cluster, authOptions(n.settings))
-	n.amqp = transport.NewServer(n.transportConfig())
+	n.amqp = transport.NewServer(n.transportConfig(room))
 	n.api = n.newHTTPServer(n.managementHandler(ctx))
 	n.links = federation.Start(federation.Config{Broker: n.cluster, Logger: n.logger, CheckPassword: n.auth.Password})
 

@@ -81,7 +81,7 @@ func authOptions(s *config.Config) auth.Options {
 	return options
 }
 
-func (n *node) transportConfig() transport.Config {
+func (n *node) transportConfig(room room) transport.Config {
 	s := n.settings
 	return transport.Config{
 		Broker:          n.cluster,
@@ -94,5 +94,6 @@ func (n *node) transportConfig() transport.Config {
 		Heartbeat:       cmp.Or(s.Heartbeat, -1), // the transport's zero is its default, not off
 		LoginTimeout:    s.LoginTimeout,
 		MaxConnections:  s.MaxConnections,
+		BufferedBytes:   room.memoryLimitBytes / 8,
 	}
 }

@@ -23,7 +23,16 @@ type input struct {
 	rewritten       []byte // memory for properties that name a reply address
 	assemblyBytes   int    // that unfinished messages hold in memory
 	unfinishedBytes int64  // that they have in all
+	stagesEarly     bool
 }
+
+// Unfinished returns what the messages that have begun hold in memory, and their size in all.
+func (s *Session) Unfinished() (memoryBytes, bytes int64) {
+	return int64(s.assemblyBytes), s.unfinishedBytes
+}
+
+// StageEarly makes unfinished messages keep less in memory, at the cost of more and smaller chunks.
+func (s *Session) StageEarly(early bool) { s.stagesEarly = early }
 
 // Flush hands the calls made so far to the log, and waits while the cluster is
 // behind. Calls also go by themselves, whenever enough have gathered. If any

@@ -7,8 +7,8 @@ import (
 	"github.com/warren-broker/warren/internal/command"
 )
 
-// stageBytes of a body are gathered before they go to the log as one chunk.
-const stageBytes = 64 << 10
+// stageBytes of a body are gathered before they go to the log as one chunk, or earlyStageBytes after StageEarly.
+const stageBytes, earlyStageBytes = 64 << 10, 4000
 
 var drafts = sync.Pool{New: func() any { return new(draft) }}
 
@@ -89,8 +89,12 @@ func (ch *Channel) Append(part []byte, last bool) error {
 		ch.stage(d.Body)
 		d.Body = d.Body[:0]
 	}
+	chunkBytes := stageBytes
+	if s.stagesEarly {
+		chunkBytes = earlyStageBytes
+	}
 	// A part that is a whole body, or a chunk by itself, is not copied here.
-	if len(d.Body) > 0 || !last && len(part) < stageBytes {
+	if len(d.Body) > 0 || !last && len(part) < chunkBytes {
 		d.Body = append(d.Body, part...)
 		part = d.Body
 	}
@@ -101,7 +105,7 @@ func (ch *Channel) Append(part []byte, last bool) error {
 		ch.dropDraft()
 		return nil
 	}
-	if len(part) >= stageBytes {
+	if len(part) >= chunkBytes {
 		ch.stage(ch.stageAllButTail(part))
 		d.Body = d.Body[:0]
 	}

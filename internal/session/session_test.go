@@ -148,8 +148,8 @@ func TestNothingFollowsCommandsThatWereLost(t *testing.T) {
 
 func TestAlarmNamesItsResourceAndNode(t *testing.T) {
 	broker, _ := newBroker(t)
-	equal(t, "alarm", ReadAlarm(broker), nil)
+	equal(t, "alarm", ReadAlarms(broker).Holding("/"), nil)
 	broker.SetAlarm(true)
-	equal(t, "reason", ReadAlarm(broker).Reason, "low on disk")
-	equal(t, "error", ReadAlarm(broker).Error(), "publishing is blocked: node n is low on disk")
+	equal(t, "reason", ReadAlarms(broker).Holding("/").Reason, "low on disk")
+	equal(t, "error", ReadAlarms(broker).Holding("/").Error(), "publishing is blocked: node n is low on disk")
 }

@@ -109,18 +109,23 @@ func (c *codec) handleConnectionFrame(frame amqp.Frame, raw []byte) error {
 // block holds back a channel that publishes during an alarm. All its later
 // frames wait too: an ack must not overtake the publish that it stands for.
 func (c *codec) block(ch *channel, publish []byte) {
-	if c.wantsBlocked && !c.conn.Blocked() {
-		c.send(0, &amqp.ConnectionBlocked{Reason: c.conn.Alarm().Reason})
-	}
 	ch.held = true
 	c.conn.Hold(publish)
 }
 
+// NotifyBlocked implements transport.BlockNotifier.
+func (c *codec) NotifyBlocked(reason string) {
+	switch {
+	case !c.wantsBlocked:
+	case reason == "":
+		c.send(0, &amqp.ConnectionUnblocked{})
+	default:
+		c.send(0, &amqp.ConnectionBlocked{Reason: reason})
+	}
+}
+
 // Resume implements transport.Codec.
 func (c *codec) Resume() {
-	if c.wantsBlocked && c.conn.Blocked() {
-		c.send(0, &amqp.ConnectionUnblocked{})
-	}
 	for _, ch := range c.channels {
 		ch.held = false
 	}

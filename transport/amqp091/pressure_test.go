@@ -34,7 +34,7 @@ func (n *node) narrow(clients ...*client) {
 
 func (n *node) setAlarm(raised bool) {
 	n.broker.SetAlarm(raised)
-	eventually(n.t, "the server to see the alarm", func() bool { return (n.Alarm() != nil) == raised })
+	eventually(n.t, "the server to see the alarm", func() bool { return (n.Alarms().Holding("/") != nil) == raised })
 }
 
 // stalledConsumer has been given count large messages, and has read one.

@@ -35,7 +35,7 @@ func (r *request) publish() error {
 	if err != nil {
 		return err
 	}
-	if alarm := session.ReadAlarm(r.Broker); alarm != nil {
+	if alarm := session.ReadAlarms(r.Broker).Blocking(r.vhost); alarm != nil {
 		return unavailable(alarm.Error())
 	}
 	return r.withSession(func(ctx context.Context, client *session.Client) error {

@@ -105,13 +105,16 @@ func (r Rules) VHost(e VHost, current command.VHost) (command.VHost, error) {
 
 // Limits gives a command for each quota of a user or vhost.
 func (Rules) Limits(ofUser bool, name string, limits Limits) (commands []command.Command, err error) {
-	known := []command.Quota{command.MaxConnections, command.MaxQueues}
+	known := []command.Quota{command.MaxConnections, command.MaxQueues, command.MaxStoredBytes, command.MaxPublishRate}
 	if ofUser {
-		known[1] = command.MaxChannels
+		known = []command.Quota{command.MaxConnections, command.MaxChannels}
 	}
 	for _, quota := range slices.Sorted(maps.Keys(limits)) {
 		if !slices.Contains(known, quota) {
-			return nil, fmt.Errorf("unknown limit %q: use %s or %s", quota, known[0], known[1])
+			return nil, fmt.Errorf("unknown limit %q: use one of %s", quota, known)
+		}
+		if rate := limits[quota]; quota == command.MaxPublishRate && (rate == 0 || rate > command.HighestPublishRate) {
+			return nil, fmt.Errorf("%s must be from 1 to %d, or negative for none", quota, command.HighestPublishRate)
 		}
 		commands = append(commands, command.SetLimit{OfUser: ofUser, Name: name, Quota: quota, Value: limits[quota]})
 	}

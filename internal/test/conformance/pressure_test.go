@@ -48,17 +48,21 @@ func publishUntilBlocked(c *client, notices <-chan amqp.Blocking) (latest *amqp.
 	return latest, notice
 }
 
-func TestTheMemoryAlarmClearsByItself(t *testing.T) {
+func TestTheMemoryAlarmRefusesDeclaresAndClearsByItself(t *testing.T) {
 	t.Parallel()
-	const queues = 500
 	url := testcluster.Start(t, 1, "--memory-limit", "48MiB").Nodes[0].URL()
 	publisher, admin := connect(t, url), connect(t, url)
 	notices := publisher.conn.NotifyBlocked(make(chan amqp.Blocking, 64))
 	ballast := amqp.Table{"note": make([]byte, 100<<10)} // a queue's arguments stay in memory
-	for i := range queues {
-		_, err := admin.QueueDeclare(strconv.Itoa(i), true, false, false, i < queues-1, ballast)
-		check(t, err)
+	queues := 0
+	for ; queues < 2000; queues++ {
+		if err := admin.tryDeclare(strconv.Itoa(queues), ballast); err != nil {
+			refused(t, err, amqp.ResourceError, "low on memory")
+			break
+		}
 	}
+	equal(t, "refused before twice the limit", queues < 960, true)
+	admin = connect(t, url)
 	waiting, notice := publishUntilBlocked(publisher, notices)
 	equal(t, "notice", notice, amqp.Blocking{Active: true, Reason: "low on memory"})
 
