@@ -15,8 +15,12 @@ const persistent = 2
 
 func (n *node) target() amqpclient.Target { return must(amqpclient.ParseURL(n.URL(), nil)) }
 
-func (n *node) dial() *amqpclient.Conn {
-	conn, err := amqpclient.Dial(n.b.Context(), n.target(), "benchmark")
+func (n *node) dial() *amqpclient.Conn { return n.dialInto("/") }
+
+func (n *node) dialInto(vhost string) *amqpclient.Conn {
+	target := n.target()
+	target.VHost = vhost
+	conn, err := amqpclient.Dial(n.b.Context(), target, "benchmark")
 	check(n.b, err)
 	n.b.Cleanup(conn.Abort)
 	return conn
@@ -43,20 +47,10 @@ func run(ctx context.Context, config bench.Config) (*bench.Result, error) {
 	return result, result.Fault()
 }
 
-// declare makes durable queues, a hundred requests at a time.
+// declare makes durable queues.
 func (n *node) declare(count int, name func(int) string) {
 	conn := n.dial()
-	for first := 0; first < count; first += 100 {
-		var frames []byte
-		last := min(first+100, count)
-		for i := first; i < last; i++ {
-			frames = (&amqp.QueueDeclare{Queue: name(i), Durable: true}).AppendFrame(frames, amqpclient.Channel)
-		}
-		check(n.b, conn.Write(frames))
-		for range last - first {
-			check(n.b, conn.Expect(new(amqp.QueueDeclareOK)))
-		}
-	}
+	n.pipeline(conn, count, func(i int) amqp.Method { return &amqp.QueueDeclare{Queue: name(i), Durable: true, NoWait: true} })
 	check(n.b, conn.Close())
 }
 

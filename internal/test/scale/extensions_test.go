@@ -36,6 +36,10 @@ func flood(conn *amqpclient.Conn, exchange, key string, messages, size int, head
 			frames = frames[:0]
 		}
 	}
+	// A close has a time limit, and wide fan-outs may take longer.
+	if err := conn.Call(&amqp.BasicQos{}, new(amqp.BasicQosOK)); err != nil {
+		return err
+	}
 	return conn.Close()
 }
 

@@ -3,12 +3,15 @@
 package scale
 
 import (
+	"errors"
+	"slices"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
-	"github.com/warren-broker/warren/internal/cli/bench"
+	"github.com/warren-broker/warren/internal/amqp/amqpclient"
 )
 
 const (
@@ -19,24 +22,61 @@ const (
 	loadWindow  = 10 * time.Second
 )
 
-// watchQuietClient reports the time from publish to delivery that a client with a queue
-// of its own sees, while disturb runs through the same nodes.
+// watchQuietClient reports the time from publish to delivery that a client with a vhost of
+// its own sees, for as long as disturb runs through the same nodes, and at least for window.
 func watchQuietClient(b *testing.B, nodes []*node, window time.Duration, disturb func()) {
-	config := workload(nodes, window)
-	config.Rate = quietRate
-	var result *bench.Result
-	done := make(chan error)
+	stop := startQuietClient(nodes[0], nodes[1])
+	end := time.Now().Add(window)
+	time.Sleep(window / 10)
+	began := time.Now()
+	disturb()
+	b.ReportMetric(time.Since(began).Seconds(), "other-s")
+	time.Sleep(max(time.Until(end), window/10))
+	waits := stop()
+	slices.Sort(waits)
+	for unit, share := range map[string]float64{"p50-ms": 0.5, "p99-ms": 0.99, "max-ms": 1} {
+		b.ReportMetric(waits[int(share*float64(len(waits)-1))].Seconds()*1000, unit)
+	}
+}
+
+// startQuietClient publishes at quietRate. A wait counts from when its message was
+// due, so that a stall of the publisher counts too. Stop returns once all have arrived.
+func startQuietClient(from, to *node) (stop func() []time.Duration) {
+	const interval, last = time.Second / quietRate, "last"
+	b := from.b
+	from.api("PUT", "vhosts/quiet", "{}")
+	publisher, consumer := from.dialInto("quiet"), to.dialInto("quiet")
+	check(b, consumer.Call(&amqp.QueueDeclare{Queue: "work", Durable: true}, new(amqp.QueueDeclareOK)))
+	check(b, consumer.Call(&amqp.BasicConsume{Queue: "work"}, new(amqp.BasicConsumeOK)))
+	began, ended := time.Now(), make(chan error, 2)
+	var stopping atomic.Bool
 	go func() {
 		var err error
-		result, err = run(b.Context(), config)
-		done <- err
+		for due := began; err == nil && !stopping.Load(); due = due.Add(interval) {
+			time.Sleep(time.Until(due))
+			err = publisher.Write(appendMessage(nil, publisher, "work", make([]byte, 1024), ""))
+		}
+		ended <- errors.Join(err, publisher.Write(appendMessage(nil, publisher, "work", []byte(last), "")))
 	}()
-	time.Sleep(window / 10)
-	disturb()
-	check(b, <-done)
-	b.ReportMetric(result.DeliveryLatency.P50, "p50-ms")
-	b.ReportMetric(result.DeliveryLatency.P99, "p99-ms")
-	b.ReportMetric(result.DeliveryLatency.Max, "max-ms")
+	var waits []time.Duration
+	go func() {
+		var delivery amqpclient.Delivery
+		for due := began; ; due = due.Add(interval) {
+			err := consumer.NextDelivery(&delivery, len(last))
+			if err != nil || string(delivery.Body) == last {
+				ended <- err
+				return
+			}
+			waits = append(waits, time.Since(due))
+			_ = consumer.Send(&amqp.BasicAck{DeliveryTag: delivery.DeliveryTag}) // the next read reports a broken connection
+		}
+	}()
+	return func() []time.Duration {
+		stopping.Store(true)
+		check(b, <-ended)
+		check(b, <-ended)
+		return waits
+	}
 }
 
 func BenchmarkFairnessUnderLoad(b *testing.B) {
@@ -99,7 +139,7 @@ func BenchmarkFairnessDuringExpiry(b *testing.B) {
 // The state has that many queues, and a hundred times as many messages.
 // Other traffic fills the log, which brings snapshots about.
 func BenchmarkFairnessDuringSnapshot(b *testing.B) {
-	atSizes(b, []int{10_000, 100_000}, func(b *testing.B, queues int) {
+	atSizes(b, []int{scaled(10_000), scaled(100_000)}, func(b *testing.B, queues int) {
 		nodes := start(b, 3)
 		nodes[0].declare(queues, numbered)
 		nodes[0].fill(numbered(0), queues/10, never)

@@ -3,6 +3,7 @@
 package scale
 
 import (
+	"flag"
 	"fmt"
 	"strconv"
 	"testing"
@@ -41,13 +42,16 @@ func BenchmarkIdleQueues(b *testing.B) {
 	})
 }
 
+var backlog = flag.Int("backlog", 100_000_000, "messages in BenchmarkBacklog, which also runs a tenth of them; each takes about 250 bytes of disk")
+
 func BenchmarkBacklog(b *testing.B) {
-	atSizes(b, []int{1_000_000, 10_000_000}, func(b *testing.B, messages int) {
+	atSizes(b, []int{*backlog / 10_000 * 1000, *backlog / 1000 * 1000}, func(b *testing.B, messages int) {
 		nodes := start(b, 3)
 		nodes[0].declare(1, named("backlog"))
 		began := time.Now()
 		nodes[0].fill("backlog", messages/1000, never)
 		b.ReportMetric(float64(messages)/time.Since(began).Seconds(), "filled/s")
+		b.ReportMetric(largest(nodes, resident)/mib, "filled-MiB")
 		b.ReportMetric(largest(nodes, peak)/mib, "peak-MiB")
 
 		n := nodes[1]
