@@ -39,7 +39,10 @@ require (
 	golang.org/x/tools v0.53.0
 )
 
-require github.com/coder/websocket v1.8.17
+require (
+	github.com/Azure/go-amqp v1.7.0
+	github.com/coder/websocket v1.8.17
+)
 
 require (
 	github.com/armon/go-metrics v0.4.1 // indirect

@@ -44,7 +44,7 @@ func (m *Machine) giveCredit(ch *channel, g command.Credit) command.Reply {
 	}
 	return command.Reply{
 		Messages: c.available(),
-		Credit:   &command.CreditState{Count: c.Credit.Count, Left: c.Credit.Left, More: more},
+		Credit:   &command.CreditState{Count: c.Credit.Count, Left: c.Credit.Left, Drain: c.Credit.Drain, More: more},
 	}
 }
 

@@ -15,6 +15,9 @@ type disposal struct {
 }
 
 func (m *Machine) dispose(ch *channel, d command.Dispose) *amqp.Error {
+	if d.Settle.Last-d.Settle.First >= command.MaxDisposed {
+		return amqp.ChannelError(amqp.PreconditionFailed, "one command may annotate %d deliveries at most", command.MaxDisposed)
+	}
 	planned, err := ch.planDisposals(nil, &d)
 	if err == nil {
 		m.carryOut(planned)
@@ -29,16 +32,17 @@ func (m *Machine) commitAcross(ch *channel, c command.CommitAcross) *amqp.Error 
 		if other == nil || other.Failed {
 			return amqp.ChannelError(amqp.PreconditionFailed, "nothing was committed: a delivery of the transaction has returned to its queue")
 		}
+		limit, s := ch.limits().TransactionSize, each.Dispose.Settle
+		if room := limit - len(planned) - len(ch.Tx.Publishes); uint64(s.Last-s.First) >= uint64(max(room, 0)) {
+			return amqp.ChannelError(amqp.PreconditionFailed, "the transaction exceeds the maximum (%d) of publishes and acknowledgements", limit)
+		}
 		var err *amqp.Error
 		planned, err = other.planDisposals(planned, &each.Dispose)
 		if err != nil {
 			return err
 		}
-		if limit := ch.limits().TransactionSize; len(planned)+len(ch.Tx.Publishes) > limit {
-			return amqp.ChannelError(amqp.PreconditionFailed, "the transaction exceeds the maximum (%d) of publishes and acknowledgements", limit)
-		}
 	}
-	if err := m.commit(ch); err != nil {
+	if err := m.commit(ch); err != nil || m.outcome != finished {
 		return err
 	}
 	m.carryOut(planned)
@@ -79,9 +83,9 @@ func annotate(overlay command.Overlay, d *command.Dispose) (command.Overlay, *am
 }
 
 func (m *Machine) carryOut(planned []disposal) {
-	m.budget -= len(planned)
 	for _, d := range planned {
 		if e := d.channel.unacked.Find(d.tag); e != nil { // a commit may name a tag twice
+			m.charge(len(d.overlay) / 256)
 			e.Delivery.item.Message.Overlay = d.overlay
 			m.conclude(d.channel, e, d.op, d.requeue)
 		}

@@ -39,11 +39,15 @@ type Credit struct {
 // CreditState is where a Credited consumer stands.
 type CreditState struct {
 	Count, Left uint32 // Count is of deliveries and drained credit, and wraps round
+	Drain       bool   // as its last grant asked
 	More        bool   // it has credit, and its queue has more for it
 }
 
 // MaxAnnotationBytes bounds what consumers may add to one message, in both forms together.
 const MaxAnnotationBytes = 16 << 10
+
+// MaxDisposed bounds the deliveries of a Dispose that is no part of a commit.
+const MaxDisposed = 1024
 
 // Dispose is a Settle of single tags that also changes the messages.
 type Dispose struct {

@@ -24,6 +24,18 @@ func (ch *Channel) ID() command.ChannelID { return ch.id }
 // ReplyAddress is the routing key of the channel's direct reply-to consumer, if it has one.
 func (ch *Channel) ReplyAddress() string { return string(ch.replyAddress) }
 
+// NodeName is that of the node that serves the session. It follows Attach.
+func (s *Session) NodeName() (name string) {
+	s.config.Broker.Query(func(view command.View) {
+		for _, epoch := range view.Epochs() {
+			if epoch.ID == s.log.Epoch() {
+				name = epoch.NodeName
+			}
+		}
+	})
+	return name
+}
+
 // Call sends a command and waits for its reply, which brings no event. No other
 // request of the channel may be unanswered. The error is the channel's, once
 // that has ended, or else the session's reason to stop.

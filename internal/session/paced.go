@@ -50,6 +50,9 @@ func (s *Session) Read(e *Event, use func(*Message)) bool {
 // Done tells that a paced delivery is written, or has been passed over.
 func (s *Session) Done(e *Event) { s.writing.noteWritten(e) }
 
+// TakeBack undoes Read for a delivery of which nothing was written. No later one may be read.
+func (s *Session) TakeBack(e *Event) { s.takeBack([]Event{*e}) }
+
 // Skip passes over the start of the body, and reads only what it must. It
 // returns how many bytes of the next parts are still to be dropped.
 func (m *Message) Skip(bytes uint64) (left uint64) {

@@ -106,6 +106,7 @@ func (b *Broker) ApplyToCluster(c command.Command) {
 }
 
 func (b *Broker) apply(entry []byte) {
+	command.Stamp(entry, 1, 1) // at time zero no timer can be due, and no dead letter leaves
 	b.logMu.Lock()
 	b.log = append(b.log, entry)
 	index := uint64(len(b.log))
