@@ -2,11 +2,13 @@ package transport
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"math"
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/session"
 )
@@ -20,6 +22,9 @@ type Config struct {
 	Auth    Authenticator
 	Logger  *slog.Logger
 	Version string // Warren's own, as a plain x.y.z
+
+	// CheckToken renews the logins for which Auth has taken a token.
+	CheckToken func(ctx context.Context, token string) (auth.Identity, error)
 
 	MaxMessageBytes int64         // 16 MiB
 	FrameMax        uint32        // 128 KiB, which is the most; at least amqp.MinFrameMax

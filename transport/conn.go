@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/session"
 )
@@ -40,13 +41,13 @@ type Conn struct {
 	notice       notice
 
 	// The reader's own.
-	in        input
-	stats     Stats // changes that the server has not been told
-	principal session.Principal
-	admitted  bool
-	closing   bool
-	alarm     *session.Alarm // as of the last read
-	held      []byte         // frames that wait for it to clear
+	in       input
+	stats    Stats // changes that the server has not been told
+	identity auth.Identity
+	admitted bool
+	closing  bool
+	alarm    *session.Alarm // as of the last read
+	held     []byte         // frames that wait for it to clear
 
 	share         share
 	assemblyBytes int64 // as of the last read

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/session"
 )
@@ -23,7 +24,8 @@ const (
 // refusal is an *amqp.Error with AccessRefused; any other error means that the
 // login could not be checked.
 type Authenticator interface {
-	Password(ctx context.Context, user, password string, peer netip.Addr) error
+	// Identify takes a password, or an access token in its place.
+	Identify(ctx context.Context, user, password string, peer netip.Addr) (auth.Identity, error)
 
 	// Certificate names the user of a verified client certificate.
 	Certificate(ctx context.Context, cert *x509.Certificate, peer netip.Addr) (user string, err error)
@@ -60,9 +62,11 @@ func (c *Conn) LogIn(ctx context.Context, mechanism, response string) error {
 }
 
 // LogInWithPassword makes the connection the user's, if the password is theirs.
+// With an access token for a password, the name counts for nothing.
 func (c *Conn) LogInWithPassword(ctx context.Context, user, password string) error {
-	return c.logIn(ctx, func(from netip.Addr) (string, error) {
-		return user, c.Config.Auth.Password(ctx, user, password, from)
+	c.Peer.User = user // the log names a refused user too
+	return c.identify(ctx, func(from netip.Addr) (auth.Identity, error) {
+		return c.Config.Auth.Identify(ctx, user, password, from)
 	})
 }
 
@@ -77,20 +81,78 @@ func (c *Conn) LogInWithCertificate(ctx context.Context) error {
 	})
 }
 
-// logIn is the only place that gives a connection its principal.
+// logIn is identify for a check that names a stored user.
 func (c *Conn) logIn(ctx context.Context, check func(from netip.Addr) (user string, err error)) error {
-	from := addressOf(c.socket.RemoteAddr()).Addr()
-	return retryUnavailable(ctx, func() error {
+	return c.identify(ctx, func(from netip.Addr) (auth.Identity, error) {
 		user, err := check(from)
 		c.Peer.User = user // the log names a refused user too
-		if err == nil {
-			err = c.checkPage(user)
+		return auth.Stored(command.User{Name: user}), err
+	})
+}
+
+// identify is the only place that gives a connection its identity.
+func (c *Conn) identify(ctx context.Context, check func(from netip.Addr) (auth.Identity, error)) error {
+	from := addressOf(c.socket.RemoteAddr()).Addr()
+	return retryUnavailable(ctx, func() error {
+		who, err := check(from)
+		if err != nil {
+			return describeOutage(err)
+		}
+		c.Peer.User = who.Name
+		if !who.Outside() {
+			err = c.checkPage(who.Name)
 		}
 		if err == nil {
-			c.principal = session.AsUser(user)
+			c.identity = who
 		}
 		return err
 	})
+}
+
+// describeOutage makes a refusal of an outside source's failure, so that it is not asked again at once.
+func describeOutage(err error) error {
+	if outage, isOutage := errors.AsType[*auth.Outage](err); isOutage {
+		return session.Unavailable(outage)
+	}
+	return err
+}
+
+// principal is what an identity may do in the vhost of c.Peer.
+func (c *Conn) principal(who auth.Identity) (session.Principal, error) {
+	if !who.Outside() {
+		return session.AsUser(who.Name), nil
+	}
+	if !who.MayEnter(c.Peer.VHost) {
+		return session.Principal{}, amqp.ConnectionError(amqp.NotAllowed, "access to vhost '%s' refused for user '%s'", c.Peer.VHost, who.Name)
+	}
+	return session.AsGrantee(who.Name, who.In(c.Peer.VHost)), nil
+}
+
+// HasToken tells whether the client logged in with an access token, and so has something to Renew.
+func (c *Conn) HasToken() bool { return c.identity.Source == auth.OAuth }
+
+// Renew gives an open connection the scopes and the expiry of a new token for
+// the same user. The session then has an Answered event with no Channel, for
+// command.OpRenewPrincipal. An error is a refusal, after which the old token still counts.
+func (c *Conn) Renew(token string) error {
+	if !c.HasToken() {
+		return amqp.ConnectionError(amqp.NotAllowed, "user '%s' did not log in with a token, and so has none to renew", c.Peer.User)
+	}
+	who, err := c.Config.CheckToken(c.alive, token)
+	if refusal, refused := errors.AsType[*amqp.Error](err); refused {
+		return amqp.ConnectionError(amqp.NotAllowed, "the new token was refused: %s", refusal.Text)
+	}
+	if err != nil {
+		return session.Unavailable(err)
+	}
+	if who.Name != c.identity.Name {
+		return amqp.ConnectionError(amqp.NotAllowed, "the new token was refused: it is for user '%s', not '%s'", who.Name, c.identity.Name)
+	}
+	principal, err := c.principal(who)
+	if err != nil {
+		return err
+	}
+	return c.Session.Renew(principal)
 }
 
 func (c *Conn) clientCertificate() *x509.Certificate {
@@ -105,6 +167,11 @@ func (c *Conn) clientCertificate() *x509.Certificate {
 // Open counts a client that has logged in against the node's limit, and opens
 // its session in the vhost of c.Peer. It fills in open.Peer.
 func (c *Conn) Open(ctx context.Context, open command.OpenConnection) error {
+	principal, err := c.principal(c.identity)
+	if err != nil {
+		return err
+	}
+	c.identity.Scopes = nil // the machine keeps them from here on
 	if err := c.server.admit(); err != nil {
 		return err
 	}
@@ -117,7 +184,7 @@ func (c *Conn) Open(ctx context.Context, open command.OpenConnection) error {
 	inTime, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 	open.Peer = c.Peer
-	return c.Session.Open(inTime, c.principal, open)
+	return c.Session.Open(inTime, principal, open)
 }
 
 // retryUnavailable returns nil or a refusal.

@@ -13,10 +13,10 @@ const Nobody = "none"
 // still have its public password: who changes that expects to shut others out.
 func (a *Authenticator) Anonymous(ctx context.Context, user string, peer netip.Addr) error {
 	switch {
-	case user == Nobody:
-		return refusal("a user name and password are needed")
+	case user == Nobody, user == Guest && !a.Uses(Internal):
+		return Refuse("a user name and password are needed")
 	case user == Guest && !peer.Unmap().IsLoopback():
-		return refusal("a client without a user name can only connect from loopback, unless anonymous-login-user is set")
+		return Refuse("a client without a user name can only connect from loopback, unless anonymous-login-user is set")
 	case user == Guest:
 		return a.Password(ctx, Guest, Guest, peer)
 	}
@@ -24,7 +24,7 @@ func (a *Authenticator) Anonymous(ctx context.Context, user string, peer netip.A
 		return fmt.Errorf("read the users: %w", err)
 	}
 	if _, found := a.lookUp(user); !found {
-		return refusal("anonymous-login-user is %q, and there is no such user", user)
+		return Refuse("anonymous-login-user is %q, and there is no such user", user)
 	}
 	return nil
 }

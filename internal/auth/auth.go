@@ -1,5 +1,6 @@
-// Package auth checks logins against the replicated users, and hashes new
-// passwords. Slow hashes run one at a time, so they take one core at most.
+// Package auth checks logins against the replicated users and the outside
+// sources in its subpackages, and hashes new passwords. Slow hashes run one at
+// a time, so they take one core at most.
 //
 // It may import internal/amqp and internal/command.
 package auth
@@ -23,6 +24,10 @@ type Options struct {
 	Algorithm  string   // for new passwords: PBKDF2, the default, or RabbitSHA256
 	Iterations int      // of PBKDF2
 	NameFrom   NameFrom // where a client certificate names its user
+
+	Order     []Source     // in which they are asked; by default OAuth, Internal, LDAP
+	Tokens    TokenChecker // nil without OAuth
+	Directory Directory    // nil without LDAP
 }
 
 // Authenticator decides who may log in. It is safe for concurrent use.
@@ -50,7 +55,7 @@ func (a *Authenticator) Password(ctx context.Context, user, password string, pee
 	return err
 }
 
-// Login returns the user if the password is theirs. An unknown name and a wrong
+// Login returns the stored user if the password is theirs. An unknown name and a wrong
 // password get the same refusal after the same work.
 func (a *Authenticator) Login(ctx context.Context, user, password string, peer netip.Addr) (command.User, error) {
 	if err := checkOrigin(user, peer); err != nil {
@@ -59,6 +64,10 @@ func (a *Authenticator) Login(ctx context.Context, user, password string, peer n
 	if err := a.state.CatchUp(ctx); err != nil {
 		return command.User{}, fmt.Errorf("read the users: %w", err)
 	}
+	return a.checkStored(ctx, user, password, peer)
+}
+
+func (a *Authenticator) checkStored(ctx context.Context, user, password string, peer netip.Addr) (command.User, error) {
 	checked, _ := a.lookUp(user)
 	ok, err := a.verifier.verify(ctx, checked, password, peer)
 	if err != nil {
@@ -67,7 +76,7 @@ func (a *Authenticator) Login(ctx context.Context, user, password string, peer n
 	// The check may have waited for seconds, in which the user may have changed.
 	current, _ := a.lookUp(user)
 	if !ok || !bytes.Equal(current.PasswordHash, checked.PasswordHash) {
-		return command.User{}, refusal("wrong user name or password for user %q", user)
+		return command.User{}, wrongPassword(user)
 	}
 	return current, nil
 }
@@ -110,11 +119,16 @@ func (a *Authenticator) lookUp(name string) (user command.User, found bool) {
 
 func checkOrigin(user string, peer netip.Addr) error {
 	if user == Guest && !peer.Unmap().IsLoopback() {
-		return refusal("user %q can only connect from loopback", Guest)
+		return Refuse("user %q can only connect from loopback", Guest)
 	}
 	return nil
 }
 
-func refusal(format string, args ...any) error {
+func wrongPassword(user string) error {
+	return Refuse("wrong user name or password for user %q", user)
+}
+
+// Refuse makes the error for a login that was checked, and is not good.
+func Refuse(format string, args ...any) error {
 	return amqp.ConnectionError(amqp.AccessRefused, format, args...)
 }

@@ -24,12 +24,12 @@ const (
 // must have verified it.
 func (a *Authenticator) Certificate(ctx context.Context, certificate *x509.Certificate, peer netip.Addr) (user string, err error) {
 	if certificate == nil {
-		return "", refusal("the client sent no certificate")
+		return "", Refuse("the client sent no certificate")
 	}
 	from := cmp.Or(a.options.NameFrom, DistinguishedName)
 	user = from.read(certificate)
 	if user == "" {
-		return "", refusal("the client certificate has no %s", from)
+		return "", Refuse("the client certificate has no %s", from)
 	}
 	if err := checkOrigin(user, peer); err != nil {
 		return "", err
@@ -38,7 +38,7 @@ func (a *Authenticator) Certificate(ctx context.Context, certificate *x509.Certi
 		return "", fmt.Errorf("read the users: %w", err)
 	}
 	if _, found := a.lookUp(user); !found {
-		return "", refusal("the client certificate's %s is %q, and there is no such user", from, user)
+		return "", Refuse("the client certificate's %s is %q, and there is no such user", from, user)
 	}
 	return user, nil
 }

@@ -22,9 +22,10 @@ func (a countedAuth) Login(ctx context.Context, name, password string, peer neti
 	return user, err
 }
 
-func (a countedAuth) Password(ctx context.Context, name, password string, peer netip.Addr) error {
-	_, err := a.Login(ctx, name, password, peer)
-	return err
+func (a countedAuth) Identify(ctx context.Context, name, password string, peer netip.Addr) (auth.Identity, error) {
+	who, err := a.Authenticator.Identify(ctx, name, password, peer)
+	a.count.Record(err)
+	return who, err
 }
 
 func (a countedAuth) Certificate(ctx context.Context, certificate *x509.Certificate, peer netip.Addr) (string, error) {

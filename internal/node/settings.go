@@ -86,6 +86,7 @@ func (n *node) transportConfig(room room) transport.Config {
 	return transport.Config{
 		Broker:          n.cluster,
 		Auth:            n.clientAuth(),
+		CheckToken:      n.auth.Token,
 		Logger:          n.logger,
 		Version:         version.Current().Number(),
 		MaxMessageBytes: s.MaxMessageBytes,

@@ -18,6 +18,7 @@ import (
 	library "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/test/memorybroker"
 	"github.com/warren-broker/warren/transport"
@@ -28,14 +29,14 @@ const patience = 30 * time.Second
 // guestOnly lets in guest, by password or by the name in a certificate.
 type guestOnly struct{}
 
-func (guestOnly) Password(_ context.Context, user, password string, _ netip.Addr) error {
+func (guestOnly) Identify(_ context.Context, user, password string, _ netip.Addr) (auth.Identity, error) {
 	if user == "panic" {
 		panic("a bug in the authenticator")
 	}
 	if user != "guest" || password != "guest" {
-		return amqp.ConnectionError(amqp.AccessRefused, "login was refused")
+		return auth.Identity{}, auth.Refuse("login was refused")
 	}
-	return nil
+	return auth.Stored(command.User{Name: user}), nil
 }
 
 func (guestOnly) Certificate(_ context.Context, cert *x509.Certificate, _ netip.Addr) (string, error) {

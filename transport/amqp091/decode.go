@@ -89,15 +89,18 @@ func (c *codec) handleConnectionFrame(frame amqp.Frame, raw []byte) error {
 	if err != nil {
 		return err
 	}
-	switch method.(type) {
+	switch method := method.(type) {
 	case *amqp.ConnectionClose:
 		if !c.conn.Blocked() {
 			return transport.ErrClientClosed
 		}
 		c.conn.Hold(raw) // close-ok vouches for the publishes before it
 	case *amqp.ConnectionUpdateSecret:
-		// The method renews tokens that expire. Passwords do not, so like RabbitMQ
-		// we accept any secret, and it changes nothing of what the user may do.
+		if c.conn.HasToken() {
+			return c.conn.Renew(string(method.NewSecret))
+		}
+		// Passwords do not expire, so like RabbitMQ we accept any secret,
+		// and it changes nothing of what the user may do.
 		c.send(0, &amqp.ConnectionUpdateSecretOK{})
 	case *amqp.ConnectionBlocked, *amqp.ConnectionUnblocked:
 	default:

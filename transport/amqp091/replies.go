@@ -39,6 +39,7 @@ var causingMethods = map[command.Op]amqp.MethodID{
 
 // bareReplies are the replies that have no fields.
 var bareReplies = map[command.Op]amqp.Method{
+	command.OpRenewPrincipal:  &amqp.ConnectionUpdateSecretOK{},
 	command.OpOpenChannel:     &amqp.ChannelOpenOK{},
 	command.OpQos:             &amqp.BasicQosOK{},
 	command.OpGet:             &amqp.BasicGetEmpty{},
@@ -55,7 +56,7 @@ var bareReplies = map[command.Op]amqp.Method{
 	command.OpUnbindExchange:  &amqp.ExchangeUnbindOK{},
 }
 
-// replyMethod returns nil for a command that no method of a channel stands behind.
+// replyMethod returns nil for a command that no method stands behind.
 func replyMethod(reply *command.Reply) amqp.Method {
 	switch reply.Op {
 	case command.OpFlow:
