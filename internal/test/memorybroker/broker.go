@@ -97,6 +97,17 @@ func (b *Broker) applyBatch(batch ...section) {
 		entry = command.AppendSection(entry, s.connection, s.commands)
 	}
 	b.apply(entry)
+	b.finishDueWork()
+}
+
+// finishDueWork ticks as a leader does, for the work that an entry's budget left over. Time stands still.
+func (b *Broker) finishDueWork() {
+	for !b.t.Failed() {
+		if due, pending := b.machine.NextDeadline(); !pending || due > b.machine.Now() {
+			return
+		}
+		b.apply(b.machine.Tick())
+	}
 }
 
 func (b *Broker) ApplyToCluster(c command.Command) {
