@@ -9,7 +9,7 @@ build:
 	$(BUILD) -o bin/warren ./cmd/warren
 
 run: build
-	bin/warren dev --nodes 3
+	bin/warren dev --nodes 3 --protocols
 
 test:
 	go test $(if $(filter-out 0,$(RACE)),-race) ./...

@@ -69,7 +69,7 @@ func render(t *testing.T, args ...string) map[string]string {
 var expectations = map[string]map[string][]string{
 	"default": {
 		"StatefulSet":         {`"replicas":3`, `"Parallel"`, "preferredDuringScheduling", "topology.kubernetes.io/zone", `"automountServiceAccountToken":false`},
-		"Service":             {`"publishNotReadyAddresses":true`, `"port":5672`, `!"port":5671`},
+		"Service":             {`"publishNotReadyAddresses":true`, `"port":5672`, `!"port":5671`, "!mqtt", "!stomp"},
 		"Secret":              {"shop-warren-admin", "shop-warren-cluster", "!imports"},
 		"PodDisruptionBudget": {`"maxUnavailable":1`},
 		"Job":                 {`["prepare-replicas","3","shop-warren-headless.prod.svc.cluster.local"]`, `"key":"warren.toml","name":"shop-warren"`, `!"app.kubernetes.io/component":"node"`},
@@ -87,9 +87,15 @@ var expectations = map[string]map[string][]string{
 	"secrets": {"Secret": {"!kind"}, "StatefulSet": {`"key":"word"`, `"name":"login"`, `"key":"shared"`, `"name":"peers"`}},
 	"tls":     {"Service": {`"port":5671`, `"port":5672`}, "warren.toml": {`amqps-addr = ":5671"`}},
 	"tls-only": {
-		"Service":     {`"port":15671`, `!"port":5672`, `!"port":15672`},
-		"warren.toml": {`amqp-addr = "127.0.0.1:5672"`, `amqps-client-cert = "required"`},
+		"Service":     {`"port":15671`, `!"port":5672`, `!"port":15672`, `"port":8883`, `!"port":1883`},
+		"warren.toml": {`amqp-addr = "127.0.0.1:5672"`, `amqps-client-cert = "required"`, `mqtt-addr = "127.0.0.1:1883"`, `mqtts-client-cert = "required"`},
 		"Pod":         {"amqps://shop-warren.prod.svc:5671", "WARREN_CERT_FILE"},
+	},
+	"protocols": {
+		"Service":       {`"name":"mqtt","port":1883`, `"name":"stomps","port":61614`, `"name":"web-amqp","port":15678`},
+		"StatefulSet":   {`"containerPort":15676,"name":"web-mqtts"`},
+		"NetworkPolicy": {`"port":61613`},
+		"warren.toml":   {`web-stomp-addr = ":15674"`, `web-stomps-addr = ":15673"`, "!client-cert"},
 	},
 	"definitions": {"2-inline.json": {`"x-max-length":10000000`}, "StatefulSet": {`"name":"exported"`, "shop-warren-imports"}},
 	"federation": {
@@ -166,6 +172,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"persistence.size=10GB":              "Mi|Gi",
 		"terminationGracePeriodSeconds=null": "terminationGracePeriodSeconds",
 		"tls=null":                           "missing property 'tls'",
+		"protocols.mqqt=true":                "mqqt",
 		"replicas=3":                         "replicas",
 		"tls.enabled=true":                   "enabled",
 		"settings.max-mesage-size=1":         "max-mesage-size",
@@ -187,7 +194,10 @@ func TestMistakesAreNamed(t *testing.T) {
 // The chart sets these itself, from other values.
 var chartSettings = strings.Fields(`config data-dir node-name amqp-addr amqps-addr http-addr https-addr metrics-addr
 	expect join cluster-secret cluster-secret-file raft-addr gossip-addr advertise-host default-user default-password
-	default-password-file definitions-file tls-cert-file tls-key-file tls-client-ca-file amqps-client-cert https-client-cert memory-size`)
+	default-password-file definitions-file tls-cert-file tls-key-file tls-client-ca-file amqps-client-cert https-client-cert memory-size
+	mqtt-addr mqtts-addr mqtts-client-cert stomp-addr stomps-addr stomps-client-cert
+	web-mqtt-addr web-mqtts-addr web-mqtts-client-cert web-stomp-addr web-stomps-addr web-stomps-client-cert
+	web-amqp-addr web-amqps-addr web-amqps-client-cert`)
 
 func TestTheSchemaKnowsEverySetting(t *testing.T) {
 	type node struct{ Properties map[string]node }

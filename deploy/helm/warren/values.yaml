@@ -39,6 +39,14 @@ service:
   type: ClusterIP
   annotations: {}
 
+# Each opens a port beside those of AMQP and HTTP, and with TLS the port in brackets too.
+protocols:
+  mqtt: false # 1883 (8883)
+  stomp: false # 61613 (61614)
+  web-mqtt: false # 15675 (15676)
+  web-stomp: false # 15674 (15673)
+  web-amqp: false # 15678 (15677)
+
 tls:
   existingSecret: "" # with tls.crt and tls.key; naming one turns TLS on
   only: false

@@ -25,6 +25,7 @@ type Options struct {
 	Sites      int
 	DataDir    string
 	PortOffset int
+	Protocols  bool // serve MQTT, STOMP and WebSocket too
 	Output     io.Writer
 
 	site string // the name of one of two clusters
@@ -112,6 +113,7 @@ func (o Options) banner(sites []Options, nodes []*process) string {
 		fmt.Fprintf(table, "%s\t%d\tamqp://guest:guest@%s/\thttp://%s/\thttp://%s/metrics\n",
 			node.name, node.pid.Load(), site.addr(amqpPort+i), site.addr(httpPort+i), site.addr(metricsPort+i))
 	}
+	o.listProtocols(table, sites, nodes)
 	table.Flush()
 	fmt.Fprintf(&text, "\nData stays in %s. A node that you kill starts again after %v. Ctrl-C stops all.\n\n", o.DataDir, restartDelay)
 	if len(sites) > 1 {

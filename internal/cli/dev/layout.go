@@ -35,6 +35,9 @@ func (o Options) check() error {
 		return fmt.Errorf("--sites is %d: use 1 or 2", o.Sites)
 	}
 	low, high := 1-amqpPort, math.MaxUint16-gossipPort-2*(o.Nodes-1)-siteSpacing*(o.Sites-1)
+	if o.Protocols {
+		low, high = 1-mqttPort, math.MaxUint16-stompPort-(o.Nodes-1)-siteSpacing*(o.Sites-1)
+	}
 	if o.PortOffset < low || o.PortOffset > high {
 		return fmt.Errorf("--port-offset is %d: use %d to %d", o.PortOffset, low, high)
 	}
@@ -49,6 +52,7 @@ func (o Options) serveArgs(i int) []string {
 		"--http-addr", o.addr(httpPort + i),
 		"--metrics-addr", o.addr(metricsPort + i),
 	}
+	args = append(args, o.protocolArgs(i)...)
 	if o.site != "" {
 		args = append(args, "--cluster-name", o.site)
 	}

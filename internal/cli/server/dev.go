@@ -35,5 +35,6 @@ func newDevCommand() *cobra.Command {
 	cmd.Flags().IntVar(&options.Sites, "sites", 1, "Number of clusters: 1, or 2 that federate amq.topic from each other")
 	cmd.Flags().StringVar(&options.DataDir, "data-dir", "./warren-dev", "Folder for the data of all nodes, kept between runs")
 	cmd.Flags().IntVar(&options.PortOffset, "port-offset", 0, "Number to add to every port")
+	cmd.Flags().BoolVar(&options.Protocols, "protocols", false, "Also serve MQTT, STOMP and WebSocket")
 	return cmd
 }

@@ -1,1 +1,2 @@
 tls: {existingSecret: certificate, only: true, clientCASecret: clients, requireClientCert: true}
+protocols: {mqtt: true}

@@ -60,4 +60,22 @@ http: 15672
 amqps: 5671
 https: 15671
 {{- end }}
+{{- range $name, $ports := include "warren.protocols" . | fromYaml }}
+{{- if not $.Values.tls.only }}
+{{ $name }}: {{ $ports.plain }}
+{{- end }}
+{{- if $.Values.tls.existingSecret }}
+{{ $name }}s: {{ $ports.tls }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The further protocols that are turned on, with RabbitMQ's ports. */}}
+{{- define "warren.protocols" -}}
+{{- $all := dict "mqtt" (list 1883 8883) "stomp" (list 61613 61614) "web-mqtt" (list 15675 15676) "web-stomp" (list 15674 15673) "web-amqp" (list 15678 15677) -}}
+{{- range $name, $on := .Values.protocols }}
+{{- if $on }}
+{{ $name }}: {plain: {{ get $all $name | first }}, tls: {{ get $all $name | last }}}
+{{- end }}
+{{- end }}
 {{- end }}

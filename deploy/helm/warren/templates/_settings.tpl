@@ -32,6 +32,15 @@ tls-client-ca-file = "/etc/warren/secrets/client-ca.crt"
 {{- if $tls.requireClientCert }}
 amqps-client-cert = "required"
 {{- end }}
+{{- range $name, $ports := include "warren.protocols" . | fromYaml }}
+{{ $name }}-addr = "{{ $plain }}:{{ $ports.plain }}"
+{{- if $tls.existingSecret }}
+{{ $name }}s-addr = ":{{ $ports.tls }}"
+{{- end }}
+{{- if $tls.requireClientCert }}
+{{ $name }}s-client-cert = "required"
+{{- end }}
+{{- end }}
 {{- if or .Values.definitions.existingSecret (include "warren.definitions" . | fromYaml) }}
 definitions-file = "/etc/warren/definitions"
 {{- end }}
