@@ -48,6 +48,9 @@ const (
 	// A snapshot has waiting dead letters, the keys of queued messages, packed deliveries and deferred commands.
 	secondSnapshotFormat behaviour = 2
 
+	// A federated message waits at its source while its exchange has no binding.
+	linksAwaitBindings behaviour = 2
+
 	// A link gets a copy of each message of a consistent-hash exchange, and no share of its keys.
 	linksCopyFromHash behaviour = 2
 

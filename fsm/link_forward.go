@@ -40,7 +40,7 @@ func (m *Machine) admitForwarded(ch *channel, x *exchange, a *arrival, queues []
 		m.confirm(ch)
 		return false, nil
 	}
-	if f.MustRoute && m.unroutable(queues) {
+	if m.unroutable(queues) && (f.MustRoute || m.awaitsBinding(x, a)) {
 		return false, amqp.ChannelError(amqp.NotFound, "a message to %s reached no queue", x.describe())
 	}
 	for _, q := range queues {
@@ -55,6 +55,12 @@ func (m *Machine) admitForwarded(ch *channel, x *exchange, a *arrival, queues []
 		l.Seen.add(mark, f.Window)
 	}
 	return true, nil
+}
+
+// awaitsBinding keeps a federated backlog while its exchange has no binding at
+// all, as between the deletion of a queue and its new declare.
+func (m *Machine) awaitsBinding(x *exchange, a *arrival) bool {
+	return m.has(linksAwaitBindings) && x.bindings == 0 && m.header(a, command.ReceivedFrom).Kind != 0
 }
 
 // marks is a set of messages of one series. The highest number alone would not

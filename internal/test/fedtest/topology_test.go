@@ -3,6 +3,7 @@ package fedtest
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -119,4 +120,26 @@ func TestAPairThatFederatesEverything(t *testing.T) {
 func TestAMessageCrossesWhole(t *testing.T) {
 	t.Parallel()
 	CheckMessage(t, Start(t, "east", 1), Start(t, "west", 1), "x")
+}
+
+func TestABacklogOutlastsTheReplacementOfItsQueue(t *testing.T) {
+	t.Parallel()
+	up, down := Start(t, "up", 1), Start(t, "down", 1)
+	up.Exchange("x", "fanout")
+	down.Exchange("x", "fanout")
+	down.Queue("q", Object{"x-max-length": 0, "x-overflow": "reject-publish"})
+	down.Bind("x", "q", "", nil)
+	down.Follow("x", Object{"uri": up.URI()})
+	up.AwaitBindings("x", 1)
+	sent := []string{"a", "b", "c"}
+	for _, body := range sent {
+		up.Send("x", "", body)
+	}
+	down.Delete("queues/%2F/q")
+	down.AwaitLink("x", "says why it waits", func(l Link) bool { return strings.Contains(l.Error+l.LastError, "reached no queue") })
+	down.Queue("q", nil)
+	down.Bind("x", "q", "", nil)
+	if got := Bodies(down.Take("q", len(sent))); !slices.Equal(got, sent) {
+		t.Fatalf("got %q", got)
+	}
 }
