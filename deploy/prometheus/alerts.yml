@@ -65,6 +65,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is low on disk space, which blocks publishers on every node."
 
+      - alert: WarrenVHostBlocked
+        expr: max by (job, namespace, vhost) (warren_vhost_blocked) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A limit blocks the publishers of the vhost {{ $labels.vhost }}. 'warren vhost limits' says which."
+
       - alert: WarrenDiskFillsUp
         expr: predict_linear(rabbitmq_disk_space_available_bytes[1h], 4 * 3600) < rabbitmq_disk_space_available_limit_bytes and warren_ready
         for: 30m

@@ -236,3 +236,18 @@ tests:
             exp_annotations:
               summary: Queues have dropped messages for the reason delivery_limit. 'warren list queues -A' says which.
       - {alertname: WarrenQueuesDropMessages, eval_time: 25m, exp_alerts: []}
+
+  - name: A vhost stays blocked across a change of leader, and a burst passes
+    interval: 1m
+    input_series:
+      - {series: 'warren_vhost_blocked{job="warren", instance="a", vhost="shop"}', values: '0 1 1 1 stale'}
+      - {series: 'warren_vhost_blocked{job="warren", instance="b", vhost="shop"}', values: '_x4 1x10'}
+      - {series: 'warren_vhost_blocked{job="warren", instance="a", vhost="mail"}', values: '0 1 1 0 stale'}
+    alert_rule_test:
+      - {alertname: WarrenVHostBlocked, eval_time: 5m, exp_alerts: []}
+      - alertname: WarrenVHostBlocked
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: warren, vhost: shop, severity: warning}
+            exp_annotations:
+              summary: A limit blocks the publishers of the vhost shop. 'warren vhost limits' says which.

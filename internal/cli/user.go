@@ -23,7 +23,8 @@ var userTags = []string{"management", "policymaker", "monitoring", "administrato
 
 func userCommand() *cobra.Command {
 	return plural("users", Group("user", "List, add, change and delete users",
-		userListing.command("user", "list"), addUserCommand(), setPasswordCommand(), setTagsCommand(), deleteUserCommand()))
+		userListing.command("user", "list"), addUserCommand(), setPasswordCommand(), setTagsCommand(), deleteUserCommand(),
+		limitedUsers.listCommand(), limitedUsers.setCommand(), limitedUsers.clearCommand()))
 }
 
 func plural(alias string, cmd *cobra.Command) *cobra.Command {

@@ -9,8 +9,9 @@ import (
 )
 
 func vhostCommand() *cobra.Command {
-	return plural("vhosts", Group("vhost", "List, add and delete virtual hosts",
-		vhostListing.command("vhost", "list"), addVHostCommand(), deleteVHostCommand()))
+	return plural("vhosts", Group("vhost", "List, add, limit and delete virtual hosts",
+		vhostListing.command("vhost", "list"), addVHostCommand(), deleteVHostCommand(),
+		limitedVHosts.listCommand(), limitedVHosts.setCommand(), limitedVHosts.clearCommand()))
 }
 
 func addVHostCommand() *cobra.Command {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 
@@ -23,6 +24,16 @@ var vhostRoutes = []route{
 	{"DELETE", "vhosts/{vhost}/deletion/protection", administrator, (*request).unprotectVHost},
 }
 
+var usageFields = listing.Fields[command.VHostInfo]{
+	field("stored_bytes", func(v *command.VHostInfo) any { return v.StoredBytes }),
+	field("limits", func(v *command.VHostInfo) any {
+		limits := definitions.Limits{}
+		maps.Copy(limits, v.Quotas)
+		return limits
+	}),
+	field("limits_reached", func(v *command.VHostInfo) any { return append([]command.Quota{}, v.QuotasReached...) }),
+}
+
 func (r *request) vhostFields() listing.Fields[measured[command.VHostInfo]] {
 	type V = command.VHostInfo
 	settings := listing.Fields[V]{
@@ -39,7 +50,7 @@ func (r *request) vhostFields() listing.Fields[measured[command.VHostInfo]] {
 	}
 	fields := slices.Concat(
 		listing.Fields[V]{field("name", func(v *V) any { return v.Name }), fixed[V]("tracing", false), fixed[V]("cluster_state", states)},
-		settings, settings.Under("metadata"), dropFields(func(v *V) *command.Drops { return &v.Drops }),
+		usageFields, settings, settings.Under("metadata"), dropFields(func(v *V) *command.Drops { return &v.Drops }),
 	)
 	return append(plain(fields), statisticFields(r, r.Rates.VHost, slices.Concat(depthStatistics, publishStatistics, deliveryStatistics))...)
 }

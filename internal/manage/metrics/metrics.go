@@ -119,6 +119,7 @@ func (s *server) collectNode(out scrape, status *Status) {
 	s.collectResources(out, status)
 	s.collectClients(out, status)
 	s.collectTopology(out, status.Leader)
+	s.collectVHosts(out, status.Leader)
 	s.collectLinks(out, status.Leader)
 	collectRaft(out, status)
 }
