@@ -80,6 +80,9 @@ func ErrorFor(refusal *amqp.Error) *Error {
 	if !known {
 		condition = InternalError
 	}
+	if condition == ConnectionForced {
+		return &Error{condition, "Connection forced: " + refusal.Text} // RabbitMQ's words, which clients look for
+	}
 	return &Error{condition, refusal.Text}
 }
 

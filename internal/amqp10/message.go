@@ -31,6 +31,12 @@ const (
 	ReplyToGroupIDField
 )
 
+// PropertyNames are the names of those fields.
+var PropertyNames = []string{
+	"message-id", "user-id", "to", "subject", "reply-to", "correlation-id", "content-type", "content-encoding",
+	"absolute-expiry-time", "creation-time", "group-id", "group-sequence", "reply-to-group-id",
+}
+
 // sectionKinds has the kind of each section's value, from HeaderType on. An amqp-value may have any.
 var sectionKinds = [...]Kind{KindList, KindMap, KindMap, KindList, KindMap, KindBinary, KindList, KindUnknown, KindMap}
 

@@ -23,6 +23,7 @@ import (
 	"github.com/warren-broker/warren/internal/node/version"
 	"github.com/warren-broker/warren/transport"
 	"github.com/warren-broker/warren/transport/amqp091"
+	"github.com/warren-broker/warren/transport/amqp10"
 )
 
 // node holds the parts of a running node.
@@ -120,7 +121,7 @@ func (n *node) start(ctx context.Context) (err error) {
 	n.tasks.Go(func() { n.adviseOnLogins(ctx) })
 	n.afterImport(ctx, document, func() {
 		n.probes.started.Store(&started{ready: n.cluster.Ready, metrics: n.metricsHandler()})
-		n.serve(n.speak(amqp091.Protocol), n.listeners.amqp, n.listeners.amqps)
+		n.serve(n.speak(amqp091.Protocol, amqp10.Protocol), n.listeners.amqp, n.listeners.amqps)
 		n.serveProtocols()
 		n.serve(n.api.Serve, n.listeners.http, n.listeners.https)
 	})

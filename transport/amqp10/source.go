@@ -1,6 +1,8 @@
 package amqp10
 
 import (
+	"slices"
+
 	"github.com/warren-broker/warren/internal/amqp"
 	proto "github.com/warren-broker/warren/internal/amqp10"
 	"github.com/warren-broker/warren/internal/command"
@@ -10,13 +12,15 @@ import (
 const (
 	directReplyCapability = "rabbitmq:volatile-queue"
 	offsetArgument        = "x-stream-offset"
+	filterArgument        = "x-stream-filter"
+	unfilteredArgument    = "x-stream-match-unfiltered"
 )
 
 // streamArguments are the filters that stand for arguments of a consumer.
 var streamArguments = map[string]string{
 	"rabbitmq:stream-offset-spec":      offsetArgument,
-	"rabbitmq:stream-filter":           "x-stream-filter",
-	"rabbitmq:stream-match-unfiltered": "x-stream-match-unfiltered",
+	"rabbitmq:stream-filter":           filterArgument,
+	"rabbitmq:stream-match-unfiltered": unfilteredArgument,
 }
 
 var allOutcomes = proto.Symbols("amqp:accepted:list", "amqp:rejected:list", "amqp:released:list", "amqp:modified:list")
@@ -102,6 +106,7 @@ func (c *codec) applyFilters(l *link, source *proto.Terminus, consume *command.C
 			inForce.Value(key).Value(described)
 		}
 	}
+	consume.Arguments = withEmptyFilterValue(consume.Arguments)
 	source.Filter = proto.Value{}
 	if filters := inForce.Done(); filters.Len() > 0 {
 		source.Filter = filters
@@ -150,6 +155,20 @@ func (l *link) addFilter(key, described proto.Value, consume *command.Consume) (
 	}
 	l.filters = append(l.filters, parsed)
 	return true, nil
+}
+
+// withEmptyFilterValue makes a message whose filter value is empty count as unfiltered, as on RabbitMQ.
+func withEmptyFilterValue(arguments amqp.Table) amqp.Table {
+	option, _ := arguments.Get(unfilteredArgument)
+	values, given := arguments.Get(filterArgument)
+	if unfiltered, _ := option.Bool(); !unfiltered || !given {
+		return arguments
+	}
+	elements := []amqp.Value{values}
+	if values.Kind == amqp.KindArray {
+		elements = slices.Collect(values.Elements())
+	}
+	return arguments.Without(filterArgument).Append(filterArgument, amqp.Array(append(elements, amqp.String(""))...))
 }
 
 func (c *codec) consume(l *link, consume command.Consume) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
+	"github.com/warren-broker/warren/internal/amqp10"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/session"
 )
@@ -123,6 +124,8 @@ type message struct {
 
 	TypedHeaders jsontable.TypedFields `json:"typed_headers,omitempty"`
 
+	AMQP10 jsontable.Table `json:"amqp10,omitempty"` // what the fields above do not show of a message of AMQP 1.0
+
 	// Of a dead letter that waits.
 	Death      string `json:"death,omitempty"`
 	WaitingFor string `json:"waiting_for,omitempty"`
@@ -151,6 +154,7 @@ func (f *rendering) render(e *command.Envelope, wholeBytes int) (message, error)
 	m := message{Exchange: string(e.Exchange), RoutingKey: string(e.RoutingKey), Properties: (*jsontable.Properties)(&properties), PayloadBytes: wholeBytes}
 	m.TypedHeaders = jsontable.TypedFieldsOf(properties.Headers)
 	body := e.Body[:min(len(e.Body), f.bodyBytes)]
+	m.AMQP10 = jsontable.Table(amqp10.Summary(e.Sections, body))
 	text := body
 	// Text stays text when the cut falls inside a character.
 	for len(body) < wholeBytes && len(text) > max(len(body)-utf8.UTFMax+1, 0) && !utf8.Valid(text) {
@@ -161,7 +165,7 @@ func (f *rendering) render(e *command.Envelope, wholeBytes int) (message, error)
 	} else {
 		m.Payload, m.PayloadEncoding = base64.StdEncoding.EncodeToString(body), "base64"
 	}
-	f.madeBytes += len(m.Payload) + len(e.Properties)
+	f.madeBytes += len(m.Payload) + len(e.Properties) + len(m.AMQP10)
 	return m, nil
 }
 

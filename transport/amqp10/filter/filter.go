@@ -52,13 +52,7 @@ func Match(filters []Filter, head []byte, nowMillis int64) bool {
 	return !slices.ContainsFunc(filters, func(f Filter) bool { return f.expression(&m) != true })
 }
 
-var (
-	headerFields   = []string{"durable", "priority", "ttl", "first-acquirer", "delivery-count"}
-	propertyFields = []string{
-		"message-id", "user-id", "to", "subject", "reply-to", "correlation-id", "content-type", "content-encoding",
-		"absolute-expiry-time", "creation-time", "group-id", "group-sequence", "reply-to-group-id",
-	}
-)
+var headerFields = []string{"durable", "priority", "ttl", "first-acquirer", "delivery-count"}
 
 const defaultPriority = int64(4)
 
@@ -77,7 +71,7 @@ func headerField(name string) (expression, error) {
 }
 
 func propertyField(name string) (expression, error) {
-	index := slices.Index(propertyFields, strings.ReplaceAll(name, "_", "-"))
+	index := slices.Index(proto.PropertyNames, strings.ReplaceAll(name, "_", "-"))
 	if index < 0 {
 		return nil, fmt.Errorf("the properties have no field '%.50s'", name)
 	}
