@@ -33,6 +33,9 @@ func (m *Machine) commitAcross(ch *channel, c command.CommitAcross) *amqp.Error 
 			return amqp.ChannelError(amqp.PreconditionFailed, "nothing was committed: a delivery of the transaction has returned to its queue")
 		}
 		limit, s := ch.limits().TransactionSize, each.Dispose.Settle
+		if s == (command.Settle{}) {
+			continue
+		}
 		if room := limit - len(planned) - len(ch.Tx.Publishes); uint64(s.Last-s.First) >= uint64(max(room, 0)) {
 			return amqp.ChannelError(amqp.PreconditionFailed, "the transaction exceeds the maximum (%d) of publishes and acknowledgements", limit)
 		}

@@ -65,7 +65,8 @@ type Dispose struct {
 // other channels. It applies all of that in one entry, or fails and applies none.
 type CommitAcross struct{ Disposals []ChannelDisposal }
 
-// ChannelDisposal is a Dispose for one channel.
+// ChannelDisposal is a Dispose for one channel. An empty one only makes the
+// commit depend on that channel not having failed.
 type ChannelDisposal struct {
 	Channel ChannelID
 	Dispose Dispose

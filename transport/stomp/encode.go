@@ -1,6 +1,7 @@
 package stomp
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -56,12 +57,18 @@ func (c *codec) handleAnswer(dst []byte, e *session.Event) []byte {
 		s := c.writer.consumers[e.Reply.Name]
 		delete(c.writer.consumers, s.tag)
 		if s.unacked != nil {
-			for run := range ranges(giveBack, s.unacked.takeAll()) {
-				c.main.Post(command.Dispose{Settle: run, Released: true})
-			}
+			c.giveBackAll(s.unacked.takeAll())
 		}
 	}
 	return dst
+}
+
+func (c *codec) giveBackAll(tags []command.DeliveryTag) {
+	for some := range slices.Chunk(tags, command.MaxDisposed) {
+		for run := range ranges(giveBack, some) {
+			c.main.Post(command.Dispose{Settle: run, Released: true})
+		}
+	}
 }
 
 func (c *codec) deliver(out *transport.Output, e *session.Event) error {

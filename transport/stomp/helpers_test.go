@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/test/memorybroker"
 	"github.com/warren-broker/warren/internal/test/stomptest"
@@ -22,11 +23,11 @@ var text = stomptest.Text
 // anyone takes each user's name as the password.
 type anyone struct{}
 
-func (anyone) Password(_ context.Context, user, password string, _ netip.Addr) error {
+func (anyone) Identify(_ context.Context, user, password string, _ netip.Addr) (auth.Identity, error) {
 	if user != password {
-		return amqp.ConnectionError(amqp.AccessRefused, "wrong password %q", password)
+		return auth.Identity{}, amqp.ConnectionError(amqp.AccessRefused, "wrong password %q", password)
 	}
-	return nil
+	return auth.Stored(command.User{Name: user}), nil
 }
 
 func (anyone) Certificate(_ context.Context, cert *x509.Certificate, _ netip.Addr) (string, error) {

@@ -1,6 +1,7 @@
 package stomp
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/warren-broker/warren/internal/command"
@@ -118,4 +119,18 @@ func TestStreams(t *testing.T) {
 	c.ExpectMessage("a")
 	c.Send("SUBSCRIBE", append(read, "id:3", "x-stream-offset:first", "x-stream-filter:x,c")...)
 	c.ExpectMessage("c")
+}
+
+func TestUnsubscribeGivesBackMoreThanOneCommandTakes(t *testing.T) {
+	n := startNode(t)
+	const count = command.MaxDisposed + 1
+	n.fill("q", slices.Repeat([]string{"m"}, count)...)
+	c := n.connect()
+	c.Send("SUBSCRIBE", "id:s", "destination:/queue/q", "ack:client")
+	for range count {
+		c.ExpectMessage("m")
+	}
+	c.Do("UNSUBSCRIBE", "id:s")
+	n.awaitDepth("q", count, 0)
+	c.Do("DISCONNECT")
 }

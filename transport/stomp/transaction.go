@@ -86,8 +86,8 @@ func (c *codec) endTransaction(f *frame) error {
 }
 
 func (c *codec) commit(tx *transaction) error {
-	// An empty range refuses the commit if a frame before it has failed on the main channel.
-	runs := []command.Settle{{Op: command.OpAck, First: 1}}
+	// The empty one refuses the commit if a frame before it has failed on the main channel.
+	runs := []command.Settle{{}}
 	for _, kind := range []command.Settle{acking, giveBack, dropping} {
 		var tags []command.DeliveryTag
 		for _, s := range tx.settlements {
