@@ -68,6 +68,9 @@ func (m *Machine) setArguments(ch *channel, c command.SetArguments) *amqp.Error 
 	}
 	q.Arguments = arguments
 	m.reconfigure(q)
+	if !q.isTemporary() {
+		m.blame(q, m.nextAct())
+	}
 	m.revision++
 	return nil
 }

@@ -66,7 +66,7 @@ func (m *Machine) run(from *origin, s *command.Scanner) outcome {
 	m.startStep()
 	if s.Op > command.OpWritten {
 		m.charge(workPerRequest + len(s.Payload)/256)
-		m.applyRequest(request{address{from.epoch, s.Connection, s.Channel}, s.Op, s.NoWait}, m.decode(s))
+		m.applyRequest(request{from: address{from.epoch, s.Connection, s.Channel}, op: s.Op, noWait: s.NoWait}, m.decode(s))
 		from.connection = nil
 	} else {
 		m.charge(workPerTraffic)

@@ -51,6 +51,12 @@ const (
 	// A federated message waits at its source while its exchange has no binding.
 	linksAwaitBindings behaviour = 2
 
+	// Administrative and destructive acts are recorded.
+	actsAreAudited behaviour = 2
+
+	// The machine remembers when its entries were applied, and so the age of each message.
+	entriesAreDated behaviour = 2
+
 	// A link gets a copy of each message of a consistent-hash exchange, and no share of its keys.
 	linksCopyFromHash behaviour = 2
 

@@ -55,8 +55,9 @@ type channelRecord struct {
 
 	Counters command.Counters
 
-	Forwarding forwarding `cbor:",omitzero"`
-	Contained  bool       `cbor:",omitzero" since:"2"`
+	Forwarding  forwarding  `cbor:",omitzero"`
+	Contained   bool        `cbor:",omitzero" since:"2"`
+	Reinstating reinstating `cbor:",omitzero" since:"2"`
 
 	// While it closes in steps: the queues that wait for its deliveries, so that their order holds.
 	Holding []uint64 `cbor:",omitempty" since:"2"`

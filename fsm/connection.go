@@ -7,12 +7,13 @@ import (
 
 type connection struct {
 	connectionRecord
-	epoch     *epoch
-	vhost     *vhost // nil once the connection has failed, as are principal and user
-	principal principal
-	user      *user // for its quotas, if the principal is a stored user
-	channels  map[command.ChannelID]*channel
-	exclusive sortedMap[uint64, *queueState]
+	epoch      *epoch
+	vhost      *vhost // nil once the connection has failed, as are principal and user
+	principal  principal
+	user       *user // for its quotas, if the principal is a stored user
+	channels   map[command.ChannelID]*channel
+	exclusive  sortedMap[uint64, *queueState]
+	clientName string
 
 	clientKeys *clientKeys
 }
@@ -56,7 +57,7 @@ func (m *Machine) openConnection(r request, c command.OpenConnection) {
 }
 
 func newConnection(e *epoch, record connectionRecord) *connection {
-	return &connection{connectionRecord: record, epoch: e, channels: map[command.ChannelID]*channel{}}
+	return &connection{connectionRecord: record, epoch: e, channels: map[command.ChannelID]*channel{}, clientName: clientNameOf(&record.Peer)}
 }
 
 // identify gives a connection its vhost and its principal.

@@ -17,6 +17,7 @@ type consumer struct {
 	queue     *queueState
 	turn      queue.Turn[*consumer]
 	unacked   int
+	acks      command.Meter
 	cancelled bool
 	cursor    *queue.Cursor // once it has read from a stream
 }

@@ -53,10 +53,13 @@ func (m *Machine) condemn(q *queueState, item *queue.Item, reason queue.Reason) 
 	switch {
 	case !q.settings.HasDeadLetterExchange:
 		m.dropFromQueue(q, reason.Drop(), 1)
+		m.tapStep(command.StepDrop, q, item.Message, reason.String())
 	case reason == queue.MaxLength && q.dead.Len() >= maxOverflowBacklog && !q.keepsDeadLetters() && lastDeathIs(item, reason):
 		m.dropFromQueue(q, command.DropMaxLength, 1)
+		m.tapStep(command.StepDrop, q, item.Message, reason.String())
 	default:
 		q.dead.Push(&queue.Item{Message: item.Message, Reason: reason})
+		m.tapStep(command.StepDie, q, item.Message, reason.String())
 	}
 }
 
@@ -179,6 +182,10 @@ func (m *Machine) sendDeadLetter(q *queueState, letter *deadLetter) {
 	if letter.wait.Reason == command.NoBinding {
 		m.dropFromQueue(q, command.DropUnroutable, 1)
 		m.noteUnroutable(letter.exchange, letter.keys[0], letter.arrival.headers)
+	}
+	m.countInflow(inflowOrigin{exchange: letter.exchange, diedIn: q}, letter.queues)
+	if m.isTapped() {
+		m.tapMove(command.StepDeadLetter, q.vhost, q.Name, letter.arrival.Message, letter.queues)
 	}
 	letter.arrival.hasRoom = letter.wait.Reason == ""
 	m.place(&letter.arrival, letter.queues)

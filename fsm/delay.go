@@ -139,6 +139,10 @@ func (m *Machine) releaseHeld(x *exchange, item *queue.Item) (released, hasMemor
 		m.dropFromExchange(x, command.DropUnroutable, 1)
 		m.noteUnroutable(x, keys[0], stored.properties.Headers)
 	}
+	m.countInflow(inflowOrigin{exchange: x}, queues)
+	if m.isTapped() {
+		m.tapMove(command.StepRelease, x.vhost, "", a.Message, queues)
+	}
 	m.place(&a, queues)
 	return true, true
 }

@@ -60,6 +60,9 @@ func (m *Machine) dispatch(q *queueState) {
 		m.deliver(c, &item)
 	}
 	m.trim(q)
+	if q.features != nil && q.features.Blame.Act != 0 {
+		m.chargeBlamedAct(q)
+	}
 	m.schedule(q)
 }
 
@@ -98,6 +101,12 @@ func (m *Machine) hold(ch *channel, q *queueState, c *consumer, item *queue.Item
 	m.charge(workPerDelivery)
 	ch.LastTag++
 	q.keyGoesOut(item.Number)
+	if q.vhost.Tracing {
+		m.copyToFirehose(traceCopy{vhost: q.vhost, channel: ch, message: item.Message, queue: q, redelivered: item.Returns > 0})
+	}
+	if m.isTapped() {
+		m.tapDelivery(command.StepDeliver, ch, q, c, item.Message, deliveryNote(item.Returns, noAck))
+	}
 	if item.Returns > 0 {
 		m.count(ch, q, command.Redelivered)
 	}

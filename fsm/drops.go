@@ -11,6 +11,7 @@ func (m *Machine) dropFromQueue(q *queueState, reason command.DropReason, messag
 		m.state.Drops[reason] += uint64(messages)
 	default:
 		q.useFeatures().Drops[reason] += uint64(messages)
+		q.features.lastDrop.Note(m.state.Wall, reason)
 		m.dropFromVHost(q.vhost, reason, messages)
 	}
 }
@@ -18,6 +19,7 @@ func (m *Machine) dropFromQueue(q *queueState, reason command.DropReason, messag
 func (m *Machine) dropFromExchange(x *exchange, reason command.DropReason, messages int) {
 	if m.has(dropsCounted) {
 		x.Drops[reason] += uint64(messages)
+		x.lastDrop.Note(m.state.Wall, reason)
 		m.dropFromVHost(x.vhost, reason, messages)
 	}
 }

@@ -56,6 +56,7 @@ func (m *Machine) enqueue(q *queueState, a *arrival) bool {
 	if q.features != nil && m.isRepeatIn(q, a) {
 		m.countRepeat(&q.features.Totals)
 		m.dropFromQueue(q, command.DropRepeat, 1)
+		m.tapStep(command.StepDrop, q, a.Message, command.DropRepeat.String())
 		return true
 	}
 	if m.turnsAway(q, a) {
@@ -76,6 +77,7 @@ func (m *Machine) enqueue(q *queueState, a *arrival) bool {
 func (m *Machine) turnAway(q *queueState, a *arrival) {
 	if q.settings.Overflow != queue.RejectPublishDeadLetter || a.refusable && !m.canDeadLetter(q, a.Message, queue.MaxLength) {
 		m.dropFromQueue(q, command.DropRefused, 1)
+		m.tapStep(command.StepDrop, q, a.Message, command.DropRefused.String())
 		return
 	}
 	m.condemn(q, &queue.Item{Message: a.Message}, queue.MaxLength)

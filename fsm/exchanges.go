@@ -26,6 +26,7 @@ type exchange struct {
 	hasAlternate bool
 	deleted      bool
 	isHashed     bool
+	lastDrop     command.LastDrop
 	interceptor  *interceptor // nil unless Intercepts
 
 	bindingRevision uint64 // the machine's, when its bindings last changed

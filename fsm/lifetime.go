@@ -112,6 +112,7 @@ func (m *Machine) owesDeadLetters(q *queueState) bool {
 // attend does what has fallen due for a queue.
 func (m *Machine) attend(q *queueState) {
 	if at := m.unusedAt(q); at != 0 && at <= m.state.Now && !m.owesDeadLetters(q) {
+		m.recordExpiry(q)
 		m.removeQueue(q)
 		return
 	}

@@ -34,6 +34,7 @@ type Machine struct {
 	totals     struct{ connections, channels, consumers, queues, exchanges, bindings, held, retrying int }
 	paging     paging
 	bounds     bounds
+	audit      auditTrail
 
 	// The vhosts that are at a quota, and those that have chores.
 	blocked, changingPolicies, withRemovedBindings catalog[*vhost]
@@ -43,6 +44,8 @@ type Machine struct {
 	bodies       Reader
 	revision     uint64
 	spareHeaders amqp.Table
+	inflows      inflows
+	taps         []*command.Tap
 	observer     struct {
 		node  command.NodeID
 		token uint64
@@ -62,6 +65,7 @@ type Machine struct {
 	woken                 []*queueState // have gained a message or a consumer's credit
 	router                router
 	interceptions         interceptions
+	traceCopies           []traceCopy
 	mqttMessage           mqttMessage
 	fault                 error
 }
@@ -86,6 +90,7 @@ type machineRecord struct {
 	ShortOfMemory bool           `cbor:",omitzero" since:"2"`
 	RetryPausedAt command.Millis `cbor:",omitzero" since:"2"`
 	Upgrade       upgradeRecord  `cbor:",omitzero" since:"2"`
+	Timeline      timeline       `cbor:",omitempty" since:"2"`
 }
 
 // bounds are the same on every machine. They are fields so that tests can reach them quickly.
@@ -146,6 +151,9 @@ func (m *Machine) applyEntry(header command.Header, entry []byte) {
 		m.serveBacklogs()
 	}
 	m.runTimers()
+	m.sendTraceCopies()
+	m.endInflowRun()
+	m.markTime()
 	m.flushConfirm()
 	m.noteChanges()
 	m.renewSomeImages()

@@ -104,11 +104,15 @@ func (m *Machine) putPolicy(c command.Policy) (existed bool, err *amqp.Error) {
 	if old == nil && v.policies.len() >= maxPolicies {
 		return false, tooMany("policies in a vhost", maxPolicies)
 	}
-	// Definitions that are imported at each start must not take an old policy's queues away.
-	p.FollowsTypes = m.has(policiesFollowTypes) && (old == nil || old.FollowsTypes || !hasSameKeys(old.Definition, p.Definition))
+	p.FollowsTypes = m.followsTypes(p, old)
 	v.policies.put(key, p)
 	m.startPolicyChange(v, key, old)
 	return old != nil, nil
+}
+
+// followsTypes keeps definitions that are imported at each start from taking an old policy's queues away.
+func (m *Machine) followsTypes(p, old *policy) bool {
+	return m.has(policiesFollowTypes) && (old == nil || old.FollowsTypes || !hasSameKeys(old.Definition, p.Definition))
 }
 
 func hasSameKeys(a, b amqp.Table) bool {
@@ -172,18 +176,21 @@ func (p *policy) coversExchange(x *exchange) bool {
 func (q *queueState) applyPolicies() {
 	q.policy = q.vhost.bestPolicy(q.Name, false, func(p *policy) bool { return !p.Operator && p.coversQueue(q) })
 	q.operatorPolicy = q.vhost.bestPolicy(q.Name, false, func(p *policy) bool { return p.Operator && p.coversQueue(q) })
-	from := queue.Sources{
-		Type: q.Type, Arguments: q.Arguments, Policy: q.policy.definition(), OperatorPolicy: q.operatorPolicy.definition(),
-	}
-	if q.isStream() {
-		from.OperatorPolicy = queue.LengthLimits(from.OperatorPolicy)
-	}
+	from := q.sources(q.Arguments, q.policy, q.operatorPolicy)
 	q.vhost.machine.charge(workPerObject)
 	q.settings = from.Settings()
 	if q.MQTT != nil {
 		q.MQTT.limit(&q.settings)
 	}
 	q.applyFeatures(from.FeatureSettings())
+}
+
+func (q *queueState) sources(arguments amqp.Table, ordinary, operator *policy) queue.Sources {
+	from := queue.Sources{Type: q.Type, Arguments: arguments, Policy: ordinary.definition(), OperatorPolicy: operator.definition()}
+	if q.isStream() {
+		from.OperatorPolicy = queue.LengthLimits(from.OperatorPolicy)
+	}
+	return from
 }
 
 func (x *exchange) applyPolicy() {

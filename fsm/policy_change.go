@@ -10,6 +10,7 @@ type policyChange struct {
 	Old       []policyRecord // none if it is new
 	Exchanges bool           // it has reached all the queues
 	Next      string
+	Act       uint64 `cbor:",omitempty" since:"2"` // its record in the audit trail
 }
 
 // The progress of a command that changes a policy.
@@ -40,7 +41,7 @@ func (m *Machine) changePolicy(vhostName string, change func() (existed bool, er
 }
 
 func (m *Machine) startPolicyChange(v *vhost, key string, old *policy) {
-	v.PolicyChange, v.oldPolicy = policyChange{Key: key}, old
+	v.PolicyChange, v.oldPolicy = policyChange{Key: key, Act: m.nextAct()}, old
 	if old != nil {
 		v.PolicyChange.Old = []policyRecord{old.policyRecord}
 	}
@@ -62,6 +63,7 @@ func (m *Machine) continuePolicyChange(v *vhost) (through bool) {
 			m.charge(workPerCopy)
 			if old != nil && (q.policy == old || q.operatorPolicy == old) || added != nil && added.coversQueue(q) {
 				m.reconfigure(q)
+				m.blame(q, c.Act)
 			}
 			if m.stepIsOver() {
 				return false
@@ -92,7 +94,11 @@ func (c *policyChange) hasReached(name string, isExchange bool) bool {
 	return name < c.Next
 }
 
-// bestPolicy picks the highest priority, and among equals the first name.
+// outranks goes by the highest priority, and among equals by the first name.
+func (p *policy) outranks(other *policy) bool {
+	return other == nil || p.Priority > other.Priority || p.Priority == other.Priority && p.Name < other.Name
+}
+
 func (v *vhost) bestPolicy(name string, isExchange bool, covers func(*policy) bool) (best *policy) {
 	v.machine.charge(v.policies.len())
 	var ignored *policy
@@ -103,8 +109,7 @@ func (v *vhost) bestPolicy(name string, isExchange bool, covers func(*policy) bo
 		}
 	}
 	for p := range v.policies.all() {
-		outranks := best == nil || p.Priority > best.Priority || p.Priority == best.Priority && p.Name < best.Name
-		if outranks && p != ignored && covers(p) {
+		if p.outranks(best) && p != ignored && covers(p) {
 			best = p
 		}
 	}

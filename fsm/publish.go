@@ -50,6 +50,10 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 	if err := properties.Parse(envelope.Properties); err != nil {
 		return malformed(err)
 	}
+	if ch.Reinstating.Queue != 0 {
+		m.publishReinstated(ch, storedMessage{envelope: envelope, properties: properties}, at)
+		return nil
+	}
 	x, err := m.publishTarget(ch, &envelope)
 	if err != nil {
 		return err
@@ -89,6 +93,7 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 		x.sampleUnroutable(m.state.Wall, envelope.RoutingKey, properties.Headers)
 		if m.isItemized(flags) {
 			m.count(ch, nil, command.Returned)
+			m.notePublish(ch, x, &a, queues, true)
 			return errNoRoute
 		}
 	}
@@ -190,5 +195,17 @@ func (m *Machine) distribute(ch *channel, x *exchange, a *arrival, mandatory boo
 	if ch.Confirms {
 		counts.PublishedToConfirm++
 	}
+	m.notePublish(ch, x, a, queues, mandatory)
 	return m.place(a, queues)
+}
+
+// notePublish tells those who follow messages of one that has just been routed.
+func (m *Machine) notePublish(ch *channel, x *exchange, a *arrival, queues []*queueState, returnable bool) {
+	m.countInflow(inflowOrigin{exchange: x, connection: ch.connection}, queues)
+	if v := ch.connection.vhost; v.Tracing {
+		m.copyToFirehose(traceCopy{vhost: v, channel: ch, message: a.Message, routed: queues})
+	}
+	if m.isTapped() {
+		m.tapPublish(ch, a, queues, returnable)
+	}
 }

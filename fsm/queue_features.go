@@ -13,6 +13,7 @@ type features struct {
 	retrying queue.Schedule
 	window   queue.Window
 	lines    []waitingLine
+	lastDrop command.LastDrop
 
 	// Without a window, the keys of the messages that are in the queue, and of those that are out with a consumer.
 	queuedKeys, deliveredKeys queue.KeySet
@@ -28,6 +29,7 @@ type featuresRecord struct {
 
 	Drops   command.Drops `cbor:",omitzero" since:"2"`
 	Waiting waitingRecord `cbor:",omitzero" since:"2"`
+	Blame   blame         `cbor:",omitzero" since:"2"`
 }
 
 // useFeatures gives a queue its features, for good.

@@ -303,6 +303,7 @@ func (m *Machine) removeQueue(q *queueState) {
 		return
 	}
 	m.dropFromVHost(q.vhost, command.DropDeleted, q.held())
+	m.tapEmptied(q, command.DropDeleted, q.held())
 	q.deleted, q.active, q.HandingOver = true, nil, false
 	for _, c := range slices.Backward(q.consumers) {
 		if effect := m.emit(c.channel.at, command.Cancelled); effect != nil {
@@ -342,6 +343,7 @@ func (m *Machine) purgeQueue(ch *channel, c command.PurgeQueue) (uint64, *amqp.E
 		purged = m.purgeWaiting(q)
 	}
 	m.dropFromQueue(q, command.DropPurged, purged)
+	m.tapEmptied(q, command.DropPurged, purged)
 	return uint64(purged), nil
 }
 

@@ -237,5 +237,8 @@ func (m *Machine) revive(message command.Message, target *queueState, wasDeadLet
 	c.SetHeader(redriveCountHeader, amqp.Int64(count+1))
 	a := stored.arrival(message)
 	a.hasRoom = true
+	if m.isTapped() {
+		m.tapMove(command.StepRedrive, target.vhost, "", a.Message, []*queueState{target})
+	}
 	m.enqueue(target, &a)
 }

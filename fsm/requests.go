@@ -10,6 +10,7 @@ type request struct {
 	from   address
 	op     command.Op
 	noWait bool
+	actor  command.Actor // unless it is that of the connection
 }
 
 // answer waits for the last step of a command that takes several.
@@ -22,11 +23,19 @@ func (m *Machine) answer(r request, reply command.Reply) {
 
 // applyRequest finds what a command acts on: the cluster, a connection or a channel.
 func (m *Machine) applyRequest(r request, c command.Command) {
+	if attributed, ok := c.(command.Attributed); ok {
+		var err error
+		c, err = command.Decode(attributed.Inner, attributed.Payload)
+		m.stop(err)
+		r.op, r.actor = attributed.Inner, attributed.Actor
+	}
 	if c == nil {
 		return
 	}
+	act := m.beginAct(nil, c)
 	if reply, isAdministration := m.administer(c); isAdministration {
 		m.revision++
+		m.endAct(act, r.actor, &reply)
 		m.answer(r, reply)
 		return
 	}
@@ -64,6 +73,7 @@ func (m *Machine) applyRequest(r request, c command.Command) {
 func (m *Machine) applyOnChannel(r request, ch *channel, c command.Command) {
 	var reply command.Reply
 	var err *amqp.Error
+	act := m.beginAct(ch, c)
 	switch c := c.(type) {
 	case command.DeclareExchange:
 		reply.Existed, err = m.declareExchange(ch, c)
@@ -79,6 +89,8 @@ func (m *Machine) applyOnChannel(r request, ch *channel, c command.Command) {
 		err = m.setArguments(ch, c)
 	case command.Redrive:
 		reply.Messages, err = m.startRedrive(ch, c)
+	case command.Reinstate:
+		err = ch.reinstate(c)
 	case command.CancelRedrive:
 		reply.Existed, err = m.cancelRedrive(ch, c)
 	case command.BindQueue:
@@ -136,6 +148,7 @@ func (m *Machine) applyOnChannel(r request, ch *channel, c command.Command) {
 		m.fail(ch, r.op, err)
 		return
 	}
+	m.endAct(act, r.actorOn(ch.connection), &reply)
 	m.answer(r, reply)
 	m.resume(ch)
 }
@@ -175,6 +188,7 @@ func (m *Machine) administer(c command.Command) (reply command.Reply, ok bool) {
 		reply.Existed, reply.Err = m.clearSession(c)
 	case command.ClearMQTTRetained:
 		reply = m.clearRetained(c)
+	case command.NoteAct: // its record is all that it does
 	case command.KickConnection:
 		reply.Existed = m.kick(c)
 	default:

@@ -38,7 +38,7 @@ func Restore(from io.Reader, bodies Reader) (*Machine, error) {
 	if version := head.Machine.MachineVersion; version > command.MachineVersion {
 		return nil, fmt.Errorf("the snapshot has machine version %d, but this build supports up to %d", version, command.MachineVersion)
 	}
-	r.state = head.Machine
+	r.state, r.audit = head.Machine, head.Audit
 	for _, record := range head.Users {
 		r.users.put(record.Name, &user{userRecord: record})
 	}

@@ -66,6 +66,12 @@ func (m *Machine) conclude(ch *channel, e *ledgerEntry, op command.Op, requeue b
 	switch d := m.release(ch, e); {
 	case op == command.OpAck:
 		m.count(ch, d.queue, command.Acked)
+		if d.consumer != nil {
+			d.consumer.acks.Add(m.state.Wall, 1)
+		}
+		if m.isTapped() {
+			m.tapDelivery(command.StepAck, ch, d.queue, d.consumer, d.item.Message, "")
+		}
 		d.queue.freeDeliveredKey(d.item.Number)
 	case requeue && op == command.OpReject:
 		m.requeue(d.queue, &d.item, queue.Failed)
@@ -110,6 +116,7 @@ func (m *Machine) requeue(q *queueState, item *queue.Item, cause queue.Cause) {
 		m.wake(q)
 		return
 	}
+	m.tapStep(command.StepRequeue, q, item.Message, "")
 	if q.features == nil || !m.holdForRetry(q, item, cause) {
 		m.putBack(q, item)
 	}

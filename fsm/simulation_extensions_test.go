@@ -107,6 +107,9 @@ func (w *world) exchangeType() (kind string, table amqp.Table) {
 
 func (w *world) useExtension(b *command.Buffer) {
 	v := w.first.vhosts.get("/")
+	if w.first.has(actsAreAudited) && w.chance(8) {
+		w.useDiagnosis(b)
+	}
 	switch roll, q := w.pick(12), v.queue(w.queueName()); {
 	case roll == 10 && v.exchanges.get("grave") == nil:
 		bindGrave(b)
@@ -135,6 +138,14 @@ func (w *world) useExtension(b *command.Buffer) {
 	default:
 		b.Add(1, command.SetArguments{Queue: q.Name, Arguments: w.queueSettings("x-"), Remove: []string{oneOf(w, "x-max-length", "x-message-deduplication")}})
 	}
+}
+
+// useDiagnosis turns the firehose on and off, into a queue that nobody reads.
+func (w *world) useDiagnosis(b *command.Buffer) {
+	b.Add(1, declare("firehose", arguments("x-max-length", 5)))
+	b.Add(1, command.BindQueue{Source: command.TraceExchange, Destination: "firehose", RoutingKey: "#"})
+	b.Add(1, command.Attribute(command.PutVHost{VHost: command.VHost{Name: "/", Tracing: w.chance(2)}}, command.Actor{User: "operator"}))
+	b.Add(1, command.NoteAct{Action: "backup"})
 }
 
 func (w *world) redrive(q *queueState, to string) command.Command {

@@ -37,6 +37,7 @@ type snapshotHead struct {
 	Machine    machineRecord
 	Users      []userRecord
 	Parameters []command.Parameter
+	Audit      auditTrail `cbor:",omitzero" since:"2"`
 }
 
 type vhostImage struct {
@@ -103,6 +104,7 @@ func (m *Machine) Snapshot() *Snapshot {
 			Machine:    m.state,
 			Users:      listOf(&m.users, func(u *user) userRecord { return u.userRecord }),
 			Parameters: listParameters(&m.parameters),
+			Audit:      m.audit.freeze(),
 		},
 		epochs:   append(replaced, listOf(&m.epochs, (*epoch).image)...),
 		backlogs: m.scheduler.images(),

@@ -33,6 +33,9 @@ func (m *Machine) readMessage(message command.Message) (s storedMessage, ok bool
 	if err != nil {
 		m.stop(fmt.Errorf("read the message stored in entry %d: %w", extent.Index, err))
 	}
+	if s.changes.TraceCopy {
+		s.properties = amqp.Properties{Flags: amqp.HasHeaders, Headers: s.changes.Headers}
+	}
 	return s, err == nil
 }
 

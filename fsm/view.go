@@ -129,9 +129,10 @@ func (q *queueState) info() command.QueueInfo {
 		Consumers: len(q.consumers), Policy: q.policy.info(), OperatorPolicy: q.operatorPolicy.info(),
 		AckTimeout: max(q.settings.AckTimeout, 0), Counters: q.Counters, Extensions: q.extensions(),
 		DeliveryLimit: q.settings.DeliveryLimit, ConsumerCapacity: q.consumerCapacity(), Strategy: q.strategy(), DeadLetterWait: q.deadLetterWait(),
+		OldestAt: q.oldestPublishedAt(),
 	}
 	if q.features != nil {
-		info.Drops = q.features.Drops
+		info.Drops, info.LastDrop = q.features.Drops, q.features.lastDrop
 	}
 	return info
 }
@@ -152,8 +153,9 @@ func (w view) Queues(vhost, from string) iter.Seq[command.QueueInfo] {
 
 func (w view) QueueConsumers(vhost, name string) (consumers []command.ConsumerInfo) {
 	if q := w.vhost(vhost).queue(name); q != nil {
+		since := unackedSince{}
 		for _, c := range q.consumers {
-			consumers = append(consumers, c.info())
+			consumers = append(consumers, c.info(since))
 		}
 	}
 	return consumers
@@ -162,7 +164,8 @@ func (w view) QueueConsumers(vhost, name string) (consumers []command.ConsumerIn
 func (x *exchange) info() command.ExchangeInfo {
 	return command.ExchangeInfo{
 		Exchange: x.Exchange, VHost: x.vhost.Name, Policy: x.policy.info(), Alternate: x.alternate, HasAlternate: x.hasAlternate,
-		PublishIn: x.PublishIn, PublishOut: x.PublishOut, Unroutable: slices.Clip(x.Unroutable), Drops: x.Drops, Extensions: x.extensions(),
+		PublishIn: x.PublishIn, PublishOut: x.PublishOut, Unroutable: slices.Clip(x.Unroutable), Drops: x.Drops,
+		LastDrop: x.lastDrop, Extensions: x.extensions(),
 	}
 }
 

@@ -55,19 +55,21 @@ func (w view) Channels(ref command.ConnectionRef) (channels []command.ChannelInf
 	return channels
 }
 
-func (c *consumer) info() command.ConsumerInfo {
+func (c *consumer) info(since unackedSince) command.ConsumerInfo {
 	return command.ConsumerInfo{
 		Tag: c.Tag, VHost: c.queue.vhost.Name, Queue: c.queue.Name, Connection: c.channel.connection.info(), Channel: c.channel.Number,
 		NoAck: c.NoAck, Exclusive: c.Exclusive, Active: c.isActive(), Prefetch: c.Prefetch,
 		AckTimeout: c.channel.ackTimeout(c.queue, c), Arguments: c.Arguments, Offset: c.offset(),
+		Unacked: c.unacked, UnackedSince: since.of(c), Acks: c.acks,
 	}
 }
 
 func (w view) Consumers(ref command.ConnectionRef) (consumers []command.ConsumerInfo) {
+	since := unackedSince{}
 	for _, ch := range w.channels(ref) {
 		for _, c := range inOrder(ch.consumers) {
 			if !c.queue.Reply { // its queue's name is an address that only the caller may give away
-				consumers = append(consumers, c.info())
+				consumers = append(consumers, c.info(since))
 			}
 		}
 	}

@@ -13,6 +13,7 @@ type VHost struct {
 	Tags             []string
 	DefaultQueueType string
 	Protected        bool `cbor:",omitzero" since:"2"` // from deletion
+	Tracing          bool `cbor:",omitzero" since:"2"` // publishes and deliveries are copied to TraceExchange
 }
 
 // User is a login. The machine stores the hash and never computes one.

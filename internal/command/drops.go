@@ -28,5 +28,18 @@ func (r DropReason) String() string {
 	}[r]
 }
 
+// LastDrop is the latest drop that nobody asked for, as this replica has seen it.
+type LastDrop struct {
+	Wall   Millis // 0 if there was none
+	Reason DropReason
+}
+
+// Note leaves out purges, deletions and repeats, which are meant.
+func (d *LastDrop) Note(wall Millis, reason DropReason) {
+	if reason != DropPurged && reason != DropDeleted && reason != DropRepeat {
+		*d = LastDrop{wall, reason}
+	}
+}
+
 // Drops are running totals, indexed by DropReason.
 type Drops [DropReasons]uint64

@@ -2,6 +2,7 @@ package command
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/wire"
@@ -27,6 +28,9 @@ type Changes struct {
 	// Redriven messages have forgotten their deaths, but not what those did to them.
 	Redriven bool
 
+	// TraceCopy marks a copy for the firehose. It has a new address, and no property but Headers.
+	TraceCopy bool
+
 	// Deaths has one entry for each queue and reason, the latest first. A
 	// message with any has lost its expiration and has a new address.
 	Deaths     []Death
@@ -51,10 +55,28 @@ const (
 	hideCC
 	redriven
 	disposed // Annotations and Releases follow the rest
+	traceCopy
 )
 
 // Moved tells whether the message has lost its expiration and has a new address.
-func (c *Changes) Moved() bool { return c.Redriven || len(c.Deaths) > 0 }
+func (c *Changes) Moved() bool { return c.Redriven || c.TraceCopy || len(c.Deaths) > 0 }
+
+// IsSound checks changes that have come from outside the machine.
+func (c *Changes) IsSound() bool {
+	names := []string{c.Exchange, c.RoutingKey}
+	for _, d := range c.Deaths {
+		if len(d.RoutingKeys) == 0 {
+			return false
+		}
+		names = append(names, d.Exchange, d.RoutingKeys[0])
+	}
+	isLong := func(name string) bool { return len(name) > amqp.MaxShortString }
+	return c.FirstDeath >= 0 && c.FirstDeath < max(len(c.Deaths), 1) && !slices.ContainsFunc(names, isLong) &&
+		c.Headers.Validate() == nil && c.Annotations.Validate() == nil
+}
+
+// IsTraceCopy decodes only Changes.TraceCopy.
+func (o Overlay) IsTraceCopy() bool { return o != "" && o[0]&traceCopy != 0 }
 
 // Overlay encodes c.
 func (c *Changes) Overlay() Overlay {
@@ -67,6 +89,9 @@ func (c *Changes) Overlay() Overlay {
 	}
 	if c.Redriven {
 		flags |= redriven
+	}
+	if c.TraceCopy {
+		flags |= traceCopy
 	}
 	if len(c.Annotations) > 0 || c.Releases > 0 {
 		flags |= disposed
@@ -119,8 +144,8 @@ func (o Overlay) Changes() Changes {
 	r := wire.NewReader([]byte(o))
 	flags := r.Byte()
 	c := Changes{
-		HideBCC: flags&hideBCC != 0, HideCC: flags&hideCC != 0, Redriven: flags&redriven != 0, Chunks: readChunks(&r),
-		Headers: r.Bytes(), Exchange: string(r.Bytes()), RoutingKey: string(r.Bytes()), FirstDeath: int(r.Uint()),
+		HideBCC: flags&hideBCC != 0, HideCC: flags&hideCC != 0, Redriven: flags&redriven != 0, TraceCopy: flags&traceCopy != 0,
+		Chunks: readChunks(&r), Headers: r.Bytes(), Exchange: string(r.Bytes()), RoutingKey: string(r.Bytes()), FirstDeath: int(r.Uint()),
 	}
 	for range r.Count() {
 		d := Death{
@@ -141,6 +166,9 @@ func (o Overlay) Changes() Changes {
 // Apply turns a message's address and properties, as published, into what a
 // client sees. It never writes to the bytes that they point at.
 func (c *Changes) Apply(e *Envelope, p *amqp.Properties) {
+	if c.TraceCopy {
+		*p, e.Sections = amqp.Properties{}, nil
+	}
 	if c.HideBCC {
 		p.Headers = p.Headers.Without("BCC")
 	}

@@ -11,6 +11,7 @@ import (
 // and go on in a later Query.
 type View interface {
 	LinkView
+	DiagnosisView
 	MQTTView
 
 	Cluster() ClusterInfo
@@ -219,8 +220,10 @@ type QueueInfo struct {
 	AckTimeout       Millis // 0: that of the consumer's node
 	Counters         Counters
 	Drops            Drops
+	LastDrop         LastDrop
 	DeliveryLimit    int64   // negative for none
 	ConsumerCapacity float64 // the share of its consumers that could take a message now
+	OldestAt         Millis  // wall time at which the oldest ready message was published, or 0
 	Strategy         DeadLetterStrategy
 	DeadLetterWait   DeadLetterWait // of the oldest
 	Extensions       QueueExtensions
@@ -247,6 +250,7 @@ type ExchangeInfo struct {
 	PublishIn, PublishOut uint64
 	Unroutable            []UnroutableSample // the newest last
 	Drops                 Drops
+	LastDrop              LastDrop
 	Extensions            ExchangeExtensions
 }
 
@@ -301,4 +305,7 @@ type ConsumerInfo struct {
 	AckTimeout        Millis
 	Arguments         amqp.Table
 	Offset            *uint64 // the next that a stream's reader gets
+	Unacked           int
+	UnackedSince      Millis // wall time of the oldest unacked delivery, or 0
+	Acks              Meter
 }

@@ -80,7 +80,7 @@ func (c *Client) DoAll(ctx context.Context, cmds []command.Command) ([]command.R
 		channel = c.openChannel().id
 	}
 	for _, cmd := range cmds {
-		c.session.add(channel, cmd, false)
+		c.session.add(channel, c.session.attributed(ctx, cmd), false)
 	}
 	var replies []command.Reply
 	var refusal error
