@@ -88,7 +88,8 @@ func (w *tenants) finish() {
 			w.t.Fatal("the quiet client had to wait")
 		}
 		w.commit(w.Tick())
-		if restoreIn--; restoreIn == 0 {
+		restoreIn--
+		if restoreIn == 0 {
 			w.agree()
 		}
 	}

@@ -140,7 +140,8 @@ func (s *script) step(input string) (output string) {
 			f := fields{}
 			for _, word := range words[1:] {
 				key, value, found := strings.Cut(word, "=")
-				if f[key] = value; !found {
+				f[key] = value
+				if !found {
 					f[key] = "true"
 				}
 			}

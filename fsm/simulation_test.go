@@ -95,7 +95,8 @@ func (w *world) observe(e command.Effect) {
 	}
 	switch ch := w.channels[i]; e.Kind {
 	case command.Deliver, command.GetOk:
-		if ch.lastTag++; ch.lastTag != command.DeliveryTag(e.Tag) {
+		ch.lastTag++
+		if ch.lastTag != command.DeliveryTag(e.Tag) {
 			w.t.Fatalf("delivery tag %d, want %d", e.Tag, ch.lastTag)
 		}
 		if !e.NoAck {
@@ -198,7 +199,8 @@ func (w *world) snapshot() {
 		w.t.Fatal("a snapshot changed after it was taken")
 	}
 	w.held = checkedSnapshot(w.t, w.first.Machine)
-	if w.heldHash = w.held.Hash(); w.heldHash != w.second.Snapshot().Hash() {
+	w.heldHash = w.held.Hash()
+	if w.heldHash != w.second.Snapshot().Hash() {
 		w.t.Fatalf("replicas differ at index %d", w.leader.index)
 	}
 	w.second.restore(w.held)
@@ -327,7 +329,8 @@ func (w *world) queueSettings(prefix string) amqp.Table {
 		prefix + "overflow":             amqp.String(oneOf(w, "drop-head", "reject-publish", "reject-publish-dlx")),
 		prefix + "dead-letter-strategy": amqp.String(oneOf(w, "at-least-once", "at-most-once")),
 	})
-	if table = append(table, w.windowSettings(prefix)...); w.chance(3) {
+	table = append(table, w.windowSettings(prefix)...)
+	if w.chance(3) {
 		table = append(table, w.retrySettings(prefix)...)
 	}
 	if !w.chance(3) {

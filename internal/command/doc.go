@@ -1,6 +1,6 @@
 // Package command is the language between a node's front ends and the state
 // machine: commands, effects, queries and their versioned encoding. It also
-// declares the doors to the cluster, which package cluster implements.
+// declares Broker, the interface that package cluster implements.
 //
 // It is pure, and may import internal/amqp, internal/mqtt and internal/wire.
 package command

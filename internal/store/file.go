@@ -150,7 +150,7 @@ func (s *Store) readFooter(f *file, c *contents) error {
 	if f.kind == snapshotFile {
 		return nil // its index, the live set, can be large and is seldom needed
 	}
-	index, err := s.readBlocks(f, c, f.seal.indexAt, f.seal.sumsAt, new(window))
+	index, err := s.readBlocks(f, c, f.seal.indexAt, f.seal.sumsAt, new(verifiedBlocks))
 	if err != nil {
 		return err
 	}
@@ -179,24 +179,24 @@ func (s *Store) readUnchecked(f *file, handle File, p []byte, offset int64) erro
 	}
 }
 
-// window holds verified blocks of one file.
-type window struct {
+// verifiedBlocks are adjacent blocks of one file that have passed their checksums.
+type verifiedBlocks struct {
 	file  *file
 	start int64
 	bytes []byte
 }
 
-func (w *window) end() int64 { return w.start + int64(len(w.bytes)) }
+func (w *verifiedBlocks) end() int64 { return w.start + int64(len(w.bytes)) }
 
-func (w *window) slice(f *file, from, to int64) ([]byte, bool) {
+func (w *verifiedBlocks) slice(f *file, from, to int64) ([]byte, bool) {
 	if w.file != f || from < w.start || to > w.end() {
 		return nil, false
 	}
 	return w.bytes[from-w.start : to-w.start : to-w.start], true
 }
 
-// readBlocks fills the window with the blocks around a range, and returns that range of it.
-func (s *Store) readBlocks(f *file, c *contents, from, to int64, w *window) ([]byte, error) {
+// readBlocks fills w with the blocks around a range, and returns that range of it.
+func (s *Store) readBlocks(f *file, c *contents, from, to int64, w *verifiedBlocks) ([]byte, error) {
 	start := from / blockBytes * blockBytes
 	size := int(min((to+blockBytes-1)/blockBytes*blockBytes, c.sums.size) - start)
 	if cap(w.bytes) < size {
@@ -215,7 +215,7 @@ func (s *Store) readBlocks(f *file, c *contents, from, to int64, w *window) ([]b
 }
 
 // readKept is readBlocks for a file that the caller keeps from being deleted.
-func (s *Store) readKept(f *file, from, to int64, w *window) ([]byte, error) {
+func (s *Store) readKept(f *file, from, to int64, w *verifiedBlocks) ([]byte, error) {
 	for {
 		c, err := s.load(f)
 		if err != nil {
@@ -229,7 +229,7 @@ func (s *Store) readKept(f *file, from, to int64, w *window) ([]byte, error) {
 
 // fileSection reads a range of a pinned file from start to end.
 func (s *Store) fileSection(f *file, from, to int64) io.Reader {
-	var w window
+	var w verifiedBlocks
 	return &chunkReader{next: func() ([]byte, error) {
 		if from == to {
 			return nil, io.EOF

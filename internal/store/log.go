@@ -100,7 +100,7 @@ func (s *Store) readEntry(sp span, index uint64, log *raft.Log) error {
 	}
 	position := c.entries[index-sp.first]
 	dataEnd := position.dataAt() + int64(position.dataBytes)
-	p, err := s.readBlocks(sp.file, c, int64(position.at), dataEnd, new(window))
+	p, err := s.readBlocks(sp.file, c, int64(position.at), dataEnd, new(verifiedBlocks))
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (s *Store) readEntry(sp span, index uint64, log *raft.Log) error {
 		entry.Data = p[entryHeaderBytes:]
 	}
 	if extensionBytes > 0 {
-		entry.Extensions, err = s.readBlocks(sp.file, c, dataEnd, dataEnd+extensionBytes, new(window))
+		entry.Extensions, err = s.readBlocks(sp.file, c, dataEnd, dataEnd+extensionBytes, new(verifiedBlocks))
 		if err != nil {
 			return err
 		}

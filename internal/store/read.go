@@ -12,11 +12,11 @@ import (
 const (
 	readAheadBytes = 256 << 10
 	// A read that starts within this distance of the last one counts as part of a scan.
-	scanGapBytes      = 32 << 10
-	windowBufferBytes = readAheadBytes + 2*blockBytes
+	scanGapBytes    = 32 << 10
+	readBufferBytes = readAheadBytes + 2*blockBytes
 )
 
-var windowBuffers = sync.Pool{New: func() any { return new([windowBufferBytes]byte) }}
+var readBuffers = sync.Pool{New: func() any { return new([readBufferBytes]byte) }}
 
 // location says that the bytes of an extent lie together in a file.
 type location struct {
@@ -96,8 +96,8 @@ type Reader struct {
 	store    *Store
 	last     location
 	rewrites uint64 // the store's count when last was found
-	window   window
-	buffer   *[windowBufferBytes]byte
+	blocks   verifiedBlocks
+	buffer   *[readBufferBytes]byte
 }
 
 // NewReader returns a Reader, which holds no buffer until it has to read the disk.
@@ -110,7 +110,7 @@ func (r *Reader) Read(e Extent) ([]byte, error) {
 	}
 	if r.last.extent.contains(e) && r.rewrites == r.store.rewrites.Load() {
 		from, to := r.last.bounds(e)
-		if p, ok := r.window.slice(r.last.file, from, to); ok {
+		if p, ok := r.blocks.slice(r.last.file, from, to); ok {
 			return p, nil
 		}
 	}
@@ -120,7 +120,7 @@ func (r *Reader) Read(e Extent) ([]byte, error) {
 // Release gives up the Reader's buffer. The Reader can still be used.
 func (r *Reader) Release() {
 	if r.buffer != nil {
-		windowBuffers.Put(r.buffer)
+		readBuffers.Put(r.buffer)
 	}
 	*r = Reader{store: r.store}
 }
@@ -141,7 +141,7 @@ func (r *Reader) tryRead(e Extent) ([]byte, error) {
 		return nil, err
 	}
 	from, to := found.bounds(e)
-	w := &r.window
+	w := &r.blocks
 	if p, ok := w.slice(found.file, from, to); ok {
 		return p, nil
 	}
@@ -151,7 +151,7 @@ func (r *Reader) tryRead(e Extent) ([]byte, error) {
 	}
 	if e.Length <= readAheadBytes {
 		if r.buffer == nil {
-			r.buffer, _ = windowBuffers.Get().(*[windowBufferBytes]byte)
+			r.buffer, _ = readBuffers.Get().(*[readBufferBytes]byte)
 		}
 		w.bytes = r.buffer[:0]
 	}

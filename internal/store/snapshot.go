@@ -96,7 +96,7 @@ func (st *snapshotStream) Close() error {
 
 // readLiveSet reads the live set of a pinned snapshot.
 func (s *Store) readLiveSet(f *file) (*rangeSet, error) {
-	encoded, err := s.readKept(f, f.seal.indexAt, f.seal.sumsAt, new(window))
+	encoded, err := s.readKept(f, f.seal.indexAt, f.seal.sumsAt, new(verifiedBlocks))
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ type Broker interface {
 	Querier
 }
 
-// Proposer is the door for commands and their effects.
+// Proposer takes commands and returns their effects.
 type Proposer interface {
 	// Attach starts a session in the node's current epoch, or fails at once
 	// with ErrUnavailable.
@@ -59,7 +59,7 @@ type Sink interface {
 	Ended(cause error)
 }
 
-// Bodies is the door to message bytes in the local store.
+// Bodies reads message bytes from the local store.
 type Bodies interface {
 	// Read returns bytes that never change. The extents of a delivery stay
 	// readable until it is settled or its channel is closed; those of a
@@ -82,7 +82,7 @@ type BodyReader interface {
 	Release()
 }
 
-// Querier is the door to the replicated state.
+// Querier reads the replicated state.
 type Querier interface {
 	// CatchUp waits until this replica has applied all that a verified leader
 	// had applied when it was called. A Query after it is linearizable.
