@@ -18,8 +18,8 @@ const restoreInterval = 13
 // wrote. It must produce their effects and reach their state after each entry,
 // or it would diverge from those builds in a cluster and misread their folders.
 //
-// A failure is a change that lacks a gate: see docs/internals/versions.md. The
-// recordings never change.
+// A failure is a change that applies under a released version too: see
+// docs/internals/versions.md. The recordings never change.
 func TestReleasedLogsReplay(t *testing.T) { eachRecording(t, replay) }
 
 func eachRecording(t *testing.T, test func(*testing.T, *recording)) {
