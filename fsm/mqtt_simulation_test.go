@@ -325,7 +325,7 @@ func TestManyRetainedMessagesAreReplayedAndClearedInSteps(t *testing.T) {
 		t.Fatalf("%d came with the subscription and %d later, of %d", first, rest, topics)
 	}
 	s.step("ClearMQTTRetained VHost=/ Filter=#")
-	if left := s.View().MQTTTotals("/").Retained; left != topics-workPerEntry/workPerRetained {
+	if left := s.View().MQTTTotals().Retained; left != topics-workPerEntry/workPerRetained {
 		t.Fatalf("%d are left after one step", left)
 	}
 }

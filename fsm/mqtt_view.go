@@ -9,15 +9,18 @@ import (
 	"github.com/warren-broker/warren/internal/mqtt"
 )
 
-func (w view) MQTTTotals(vhost string) command.MQTTTotals {
-	state := w.vhost(vhost).mqtt
-	if state == nil {
-		return command.MQTTTotals{}
+func (w view) MQTTTotals() (sum command.MQTTTotals) {
+	for v := range w.m.vhosts.all() {
+		if state := v.mqtt; state != nil {
+			sum.Sessions += state.sessions.len()
+			sum.Connected += state.connected
+			sum.Subscriptions += state.index.size
+			sum.Retained += state.retained.Len()
+			sum.RetainedBytes += state.retainedBytes
+			sum.WillsPublished += state.WillsPublished
+		}
 	}
-	return command.MQTTTotals{
-		Sessions: state.sessions.len(), Connected: state.connected, Subscriptions: state.index.size,
-		Retained: state.retained.Len(), RetainedBytes: state.retainedBytes, WillsPublished: state.WillsPublished,
-	}
+	return sum
 }
 
 func (w view) mqttSessions(vhost string) *catalog[*mqttSession] {

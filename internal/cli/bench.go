@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"github.com/warren-broker/warren/internal/cli/bench"
 	"github.com/warren-broker/warren/internal/cli/client"
 	"github.com/warren-broker/warren/internal/cli/output"
+	"github.com/warren-broker/warren/internal/mqtt/mqttclient"
 )
 
 const defaultAMQPURL = "amqp://127.0.0.1:5672"
@@ -32,19 +34,22 @@ type benchOptions struct {
 func benchCommand() *cobra.Command {
 	var o benchOptions
 	cmd := &cobra.Command{
-		Use:   "bench [AMQP-URL...]",
-		Short: "Measure any AMQP 0-9-1 broker",
-		Long: `Measure any AMQP 0-9-1 broker with persistent, confirmed and acked messages, and account for each one.
+		Use:   "bench [URL...]",
+		Short: "Measure any AMQP 0-9-1 or MQTT broker",
+		Long: `Measure any AMQP 0-9-1 or MQTT broker with persistent, confirmed and acked messages, and account for each one.
 
 It declares an exchange and queues of its own, and removes them. Publishers, and then consumers, take the URLs in turn.
 Without one it uses WARREN_AMQP_URL, which may list several, or ` + defaultAMQPURL + `.
 A URL without a login takes WARREN_USER and WARREN_PASSWORD.
+With mqtt:// or mqtts:// URLs it speaks MQTT 5, at QoS 1 with lasting sessions. --queues then counts topics,
+and --prefetch is the Receive Maximum.
 If a message is lost, duplicated or invalid, the exit code is 8.`,
 		Example: `  warren bench
   warren bench amqp://ann:secret@mq1 amqp://ann:secret@mq2 --publishers 4 --consumers 4 --queues 100
   warren bench --rate 1000 --size 64 --duration 1m --json
   warren bench --exchange-type topic --bindings 1000
-  warren bench --messages 1000000 --fill-then-drain`,
+  warren bench --messages 1000000 --fill-then-drain
+  warren bench mqtt://mq1 mqtt://mq2 --publishers 10 --consumers 10 --queues 10`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              o.run,
 	}
@@ -113,6 +118,9 @@ func (o *benchOptions) settle(urls []string) error {
 	if len(urls) == 0 {
 		urls = strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("WARREN_AMQP_URL")), defaultAMQPURL))
 	}
+	if mqttclient.IsURL(urls[0]) {
+		return o.settleMQTT(urls, secure)
+	}
 	for _, text := range urls {
 		target, err := amqpclient.ParseURL(text, secure)
 		if err != nil {
@@ -125,6 +133,20 @@ func (o *benchOptions) settle(urls []string) error {
 			}
 		}
 		o.Targets = append(o.Targets, target)
+	}
+	return o.Check()
+}
+
+func (o *benchOptions) settleMQTT(urls []string, secure *tls.Config) error {
+	for _, text := range urls {
+		target, err := mqttclient.ParseURL(text, secure)
+		if err == nil && target.User == "" {
+			target.User, target.Password, err = client.Login()
+		}
+		if err != nil {
+			return err
+		}
+		o.MQTT = append(o.MQTT, target)
 	}
 	return o.Check()
 }
@@ -155,7 +177,10 @@ func printResult(w io.Writer, r *bench.Result) error {
 	if r.Complete {
 		lost = humanize.Comma(r.Lost)
 	}
-	summary := fmt.Sprintf("\nlost %s, duplicated %d, invalid %d, nacked %d\nqueues declared per second: %s\n", lost, r.Duplicated, r.Invalid, r.Nacked, whole(r.DeclareRate))
+	summary := fmt.Sprintf("\nlost %s, duplicated %d, invalid %d, nacked %d\n", lost, r.Duplicated, r.Invalid, r.Nacked)
+	if r.DeclareRate > 0 {
+		summary += fmt.Sprintf("queues declared per second: %s\n", whole(r.DeclareRate))
+	}
 	if b := r.Broker; b != nil {
 		summary += fmt.Sprintf("broker: %.1f µs of CPU per delivery, largest process %.0f MiB\n", b.CPUMicrosEach, b.LargestRSSMiB)
 		if b.IdleCPUPercent != nil {

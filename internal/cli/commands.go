@@ -6,7 +6,7 @@ import "github.com/spf13/cobra"
 func AddCommands(root *cobra.Command) {
 	allowEarlyJSON(root)
 	addSection(root, "Topology", listCommand(), declareCommand(), setArgumentsCommand(), bindCommand(), unbindCommand(), deleteCommand(), exportCommand(), importCommand())
-	addSection(root, "Messages", publishCommand(), consumeCommand(), browseCommand(), explainCommand(), redriveCommand(), purgeCommand(), benchCommand())
+	addSection(root, "Messages", publishCommand(), consumeCommand(), browseCommand(), explainCommand(), redriveCommand(), purgeCommand(), mqttCommand(), benchCommand())
 	addSection(root, "Access and policies", userCommand(), permissionCommand(), vhostCommand(), policyCommand())
 	addSection(root, "Other sites", linkCommand(), shovelCommand())
 	addSection(root, "Cluster", clusterCommand(), backupCommand())

@@ -138,7 +138,7 @@ func ParseMQTTDelivery(encoded string) MQTTDelivery {
 
 // MQTTView is the part of View that reads MQTT's sessions and retained messages.
 type MQTTView interface {
-	MQTTTotals(vhost string) MQTTTotals
+	MQTTTotals() MQTTTotals
 	MQTTSession(vhost, clientID string) (MQTTSessionInfo, bool)
 	MQTTSessions(vhost, from string) iter.Seq[MQTTSessionInfo]
 	MQTTSubscriptions(vhost, clientID string) []mqtt.Subscription
@@ -147,7 +147,7 @@ type MQTTView interface {
 	MQTTRetained(vhost, from string) iter.Seq[MQTTRetainedInfo]
 }
 
-// MQTTTotals count what a vhost holds for MQTT.
+// MQTTTotals count what the cluster holds for MQTT.
 type MQTTTotals struct {
 	Sessions, Connected int
 	Subscriptions       int // a shared one counts once

@@ -126,7 +126,7 @@ func checkStored(t *testing.T, p *Publish) {
 		return kept
 	}
 	if got, want := passedOn(Properties{}.AppendStored(&stored)), passedOn(p.Properties); !reflect.DeepEqual(got, want) {
-		t.Fatalf("the properties %q come back as %q", want, got)
+		t.Fatalf("the properties %+v come back as %+v", want, got)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/warren-broker/warren/internal/auth/certs"
 	"github.com/warren-broker/warren/internal/node/config"
 	"github.com/warren-broker/warren/transport"
+	"github.com/warren-broker/warren/transport/mqtt"
 	"github.com/warren-broker/warren/transport/websocket"
 )
 
@@ -19,8 +20,11 @@ type speaker struct {
 }
 
 // speakers are by the name in the settings.
-func speakers() map[string]speaker {
+func speakers(settings *config.Protocols) map[string]speaker {
+	mqttProtocol := mqtt.NewProtocol(mqtt.Options{VHost: settings.MQTTVHost, MaxSessionExpiry: settings.MQTTMaxSessionExpiry})
 	return map[string]speaker{
+		"mqtt":     {mqttProtocol, nil},
+		"web-mqtt": {mqttProtocol, &websocket.MQTT},
 		// Each protocol has a line for its own port, and one for WebSocket.
 	}
 }
@@ -79,7 +83,7 @@ func listenerName(protocol string, secure bool) string {
 
 func (n *node) serveProtocols() {
 	for _, l := range n.listeners.protocols {
-		speaker, ok := speakers()[l.protocol]
+		speaker, ok := speakers(&n.settings.Protocols)[l.protocol]
 		if !ok {
 			n.logger.Warn("this build does not speak the protocol of a listener", "protocol", l.protocol)
 			continue

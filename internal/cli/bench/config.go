@@ -1,7 +1,7 @@
-// Package bench loads an AMQP 0-9-1 broker with persistent, confirmed and acked
+// Package bench loads an AMQP 0-9-1 or MQTT broker with persistent, confirmed and acked
 // messages, measures rates and latencies, and accounts for every message.
 //
-// It may import internal/amqp and internal/amqp/amqpclient.
+// It may import internal/amqp, internal/mqtt and their clients.
 package bench
 
 import (
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp/amqpclient"
+	"github.com/warren-broker/warren/internal/mqtt/mqttclient"
 )
 
 const (
@@ -34,6 +35,7 @@ var (
 // Config describes a run.
 type Config struct {
 	Targets    []amqpclient.Target // connections take them in turn
+	MQTT       []mqttclient.Target // in place of Targets; a queue is then a topic
 	SpareFirst bool                // the first target gets no publisher or consumer
 	PIDs       []int               // of brokers on this machine, whose use of it is measured
 
@@ -84,9 +86,9 @@ func (c *Config) Check() error {
 		}
 	}
 	switch {
-	case len(c.Targets) == 0:
+	case len(c.Targets)+len(c.MQTT) == 0:
 		return errors.New("a broker's URL is needed")
-	case c.SpareFirst && len(c.Targets) == 1:
+	case c.SpareFirst && len(c.Targets)+len(c.MQTT) == 1:
 		return errors.New("--spare-first needs two URLs or more")
 	case c.Rest < 0:
 		return errors.New("--rest must not be negative")
@@ -105,16 +107,19 @@ func (c *Config) Check() error {
 	case c.Patience <= 0:
 		return errors.New("--timeout must be above zero")
 	}
+	if err := c.checkMQTT(); err != nil {
+		return err
+	}
 	_, err := readUsage(c.PIDs)
 	return err
 }
 
 // clientTarget is where the publishers, and after them the consumers, connect.
-func (c *Config) clientTarget(turn int) amqpclient.Target {
+func clientTarget[T any](c *Config, targets []T, turn int) T {
 	if c.SpareFirst {
-		return c.Targets[1+turn%(len(c.Targets)-1)]
+		return targets[1+turn%(len(targets)-1)]
 	}
-	return c.Targets[turn%len(c.Targets)]
+	return targets[turn%len(targets)]
 }
 
 // copies is how many queues each message reaches.

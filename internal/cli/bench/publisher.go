@@ -8,20 +8,29 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
-	"github.com/warren-broker/warren/internal/amqp/amqpclient"
 )
 
 const (
-	frameHeaderBytes = amqp.FrameOverheadBytes - 1 // the rest is the end marker
-	writeBytes       = 128 << 10
-	answered         = time.Duration(-1)
+	writeBytes = 128 << 10
+	answered   = time.Duration(-1)
 )
+
+// sender is a publisher's connection, in either protocol.
+type sender interface {
+	appendMessage(frames []byte, s stamp) []byte
+	Write(frames []byte) error
+	whenIdle(func() error)
+
+	// nextConfirm numbers messages from 1. All before the sequence oldest are answered.
+	nextConfirm(oldest uint64) (ack amqp.BasicAck, nacked bool, err error)
+	BeginClose() error
+}
 
 // publisher writes on one goroutine and reads confirms on another.
 type publisher struct {
 	*run
 	id   int
-	conn *amqpclient.Conn
+	conn sender
 
 	// window has the send times of the messages from oldest up to next. That
 	// part is the reader's, and the rest the writer's.
@@ -48,7 +57,7 @@ func (p *publisher) due(sequence uint64) time.Duration {
 }
 
 // publish sends until ctx ends or the quota is reached.
-func (p *publisher) publish(ctx context.Context, preambles [][]byte) error {
+func (p *publisher) publish(ctx context.Context) error {
 	var frames []byte
 	var woke time.Duration
 	timer := time.NewTimer(0)
@@ -65,10 +74,7 @@ func (p *publisher) publish(ctx context.Context, preambles [][]byte) error {
 				s.sent = max(p.due(next), woke)
 			}
 			p.window[next%uint64(len(p.window))] = s.sent
-			frames = append(frames, preambles[p.config.bindingOf(p.id, next)]...)
-			body := len(frames) + frameHeaderBytes
-			frames = amqp.AppendBody(frames, amqpclient.Channel, p.bodies.unstamped(s), p.conn.FrameMax())
-			s.put(frames[body:])
+			frames = p.conn.appendMessage(frames, s)
 		}
 		switch {
 		case next > first:
@@ -97,7 +103,7 @@ func (p *publisher) publish(ctx context.Context, preambles [][]byte) error {
 func (p *publisher) readConfirms() error {
 	var answers []answer
 	oldest, size := uint64(0), uint64(len(p.window))
-	p.conn.Idle = func() error {
+	p.conn.whenIdle(func() error {
 		if len(answers) == 0 {
 			return nil
 		}
@@ -109,9 +115,9 @@ func (p *publisher) readConfirms() error {
 		default:
 		}
 		return nil
-	}
+	})
 	for {
-		confirm, nacked, err := p.nextConfirm()
+		confirm, nacked, err := p.conn.nextConfirm(oldest)
 		if err != nil {
 			return err
 		}
@@ -133,18 +139,4 @@ func (p *publisher) readConfirms() error {
 			oldest++
 		}
 	}
-}
-
-func (p *publisher) nextConfirm() (ack amqp.BasicAck, nacked bool, err error) {
-	frame, err := p.conn.Next()
-	if err != nil {
-		return ack, false, err
-	}
-	if amqp.PeekMethodID(frame.Payload) == amqp.BasicNackID {
-		var nack amqp.BasicNack
-		err = nack.Decode(frame.Payload)
-		return amqp.BasicAck{DeliveryTag: nack.DeliveryTag, Multiple: nack.Multiple}, true, err
-	}
-	err = ack.Decode(frame.Payload)
-	return ack, false, err
 }

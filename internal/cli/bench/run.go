@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/amqp/amqpclient"
 )
 
@@ -23,16 +22,24 @@ const (
 
 var errStalled = errors.New("the broker made no progress")
 
+// receiver is a consumer of either protocol.
+type receiver interface {
+	subscribe(wait bool) error
+	consume() error
+	beginClose() error
+}
+
 type run struct {
-	config   *Config
-	topology topology
-	ledger   *ledger
-	bodies   bodies
-	meter    meter
-	made     time.Time
+	config    *Config
+	topology  topology
+	ledger    *ledger
+	bodies    bodies
+	preambles func() [][]byte
+	meter     meter
+	made      time.Time
 
 	publishers []*publisher
-	consumers  []*consumer
+	consumers  []receiver
 	clients    sync.WaitGroup
 	fail       context.CancelCauseFunc
 	blocked    atomic.Value // a string
@@ -49,12 +56,10 @@ func Run(ctx context.Context, config Config) (result *Result, err error) {
 	}
 	r := &run{config: &config, topology: newTopology(&config), ledger: newLedger(&config), made: time.Now()}
 	r.meter.pids, r.bodies = config.PIDs, newBodies(config.SizeBytes)
+	r.preambles = sync.OnceValue(r.topology.preambles)
 	var queues int
 	defer func() { err = errors.Join(err, r.topology.remove(context.WithoutCancel(ctx), queues)) }()
-	declaring, err := r.topology.declareQueues(ctx, &queues)
-	if err == nil {
-		err = r.topology.bindQueues(ctx)
-	}
+	declaring, err := r.topology.declare(ctx, &queues)
 	if err != nil {
 		return nil, fmt.Errorf("declare the topology: %w", err)
 	}
@@ -78,34 +83,24 @@ func (r *run) now() time.Duration { return time.Since(r.made) }
 // connect opens connections that are dropped when ctx ends.
 func (r *run) connect(ctx context.Context) error {
 	c := r.config
-	r.publishers, r.consumers = make([]*publisher, c.Publishers), make([]*consumer, c.Consumers)
+	openPublisher, openConsumer := r.openAMQPPublisher, r.openAMQPConsumer
+	if c.MQTT != nil {
+		openPublisher, openConsumer = r.openMQTTPublisher, r.openMQTTConsumer
+	}
+	r.publishers, r.consumers = make([]*publisher, c.Publishers), make([]receiver, c.Consumers)
 	group, dialing := errgroup.WithContext(ctx)
 	group.SetLimit(dialsInFlight)
-	open := func(turn int, name string, prepare func(*amqpclient.Conn) error) {
-		group.Go(func() error {
-			conn, err := amqpclient.Dial(dialing, c.clientTarget(turn), name)
-			if err != nil {
-				return err
-			}
-			context.AfterFunc(ctx, conn.Abort)
-			return prepare(conn)
-		})
-	}
 	for id := range c.Publishers {
-		open(id, fmt.Sprint("warren bench publisher ", id), func(conn *amqpclient.Conn) error {
-			conn.Blocked = func(reason string) { r.blocked.Store(reason) }
+		group.Go(func() error {
+			conn, err := openPublisher(dialing, ctx, id)
 			r.publishers[id] = &publisher{run: r, id: id, conn: conn, window: make([]time.Duration, c.ConfirmWindow), room: make(chan struct{}, 1)}
-			return conn.Call(&amqp.ConfirmSelect{}, &amqp.ConfirmSelectOK{})
+			return err
 		})
 	}
 	for id := range c.Consumers {
-		open(c.Publishers+id, fmt.Sprint("warren bench consumer ", id), func(conn *amqpclient.Conn) error {
-			r.consumers[id] = &consumer{run: r, id: id, conn: conn}
-			err := conn.Call(&amqp.BasicQos{PrefetchCount: uint16(c.Prefetch)}, &amqp.BasicQosOK{})
-			if err != nil || c.FillThenDrain {
-				return err
-			}
-			return r.consumers[id].subscribe(true)
+		group.Go(func() (err error) {
+			r.consumers[id], err = openConsumer(dialing, ctx, id)
+			return err
 		})
 	}
 	return group.Wait()
@@ -148,7 +143,6 @@ func (r *run) load(ctx context.Context) error {
 
 // publish returns once the broker has answered every message.
 func (r *run) publish(ctx context.Context) error {
-	preambles := r.topology.preambles()
 	r.publishingSince = r.now()
 	r.consumingSince = r.publishingSince
 	sending := ctx
@@ -162,7 +156,7 @@ func (r *run) publish(ctx context.Context) error {
 		r.start(p.readConfirms)
 		r.start(func() error {
 			// If a write fails the reader does too, and may know why.
-			if p.publish(sending, preambles) == nil {
+			if p.publish(sending) == nil {
 				finished.Add(1)
 			}
 			return nil

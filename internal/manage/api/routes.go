@@ -25,7 +25,7 @@ func allRoutes() []route {
 		sessionRoutes, overviewRoutes, featureRoutes, definitionRoutes,
 		clusterRoutes, nodeRoutes, nodeMemoryRoutes, healthRoutes, capacityRoutes, placementRoutes,
 		vhostRoutes, userRoutes, loginRoutes, permissionRoutes, limitRoutes, policyRoutes, parameterRoutes, federationRoutes,
-		connectionRoutes, channelRoutes, consumerRoutes,
+		connectionRoutes, channelRoutes, consumerRoutes, mqttRoutes,
 		queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, redriveRoutes, deadLetterRoutes,
 	)
 }

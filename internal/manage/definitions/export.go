@@ -163,7 +163,7 @@ func (e *exporter) policies(vhost command.VHostInfo) {
 
 func (e *exporter) queues(vhost command.VHostInfo) {
 	for q := range paged.Queues(e.state, vhost.Name) {
-		if q.Exclusive || reserved(q.Name) {
+		if q.Exclusive || q.OfMQTT || reserved(q.Name) {
 			continue
 		}
 		e.written[end{vhost.Name, q.Name, false}] = true

@@ -26,6 +26,7 @@ func (s *server) collectTopology(out scrape, leads bool) {
 	gauge(out, "warren_exchanges", "Exchanges.", cluster.Exchanges)
 	gauge(out, "warren_bindings", "Bindings.", cluster.Bindings)
 	collectWaiting(out, &cluster.Extensions, leads)
+	s.collectMQTT(out, leads)
 }
 
 // depthSeries are served summed, or for each queue on request.

@@ -1,6 +1,9 @@
 package config
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // protocols are those that have ports of their own, with the usual ports for
 // plain and for TLS. A name starts the names of its settings.
@@ -19,6 +22,9 @@ var protocols = [...]struct {
 type Protocols struct {
 	Ports              [len(protocols)]ProtocolPort
 	AnonymousLoginUser string
+
+	MQTTVHost            string
+	MQTTMaxSessionExpiry time.Duration
 }
 
 // ProtocolPort is one protocol's pair of listeners.
@@ -38,6 +44,13 @@ func (p *Protocols) declare() (settings []setting) {
 			setting{port.Name + "s-client-cert", choice(&port.ClientCert, Optional, Required), Optional, "Whether a client of " + port.Name + "s-addr must show a certificate"},
 		)
 	}
+	settings = append(settings,
+		setting{"mqtt-vhost", name(&p.MQTTVHost), "/", "Vhost of MQTT clients whose user name, certificate and port name none"},
+		setting{
+			"mqtt-max-session-expiry", duration(&p.MQTTMaxSessionExpiry, time.Second, 87600*time.Hour), "24h",
+			"The longest that an MQTT session and its messages are kept after its client has left",
+		},
+	)
 	return append(settings, setting{
 		"anonymous-login-user", name(&p.AnonymousLoginUser), "guest",
 		"User of MQTT, STOMP and AMQP 1.0 clients that give no login; guest works only from loopback, and none refuses them",
