@@ -53,7 +53,9 @@ func (c *Conn) finish(cause error, awaitWriter func()) {
 	if len(answer) > 0 {
 		_ = c.Write(answer) // the socket is closed either way
 	}
-	if byClient || otherProtocol {
+	if _, hangsUp := c.codec.(FirstToHangUp); byClient && hangsUp {
+		c.HangUp()
+	} else if byClient || otherProtocol {
 		// The client hangs up first. Some go on writing after their close, and a reset would cost them our answer.
 		defer time.AfterFunc(briefGoodbyeWait, c.abort).Stop()
 		c.drain()

@@ -85,3 +85,6 @@ func (c *codec) AwaitGoodbye() (answer []byte, err error) {
 	c.conn.HangUp()
 	return nil, nil
 }
+
+// HangsUpFirst implements transport.FirstToHangUp.
+func (c *codec) HangsUpFirst() {}

@@ -18,6 +18,9 @@ var pathParameter = regexp.MustCompile(`\{\w+\}`)
 func (rt *route) examplePath() string { return pathParameter.ReplaceAllString(rt.path, "private") }
 
 func (rt *route) subject() string {
+	if strings.HasPrefix(rt.path, "mqtt/sessions") {
+		return "connections"
+	}
 	subject, _, _ := strings.Cut(rt.path, "/")
 	return subject
 }

@@ -267,8 +267,7 @@ func (c *client) ack(t mqtt.Type, id uint16) *client {
 // leave returns once the broker has applied all that the client sent.
 func (c *client) leave(d mqtt.Disconnect) {
 	c.t.Helper()
-	c.send(d.Append(nil, c.Version))
-	c.drop()
+	c.send(d.Append(nil, c.Version)).expect("closed")
 }
 
 // drop hangs up without a DISCONNECT, and waits for the broker to do the same.

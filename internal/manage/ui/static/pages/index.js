@@ -10,6 +10,7 @@ import { definitionsPage } from "./definitions.js";
 import { exchangePage } from "./exchange.js";
 import { exchangesPage } from "./exchanges.js";
 import { federationPage } from "./federation.js";
+import { mqttSessionsPage, retainedPage } from "./mqtt.js";
 import { nodesPage } from "./nodes.js";
 import { overviewPage } from "./overview.js";
 import { policiesPage } from "./policies.js";
@@ -39,6 +40,8 @@ export const pages = [
   { path: "channels", render: channelsPage, menu: { group: "Clients", label: "Channels" } },
   { path: "channels/:name", render: channelPage },
   { path: "consumers", render: consumersPage, menu: { group: "Clients", label: "Consumers" } },
+  { path: "mqtt-sessions", render: mqttSessionsPage, menu: { group: "Clients", label: "MQTT sessions" } },
+  { path: "retained", render: retainedPage, needs: "monitoring", menu: { group: "Clients", label: "Retained" } },
 
   {
     path: "federation",
