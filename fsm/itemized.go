@@ -9,9 +9,15 @@ var errNoRoute = amqp.ChannelError(amqp.NoRoute, "the message reached no queue")
 
 // publishItemized answers a publish by itself, and spares the channel if it is refused.
 func (m *Machine) publishItemized(ch *channel, flags command.PublishFlags, stored []byte, at command.Extent) *amqp.Error {
+	staged, stagedBytes := ch.Staged, ch.StagedBytes
+	if flags&command.WithoutPrefix != 0 && len(staged) > 0 {
+		ch.Staged, ch.StagedBytes = staged[1:], stagedBytes-staged[0].Length
+	}
 	switch err := m.publish(ch, flags, stored, at); {
+	case err == nil && m.outcome != finished: // it will be run again
+		ch.Staged, ch.StagedBytes = staged, stagedBytes
 	case err == nil:
-		if ch.Transactional && m.outcome == finished {
+		if ch.Transactional {
 			m.confirm(ch)
 		}
 	case err == errNoRoute || err.Scope == amqp.ScopeChannel && !ch.Transactional:

@@ -81,15 +81,8 @@ func (m *Message) Parse(payload []byte) *Error {
 }
 
 func checkSection(last, kind Descriptor, content Value) *Error {
-	if kind < HeaderType || kind > FooterType {
-		return Errorf(DecodeError, "a message has bytes that are no section")
-	}
-	repeats := kind == last && (kind == DataType || kind == SequenceType)
-	if !repeats && (kind <= last || kind.isBody() && last.isBody()) {
-		return Errorf(DecodeError, "section 0x%x of a message may not follow section 0x%x", uint64(kind), uint64(last))
-	}
-	if kind != ValueType && !content.IsNull() && content.Kind() != sectionKinds[kind-HeaderType] {
-		return Errorf(DecodeError, "section 0x%x of a message holds the wrong type", uint64(kind))
+	if err := (SectionStart{Type: kind, kind: content.Kind()}).CheckAfter(last); err != nil {
+		return err
 	}
 	if kind.isBody() {
 		return nil

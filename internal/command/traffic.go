@@ -22,6 +22,9 @@ const Mandatory PublishFlags = 1
 // for each message. It needs machine version 2.
 const Itemized PublishFlags = 2
 
+// WithoutPrefix leaves the first staged chunk out of an Itemized message's body.
+const WithoutPrefix PublishFlags = 4
+
 // ParsePublish splits the payload of an OpPublish.
 func ParsePublish(payload []byte) (flags PublishFlags, stored []byte, err error) {
 	if len(payload) == 0 {

@@ -22,13 +22,14 @@ type input struct {
 	spare           *draft // borrowed until the next Flush
 	rewritten       []byte // memory for properties that name a reply address
 	assemblyBytes   int    // that unfinished messages hold in memory
+	gatheredBytes   int64  // that the protocol holds of others
 	unfinishedBytes int64  // that they have in all
 	stagesEarly     bool
 }
 
 // Unfinished returns what the messages that have begun hold in memory, and their size in all.
 func (s *Session) Unfinished() (memoryBytes, bytes int64) {
-	return int64(s.assemblyBytes), s.unfinishedBytes
+	return int64(s.assemblyBytes) + s.gatheredBytes, s.unfinishedBytes
 }
 
 // StageEarly makes unfinished messages keep less in memory, at the cost of more and smaller chunks.

@@ -35,8 +35,7 @@ func (ch *Channel) Publish(flags command.PublishFlags, message command.Envelope)
 		return err
 	}
 	if size := len(message.Properties) + len(message.Sections); size > MaxCommandBytes {
-		return amqp.ChannelError(amqp.PreconditionFailed,
-			"properties and annotations take %d bytes in the forms of both AMQP versions, more than the limit of %d", size, MaxCommandBytes)
+		return sectionsTooLarge(size)
 	}
 	ch.countPublisher()
 	message.Properties = ch.withReplyAddress(message.Properties)

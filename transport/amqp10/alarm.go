@@ -8,8 +8,13 @@ import (
 	"github.com/warren-broker/warren/transport"
 )
 
-// heldOverheadBytes is about what a held message takes beside its payload.
-const heldOverheadBytes = 96
+const (
+	// heldOverheadBytes is about what a held message takes beside its payload.
+	heldOverheadBytes = 96
+
+	// windowClosingBytes of held messages close the window of each session that sends more.
+	windowClosingBytes = 128 << 10
+)
 
 // held are the messages that wait for an alarm to clear. They get no outcome,
 // so their links get no new credit, while all else on the connection goes on.
@@ -45,7 +50,7 @@ func (c *codec) hold(l *link, a arrival, payload []byte) error {
 	h.messages = append(h.messages, m)
 	h.bytes += m.bytes()
 	h.transactional = h.transactional || a.transaction != ""
-	if h.bytes > c.conn.Config.Bounds.HeldBytes {
+	if h.bytes > windowClosingBytes {
 		c.setBlocked(l.session, true)
 	}
 	return nil
@@ -74,7 +79,7 @@ func (c *codec) releaseHeld() error {
 		return nil
 	}
 	messages := c.held.messages
-	c.bufferedBytes -= int64(c.held.bytes)
+	c.unbuffer(c.held.bytes)
 	c.held = held{}
 	for _, m := range messages {
 		if m.link.closed {
@@ -95,7 +100,7 @@ func (c *codec) dropHeldOfClosed() (dropped int) {
 		if m.link.closed {
 			dropped++
 			c.held.bytes -= m.bytes()
-			c.bufferedBytes -= int64(m.bytes())
+			c.unbuffer(m.bytes())
 			c.doom(m.transaction, errLinkEnded)
 		}
 		return m.link.closed

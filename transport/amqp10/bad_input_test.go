@@ -109,7 +109,7 @@ func badFrames() map[string]badFrame {
 		"no delivery id":         {transfer(proto.Transfer{}, data("m")), proto.DetachType, proto.InvalidField},
 		"a large message":        {transfer(proto.Transfer{DeliveryID: first}, data(strings.Repeat("m", 1001))), proto.DetachType, proto.MessageSizeExceeded},
 		"an endless message": {
-			bytes.Repeat(transfer(proto.Transfer{DeliveryID: first, More: true}, make([]byte, 100_000)), 3), proto.DetachType, proto.MessageSizeExceeded,
+			bytes.Repeat(transfer(proto.Transfer{DeliveryID: first, More: true}, data(strings.Repeat("m", 100_000))), 3), proto.DetachType, proto.MessageSizeExceeded,
 		},
 		"sections out of order": {
 			transfer(proto.Transfer{DeliveryID: first, Settled: true}, append(data("m"), "\x00\x53\x70\x45"...)), proto.DetachType, proto.DecodeError,

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,8 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	proto "github.com/warren-broker/warren/internal/amqp10"
+	"github.com/warren-broker/warren/internal/auth"
+	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/test/memorybroker"
 	"github.com/warren-broker/warren/transport"
 	codec091 "github.com/warren-broker/warren/transport/amqp091"
@@ -27,11 +30,11 @@ const patience = 30 * time.Second
 // anyUser lets in every user whose password is their name.
 type anyUser struct{}
 
-func (anyUser) Password(_ context.Context, user, password string, _ netip.Addr) error {
+func (anyUser) Identify(_ context.Context, user, password string, _ netip.Addr) (auth.Identity, error) {
 	if user != password {
-		return amqp.ConnectionError(amqp.AccessRefused, "login was refused")
+		return auth.Identity{}, amqp.ConnectionError(amqp.AccessRefused, "login was refused")
 	}
-	return nil
+	return auth.Stored(command.User{Name: user}), nil
 }
 
 func (anyUser) Certificate(context.Context, *x509.Certificate, netip.Addr) (string, error) {
@@ -308,6 +311,16 @@ func (c *rawClient) sync() {
 	c.t.Helper()
 	c.flow(proto.Flow{Echo: true})
 	c.expect(proto.FlowType)
+}
+
+// transferInParts sends a delivery in frames of an odd size, and with abort gives it up in place of the last.
+func (c *rawClient) transferInParts(payload []byte, abort bool) {
+	const size = 70_001
+	c.transfer(proto.Transfer{More: true}, nil)
+	for part := range slices.Chunk(payload, size) {
+		c.write(append((&proto.Transfer{More: true}).AppendFrame(nil, 0, len(part)), part...))
+	}
+	c.write((&proto.Transfer{Aborted: abort}).AppendFrame(nil, 0, 0))
 }
 
 // transfer starts a delivery.

@@ -109,7 +109,7 @@ func TestAlarmHoldsPublishersAndNotConsumers(t *testing.T) {
 	c.attachSender(1, terminus(proto.TargetType, "/queues/in"), proto.SettleFirst)
 	c.attachReceiver(2, terminus(proto.SourceType, "/queues/out"), proto.SendUnsettled)
 	s.broker.SetAlarm(true)
-	s.await("the alarm", func() bool { return s.Alarm() != nil })
+	s.await("the alarm", func() bool { return s.Alarms().Holding("/") != nil })
 
 	c.transfer(proto.Transfer{Handle: 1, Settled: true}, data("dropped"))
 	c.write((&proto.Detach{Handle: 1, Closed: true}).AppendFrame(nil, 0))

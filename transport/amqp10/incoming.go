@@ -11,6 +11,8 @@ import (
 // linkCredit is how many messages a publisher may have on their way into the log.
 const linkCredit = 4096
 
+const publishFlags = command.Mandatory | command.Itemized
+
 // incoming is the part of a link on which the client sends.
 type incoming struct {
 	target        address
@@ -27,6 +29,7 @@ type incoming struct {
 	receiving bool
 	current   arrival
 	parts     []byte
+	staging   *staging
 }
 
 // arrival is what a delivery's transfers say about it.
@@ -62,8 +65,7 @@ func (c *codec) attachTarget(l *link, request, answer *proto.Attach) error {
 		target.Address = proto.QueueAddress(l.owned)
 		answer.Target = target.Value()
 	}
-	c.openChannel(l)
-	if err := l.channel.Request(command.SelectConfirms{}, true); err != nil {
+	if err := c.openConfirming(l); err != nil {
 		return err
 	}
 	l.anonymous = target.Address == ""
@@ -71,6 +73,11 @@ func (c *codec) attachTarget(l *link, request, answer *proto.Attach) error {
 		return nil
 	}
 	return c.checkTarget(l, &target)
+}
+
+func (c *codec) openConfirming(l *link) error {
+	c.openChannel(l)
+	return l.channel.Request(command.SelectConfirms{}, true)
 }
 
 func (c *codec) checkTarget(l *link, target *proto.Terminus) error {
@@ -112,22 +119,33 @@ func (c *codec) handleTransfer(s *amqpSession, frame *proto.Frame) error {
 		c.doom(transactionOf(t.State), refusal)
 		return c.failLink(l, refusal)
 	}
-	if t.Aborted {
+	switch {
+	case t.Aborted:
+		c.answer(l, arrival{settled: true}, proto.Value{}) // which frees its credit
+		return c.abandon(l)
+	case t.More || l.parts != nil:
+		return c.takePart(l, frame.Payload, t.More)
+	default:
 		l.receiving = false
-		c.dropParts(l)
-		c.answer(l, arrival{settled: true}, proto.Value{})
+		return c.receive(l, l.current, frame.Payload)
+	}
+}
+
+// takePart gathers a message of several transfers in memory, until it is large enough to be staged.
+func (c *codec) takePart(l *link, part []byte, more bool) error {
+	if refusal := c.addPart(l, part); refusal != nil {
+		return c.failLink(l, refusal)
+	}
+	if l.staging != nil || more && c.mayStage(l) {
+		if err := c.stageParts(l); err != nil || l.closed || more {
+			return err
+		}
+		return c.finishStaging(l)
+	}
+	if more {
 		return nil
 	}
-	payload := frame.Payload
-	if t.More || l.parts != nil {
-		if refusal := c.addPart(l, payload); refusal != nil {
-			return c.failLink(l, refusal)
-		}
-		if t.More {
-			return nil
-		}
-		payload = l.parts
-	}
+	payload := l.parts
 	l.receiving = false
 	c.dropParts(l)
 	return c.receive(l, l.current, payload)
@@ -156,7 +174,6 @@ func (l *link) noteTransfer(t *proto.Transfer) *proto.Error {
 	return nil
 }
 
-// addPart gathers a message in memory, since only its end shows how its body is to be stored.
 func (c *codec) addPart(l *link, part []byte) *proto.Error {
 	// The limit is on the body, and the other sections have one of their own.
 	if limit := c.conn.Config.MaxMessageBytes; int64(len(l.parts)+len(part)) > limit+session.MaxCommandBytes {
@@ -180,16 +197,24 @@ func (c *codec) buffer(bytes int) *proto.Error {
 		return proto.Errorf(proto.ResourceLimitExceeded,
 			"the connection's messages that are unfinished, or wait for an alarm to clear, are larger than %d bytes in all", limit)
 	}
-	c.bufferedBytes += int64(bytes)
+	c.unbuffer(-bytes)
 	return nil
+}
+
+func (c *codec) unbuffer(bytes int) {
+	c.bufferedBytes -= int64(bytes)
+	c.conn.Session.SetGathered(c.bufferedBytes)
 }
 
 func (c *codec) dropParts(l *link) {
 	if l.receiving {
 		c.doom(l.current.transaction, errLinkEnded)
 	}
-	c.bufferedBytes -= int64(len(l.parts))
-	l.parts = nil
+	if l.staging != nil {
+		c.unbuffer(len(l.staging.head))
+	}
+	c.unbuffer(len(l.parts))
+	l.parts, l.staging = nil, nil
 }
 
 // receive takes a whole message.
@@ -209,8 +234,7 @@ func (c *codec) receive(l *link, a arrival, payload []byte) error {
 		c.doom(a.transaction, tooLarge(limit))
 		return c.failLink(l, tooLarge(limit))
 	case len(payload)-len(m.Body) > session.MaxCommandBytes:
-		return c.reject(l, a, proto.Errorf(proto.ResourceLimitExceeded,
-			"the sections around the body are larger than the maximum (%d bytes)", session.MaxCommandBytes))
+		return c.reject(l, a, errSectionsTooLarge)
 	case l.node == managementNode:
 		return c.manage(l, a, m)
 	case l.node == coordinatorNode:
@@ -242,7 +266,7 @@ func (c *codec) publish(l *link, a arrival, m *proto.Message) *proto.Error {
 	c.stored = m.AppendStored(c.stored[:0])
 	envelope := command.Envelope{Exchange: to.exchange, RoutingKey: to.key, Properties: properties, Sections: c.stored, Body: m.Body}
 	awaiting.add(l, a) // before its answer can come
-	if err := channel.Publish(command.Mandatory|command.Itemized, envelope); err != nil {
+	if err := channel.Publish(publishFlags, envelope); err != nil {
 		awaiting.takeBack()
 		return errorFor(err)
 	}

@@ -163,10 +163,17 @@ func (r response) encode(requestID proto.Value) []byte {
 	return proto.Describe(proto.ValueType, r.body).Append(application.End())
 }
 
-// putToken accepts any secret, as update-secret of AMQP 0-9-1 does: a password does not expire.
+// putToken renews an access token. A password does not expire, so as in AMQP 0-9-1 any secret is accepted for one.
 func (c *codec) putToken(r *request) (response, error) {
 	if r.name != "tokens" {
 		return response{}, badRequest("there is no request PUT /auth/%.100s", r.name)
 	}
-	return response{status: http.StatusNoContent}, nil
+	if !c.conn.HasToken() {
+		return noContent, nil
+	}
+	if err := c.conn.Renew(r.body.Text()); err != nil {
+		c.conn.Session.Stop(proto.Errorf(proto.UnauthorizedAccess, "%s", errorFor(err).Description))
+		return response{}, err
+	}
+	return noContent, c.catchUp()
 }

@@ -29,12 +29,14 @@ func TestBareMessageSurvivesByteForByte(t *testing.T) {
 	properties := "\x00\xa3\x14amqp:properties:list\xd0\x00\x00\x00\x0d\x00\x00\x00\x01\x80\x00\x00\x00\x00\x00\x00\x00\x07"
 	application := "\x00\x53\x74\xc1\x0c\x02\xb1\x00\x00\x00\x01k\x74\x01\x02\x03\x04"
 	footer := "\x00\x53\x78\xc1\x05\x02\xa3\x01f\x40"
+	large := strings.Repeat("large", 100_000)
 	for i, body := range []string{
 		"\x00\x53\x75\xb0\x00\x00\x00\x02hi", string(data("one")) + string(data("two")), "\x00\x53\x77\xa1\x02hi",
-		"\x00\x53\x76\x45\x00\x53\x76\x45", "", string(data(strings.Repeat("large", 20_000))),
+		"\x00\x53\x76\x45\x00\x53\x76\x45", "", string(data(large)), string(data(large)) + string(data("two")),
+		strings.Repeat(string(data("part")), 70_000), string(proto.Describe(proto.ValueType, proto.Describe(9, proto.String(large))).Append(nil)),
 	} {
 		bare := properties + application + body
-		c.transfer(proto.Transfer{}, []byte(bare+footer))
+		c.transferInParts([]byte(bare+footer), false)
 		_, outcome := c.expectDisposition()
 		equal(t, "outcome", outcome, proto.AcceptedType)
 		for _, handle := range []uint32{1, 2} {
@@ -190,19 +192,28 @@ func TestManyAndLargeMessagesKeepTheirOrder(t *testing.T) {
 	s.awaitDepth("q", 0, 0)
 }
 
-func TestAbortedTransferPublishesNothing(t *testing.T) {
+func TestAbortedAndFaultyTransfersLeaveNothingBehind(t *testing.T) {
 	s := start(t, transport.Config{})
 	s.declare("q", nil)
 	c := s.raw(proto.MinFrameMax, 100)
 	c.attachSender(0, terminus(proto.TargetType, "/queues/q"), proto.SettleFirst)
-	c.transfer(proto.Transfer{More: true}, data("given up"))
-	c.write((&proto.Transfer{Aborted: true}).AppendFrame(nil, 0, 0))
-	c.transfer(proto.Transfer{}, data("kept"))
-	d, outcome := c.expectDisposition()
-	equal(t, "disposition", []any{d.First, d.Last, outcome}, []any{uint32(1), uint32(1), proto.AcceptedType})
-	got, _, err := s.channel.Get("q", true)
-	must(t, err)
-	equal(t, "queue", []any{string(got.Body), got.MessageCount}, []any{"kept", uint32(0)})
+	large := strings.Repeat("large", 100_000)
+	c.transferInParts(data("given up"), true)
+	c.transferInParts(data(large), true)
+	for _, faulty := range [][]byte{data(large)[:400_000], append(data(large), "junk"...), append(data(large), "\x00\x53\x77\x40"...)} {
+		c.transferInParts(faulty, false)
+		c.expectRejection(proto.DecodeError)
+	}
+	for body, payload := range map[string][]byte{
+		large: data(large), string(data(large)) + string(data("two")): append(data(large), data("two")...),
+	} {
+		c.transferInParts(payload, false)
+		d, outcome := c.expectDisposition()
+		equal(t, "disposition", []any{d.First, d.Last, outcome}, []any{c.sent - 1, c.sent - 1, proto.AcceptedType})
+		got, _, err := s.channel.Get("q", true)
+		must(t, err)
+		equal(t, "body, encoded, left", []any{string(got.Body) == body, got.Type == proto.EncodedType, got.MessageCount}, []any{true, body != large, uint32(0)})
+	}
 }
 
 func TestSettleModeSecond(t *testing.T) {
