@@ -192,12 +192,12 @@ func TestReaderPausedByTheClusterIsNoSilentClient(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, transport.Config{})
 	c := n.connectTuned(amqp.ConnectionTuneOK{Heartbeat: 1})
-	n.broker.SubmitGate.Lock()
+	n.broker.SubmitLock.Lock()
 	c.write(message(1, "q", "m"))
 	for range 2 * maxSilentTicks {
 		equal(t, "frame type", c.anyFrame().Type, amqp.FrameHeartbeat)
 	}
-	n.broker.SubmitGate.Unlock()
+	n.broker.SubmitLock.Unlock()
 	_, body := c.get(1)
 	equal(t, "body", body, "m")
 }

@@ -25,7 +25,7 @@ type Broker struct {
 	InForce                atomic.Uint32 // the machine version that sessions are told
 	Pins                   atomic.Int32
 	FailReads, FailSubmits atomic.Bool
-	SubmitGate             sync.RWMutex // locked by a test, it holds up every Submit
+	SubmitLock             sync.RWMutex // locked by a test, it holds up every Submit
 
 	logMu sync.Mutex
 	log   [][]byte
@@ -266,8 +266,8 @@ func (s *memorySession) Submit(_ context.Context, commands *command.Buffer) erro
 	if b.FailSubmits.Load() {
 		return command.ErrUnavailable
 	}
-	b.SubmitGate.RLock()
-	defer b.SubmitGate.RUnlock()
+	b.SubmitLock.RLock()
+	defer b.SubmitLock.RUnlock()
 	b.change(func() {
 		for len(b.pending) >= maxPendingSections && !b.paused {
 			b.moved.Wait()

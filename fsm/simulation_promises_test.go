@@ -99,7 +99,8 @@ func (w *world) streamArguments() amqp.Table {
 
 func (w *world) exchangeType() (kind string, table amqp.Table) {
 	kind = oneOf(w, "direct", "fanout", "topic", "headers", "fanout", string(routing.ConsistentHash))
-	if table = w.windowSettings("x-"); w.chance(3) {
+	table = w.windowSettings("x-")
+	if w.chance(3) {
 		return routing.DelayedType, table.Append("x-delayed-type", amqp.String(kind))
 	}
 	return kind, table
@@ -219,7 +220,8 @@ func (w *world) collect() {
 			if left[body] || name == "parked" && w.delivered[body] {
 				w.t.Fatalf("message %s was doubled", body)
 			}
-			if last, left[body] = number, true; name == "log" {
+			last, left[body] = number, true
+			if name == "log" {
 				w.checkStreamed(number, body)
 			}
 			w.observe(command.Effect{Message: queued.Message})
