@@ -87,3 +87,53 @@ func depth(n *node, conn *amqpclient.Conn, queue string) int {
 }
 
 func named(name string) func(int) string { return func(int) string { return name } }
+
+func (n *node) declareWith(queue string, arguments amqp.Table) {
+	conn := n.dial()
+	check(n.b, conn.Call(&amqp.QueueDeclare{Queue: queue, Durable: true, Arguments: arguments}, new(amqp.QueueDeclareOK)))
+	check(n.b, conn.Close())
+}
+
+// flood publishes messages of some size, each with headers of its own.
+func flood(conn *amqpclient.Conn, exchange, key string, messages, size int, headers func(dst amqp.Table, number int) amqp.Table) error {
+	properties := amqp.Properties{Flags: amqp.HasDeliveryMode | amqp.HasHeaders, DeliveryMode: persistent}
+	method := (&amqp.BasicPublish{Exchange: []byte(exchange), RoutingKey: []byte(key)}).AppendFrame(nil, amqpclient.Channel)
+	var frames, encoded []byte
+	body := make([]byte, size)
+	for number := range messages {
+		properties.Headers = headers(properties.Headers[:0], number)
+		encoded = properties.Append(encoded[:0])
+		frames = amqp.AppendContentHeader(append(frames, method...), amqpclient.Channel, uint64(size), encoded)
+		frames = amqp.AppendBody(frames, amqpclient.Channel, body, conn.FrameMax())
+		if len(frames) >= 128<<10 || number == messages-1 {
+			if err := conn.Write(frames); err != nil {
+				return err
+			}
+			frames = frames[:0]
+		}
+	}
+	// A close has a time limit, and wide fan-outs may take longer.
+	if err := conn.Call(&amqp.BasicQos{}, new(amqp.BasicQosOK)); err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+// take consumes so many messages, and returns how many that were a second.
+func (n *node) take(queue string, messages int, arguments amqp.Table) float64 {
+	const prefetch = 2000
+	conn, began := n.dial(), time.Now()
+	check(n.b, conn.Call(&amqp.BasicQos{PrefetchCount: prefetch}, new(amqp.BasicQosOK)))
+	check(n.b, conn.Call(&amqp.BasicConsume{Queue: queue, Arguments: arguments}, new(amqp.BasicConsumeOK)))
+	var delivery amqpclient.Delivery
+	for taken := 1; taken <= messages; taken++ {
+		if err := conn.NextDelivery(&delivery, 0); err != nil {
+			n.b.Fatalf("after %d of %d messages: %v", taken-1, messages, err)
+		}
+		if taken%(prefetch/4) == 0 || taken == messages {
+			check(n.b, conn.Send(&amqp.BasicAck{DeliveryTag: delivery.DeliveryTag, Multiple: true}))
+		}
+	}
+	check(n.b, conn.Close())
+	return float64(messages) / time.Since(began).Seconds()
+}
