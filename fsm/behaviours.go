@@ -57,6 +57,12 @@ const (
 	// The machine remembers when its entries were applied, and so the age of each message.
 	entriesAreDated behaviour = 2
 
+	// A pattern may have look-around anywhere.
+	lookAroundAnywhere behaviour = 2
+
+	// A link may put messages straight into a queue, and have an upstream queue hand some over to its buffer.
+	queuesAreLinked behaviour = 2
+
 	// A link gets a copy of each message of a consistent-hash exchange, and no share of its keys.
 	linksCopyFromHash behaviour = 2
 

@@ -236,10 +236,7 @@ func TestPatterns(t *testing.T) {
 			t.Errorf("%.20q: %.80s", longest, err.Text)
 		}
 	}
-	for _, refused := range []string{
-		`(`, `a(?!b)`, `^(?!a)b|c`, `^a*(?!b)`, `^a(?!b)*`, `a|b(?<!c)$`, `(?i)a(?<!A)$`, `(a(?<!b)$`, `.*(?<!b)c`, `^((?!a)(?!b).)*$`, `(a)\1`,
-		"^(?!a" + strings.Repeat("|a", maxLookAroundSplits) + ")", strings.Repeat("a", maxPatternBytes+1),
-	} {
+	for _, refused := range []string{`(`, `(a(?<!b)$`, `(a)\1`, strings.Repeat("a", maxPatternBytes+1)} {
 		if CheckPattern(refused) == nil {
 			t.Errorf("%.20q was accepted", refused)
 		}

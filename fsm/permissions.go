@@ -92,6 +92,9 @@ func (m *Machine) putPermission(p command.Permission) (existed bool, err *amqp.E
 		return false, err
 	}
 	compiled, err := compilePatterns([none]string{p.Configure, p.Write, p.Read})
+	if err == nil {
+		err = m.admitPatterns(compiled[:]...)
+	}
 	if err != nil {
 		return false, err
 	}
@@ -158,6 +161,9 @@ func (m *Machine) putTopicPermission(p command.TopicPermission) (existed bool, e
 	}
 	variables := strings.NewReplacer("{username}", regexp.QuoteMeta(p.User), "{vhost}", regexp.QuoteMeta(p.VHost))
 	compiled, err := compilePatterns([none]string{write: variables.Replace(p.Write), read: variables.Replace(p.Read)})
+	if err == nil {
+		err = m.admitPatterns(compiled[:]...)
+	}
 	if err != nil {
 		return false, err
 	}

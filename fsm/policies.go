@@ -96,6 +96,9 @@ func (m *Machine) putPolicy(c command.Policy) (existed bool, err *amqp.Error) {
 		return false, err
 	}
 	p, err := compilePolicy(c)
+	if err == nil {
+		err = m.admitPatterns(p.pattern, p.upstreamPattern())
+	}
 	if err != nil {
 		return false, err
 	}

@@ -8,12 +8,12 @@ import (
 	"iter"
 	"math"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/warren-broker/warren/internal/amqp"
+	"github.com/warren-broker/warren/internal/pattern"
 )
 
 const (
@@ -88,11 +88,11 @@ func parsePage(query url.Values) (page, error) {
 	case len(filter) > maxFilterBytes:
 		return p, &Error{"bad_request", fmt.Sprintf("the name filter is longer than %d bytes", maxFilterBytes)}
 	case query.Get("use_regex") == "true":
-		pattern, err := regexp.Compile("(?i)" + filter)
+		matcher, err := pattern.Compile("(?i)" + filter)
 		if err != nil {
 			return p, &Error{"bad_request", "name: " + err.Error()}
 		}
-		p.matches = pattern.MatchString
+		p.matches = matcher.MatchString
 	default:
 		filter = strings.ToLower(filter)
 		p.matches = func(name string) bool { return strings.Contains(strings.ToLower(name), filter) }
