@@ -128,6 +128,9 @@ func (l *leadership) founding() (command.Found, error) {
 		return found, fmt.Errorf("found the cluster: %w", err)
 	}
 	found.ClusterID, found.MachineVersion = l.folder.identity().Cluster, l.commonVersion()
+	if found.VHost == "/" || found.MachineVersion < 2 {
+		found.VHost = "" // an older founder could not read it
+	}
 	if found.ClusterName == "" {
 		found.ClusterName = "warren-" + strings.ToLower(found.ClusterID[:8])
 	}

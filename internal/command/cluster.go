@@ -7,6 +7,7 @@ type Found struct {
 	ClusterName    string
 	MachineVersion uint32
 	User           User
+	VHost          string `cbor:",omitzero" since:"2"` // the first; empty for "/"
 }
 
 // Refound gives a restored or recovered cluster its new id, and clears its size.

@@ -70,7 +70,7 @@ func (n *node) clusterConfig(r room) cluster.Config {
 func (n *node) founding() (command.Found, error) {
 	s := n.settings
 	user, err := auth.FirstUser(s.DefaultUser, cmp.Or(s.DefaultPassword, auth.Guest), authOptions(s))
-	return command.Found{ClusterName: s.ClusterName, User: user}, err
+	return command.Found{ClusterName: s.ClusterName, User: user, VHost: s.DefaultVHost}, err
 }
 
 func authOptions(s *config.Config) auth.Options {

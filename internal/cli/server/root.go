@@ -30,6 +30,7 @@ func newRootCommand() *cobra.Command {
 		newIdleCommand(),
 		newPrepareReplicasCommand(),
 		newRoundTripCommand(),
+		newConfigCommand(),
 		newVersionCommand(),
 	)
 	cli.AddCommands(root)

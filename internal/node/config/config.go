@@ -26,6 +26,7 @@ type Config struct {
 	ClusterSecret                                    string
 
 	DefaultUser, DefaultPassword string
+	DefaultVHost                 string
 	PasswordHashing              string
 	DefinitionsFile              string
 

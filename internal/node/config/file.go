@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -32,14 +33,22 @@ func readText(file string) ([]byte, error) {
 }
 
 func readFile(file string, settings []setting) (layer, error) {
-	found := layer{}
 	if file == "" {
-		return found, nil
+		return layer{}, nil
 	}
 	text, err := readText(file)
 	if err != nil {
 		return nil, fmt.Errorf("read the configuration: %w", err)
 	}
+	found, err := parseFile(file, text, settings)
+	if err != nil {
+		return nil, cmp.Or(nameRabbitFile(file, text, settings), err)
+	}
+	return found, nil
+}
+
+func parseFile(file string, text []byte, settings []setting) (layer, error) {
+	found := layer{}
 	var values map[string]any
 	if err := toml.Unmarshal(text, &values); err != nil {
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {

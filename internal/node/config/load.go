@@ -23,7 +23,7 @@ var serviceLink = regexp.MustCompile(`_(PORT(_\d+_\w+)?|SERVICE_(HOST|PORT\w*))$
 // The other subcommands read these, often in a node's own shell or container.
 var clientVariables = []string{
 	"WARREN_URL", "WARREN_AMQP_URL", "WARREN_USER", "WARREN_PASSWORD", "WARREN_PASSWORD_FILE",
-	"WARREN_VHOST", "WARREN_CA_FILE", "WARREN_CERT_FILE", "WARREN_KEY_FILE",
+	"WARREN_VHOST", "WARREN_CA_FILE", "WARREN_CERT_FILE", "WARREN_KEY_FILE", "WARREN_FROM", "WARREN_FROM_AMQP",
 }
 
 // assignment is a setting's text, and where the user wrote it.
@@ -109,7 +109,11 @@ func (f *Flags) Load(environment []string) (*Config, error) {
 		return serviceLink.MatchString(name) || slices.Contains(clientVariables, name)
 	})
 
-	for _, source := range []layer{fromFile, fromVariables, f.given} {
+	fromRabbit, err := readRabbitVariables(environment)
+	if err != nil {
+		return nil, err
+	}
+	for _, source := range []layer{fromRabbit, fromFile, fromVariables, f.given} {
 		if err := source.apply(f.chosen(settings)); err != nil {
 			return nil, err
 		}

@@ -68,6 +68,7 @@ func declare(c *Config) []setting {
 		{"default-user", name(&c.DefaultUser), "guest", "First user of a new cluster, an administrator"},
 		{"default-password", secret(&c.DefaultPassword), "", "Password of the first user; guest's is guest unless set"},
 		{"default-password-file", secretFile(&c.DefaultPassword), "", "File that holds the first user's password"},
+		{"default-vhost", name(&c.DefaultVHost), "/", "First virtual host of a new cluster"},
 		{"password-hashing", choice(&c.PasswordHashing, HashPBKDF2, HashRabbitSHA256), HashPBKDF2, "Hash for new passwords"},
 		{"definitions-file", path(&c.DefinitionsFile), "", "Definitions to import at each start, before clients are served: a file, or a folder of .json files"},
 
