@@ -95,11 +95,11 @@ need-packages = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SU
 JAVA_PACKAGES := default-jdk-headless librabbitmq-client-java libslf4j-java
 
 # RABBITMQ_SERVER names another RabbitMQ than Debian's.
-interop: interop-links
-	@$(call need-packages,amqp-tools jq python3-celery python3-pika $(JAVA_PACKAGES) $(if $(RABBITMQ_SERVER),,rabbitmq-server))
-	go test -count=1 -tags interop ./internal/test/interop -skip TestLinksWithRabbitMQ
+interop: interop-links interop-migrate
+	@$(call need-packages,amqp-tools python3-celery python3-pika $(JAVA_PACKAGES) $(if $(RABBITMQ_SERVER),,rabbitmq-server))
+	go test -count=1 -tags interop ./internal/test/interop -skip 'TestLinksWithRabbitMQ|TestMigration'
 
-# Links and shovels run against each of these releases, from conda-forge.
+# Links, shovels and a migration run against each of these releases, from conda-forge.
 RABBITMQ_RELEASES := 4.2.5 3.13.7
 RABBITMQ_CACHE ?= $(HOME)/.cache/warren-rabbitmq
 
@@ -107,6 +107,12 @@ RABBITMQ_CACHE ?= $(HOME)/.cache/warren-rabbitmq
 interop-links: $(RABBITMQ_RELEASES:%=$(RABBITMQ_CACHE)/%/bin/rabbitmq-server)
 	for server in $^; do \
 		RABBITMQ_SERVER=$$server go test -count=1 -parallel 16 -tags interop ./internal/test/interop -run TestLinksWithRabbitMQ || exit; \
+	done
+
+.PHONY: interop-migrate
+interop-migrate: $(RABBITMQ_RELEASES:%=$(RABBITMQ_CACHE)/%/bin/rabbitmq-server)
+	for server in $^; do \
+		RABBITMQ_SERVER=$$server go test -count=1 -tags interop ./internal/test/interop -run TestMigration || exit; \
 	done
 
 $(RABBITMQ_CACHE)/%/bin/rabbitmq-server:

@@ -32,6 +32,10 @@ func (s *sampler) sampleIfDue(ctx context.Context) error {
 	return s.sample(ctx)
 }
 
+func (s *sampler) keepSampling(ctx context.Context) error {
+	return every(busyInterval, s.sampleIfDue)(ctx)
+}
+
 func (s *sampler) sample(ctx context.Context) error {
 	reply, err := s.site.do(ctx, checkQueue(s.queue))
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
@@ -130,4 +131,27 @@ func (l *exchangeLink) declareBuffer(ctx context.Context, link links.Link) error
 func (l *exchangeLink) dropsReturnedMessages(refusal error) bool {
 	return l.upstream.lacksUnlimitedDeliveries() && hasCode(refusal, amqp.PreconditionFailed) &&
 		strings.Contains(refusal.Error(), "'x-delivery-limit'") && strings.HasSuffix(refusal.Error(), "'-1'")
+}
+
+// consumeWithMarks is for a Warren upstream, which admits one link to a buffer.
+func (r *runner) consumeWithMarks(ctx context.Context, upstream *site, prefetch int) (switchable, error) {
+	info, _ := readLink(r.config.Broker, r.id)
+	request := command.LinkRequest{
+		Link:  fmt.Sprintf("%s %q %s", r.cluster().ID, r.id.vhost, r.id.key),
+		Claim: int64(r.claim), Highest: info.Highest, NewSeries: rand.Text(),
+	}
+	arguments := upstream.patient(amqp.Table{}.Append(command.LinkArgument, request.Value()))
+	source, err := upstream.consume(ctx, r.checkpoint.Buffer, prefetch, arguments)
+	if hasCode(err, amqp.AccessRefused) && sleep(ctx, 50*time.Millisecond) == nil {
+		// The refusal has cut off a former owner, if there was one.
+		return upstream.consume(ctx, r.checkpoint.Buffer, prefetch, arguments)
+	}
+	return source, err
+}
+
+// takeMark moves a message's mark out of its headers. Only Warren sets one: from another broker it would be a publisher's.
+func takeMark(m *message, p *amqp.Properties, upstream *site) {
+	if mark, found := p.Headers.Get(command.MarkHeader); found && upstream.isWarren {
+		m.mark, p.Headers = command.ParseMark(mark), p.Headers.Without(command.MarkHeader)
+	}
 }

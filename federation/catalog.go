@@ -6,6 +6,7 @@ import (
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
 	"github.com/warren-broker/warren/internal/links"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 type linkID struct{ vhost, key string }
@@ -21,7 +22,7 @@ func (e entry) wanted() bool { return e.fingerprint != "" }
 // configuration is the set of links as it was once read. It never changes.
 type configuration struct {
 	links    map[linkID]entry
-	alarms   []command.Alarm
+	alarms   *session.Alarms
 	index    uint64 // it reflects the log at least this far
 	outdated <-chan struct{}
 }
@@ -53,7 +54,8 @@ func (c *catalog) fresh() *configuration {
 func (c *catalog) read() *configuration {
 	e := &configuration{links: map[linkID]entry{}, outdated: c.state.Changed()}
 	var vhosts []command.VHostInfo
-	c.state.Query(func(v command.View) { e.index, e.alarms, vhosts = v.Cluster().Index, v.Alarms(), v.VHosts() })
+	c.state.Query(func(v command.View) { e.index, vhosts = v.Cluster().Index, v.VHosts() })
+	e.alarms = session.ReadAlarms(c.state)
 	for _, vhost := range vhosts {
 		for _, stored := range paged.Read(c.state, func(v command.View) []command.LinkInfo { return v.Links(vhost.Name) }) {
 			e.links[linkID{vhost.Name, stored.Key}] = entry{}

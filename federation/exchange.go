@@ -2,7 +2,6 @@ package federation
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -66,32 +65,16 @@ func (r *runner) federate(ctx context.Context, link links.Link) error {
 	return l.forward(ctx, source, func(ctx context.Context) error { return l.maintain(ctx, relay) })
 }
 
-func (l *exchangeLink) consume(ctx context.Context) (source, error) {
-	consume := l.consumeAlone
+func (l *exchangeLink) consume(ctx context.Context) (s source, err error) {
 	if l.upstream.isWarren {
-		consume = l.consumeWithMarks
+		s, err = l.consumeWithMarks(ctx, l.upstream, l.settings.Window())
+	} else {
+		s, err = l.consumeAlone(ctx)
 	}
-	source, err := consume(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("consume from the buffer: %w", err)
 	}
-	return source, nil
-}
-
-// consumeWithMarks is for a Warren upstream, which admits one link to a buffer.
-func (l *exchangeLink) consumeWithMarks(ctx context.Context) (source, error) {
-	info, _ := readLink(l.config.Broker, l.id)
-	request := command.LinkRequest{
-		Link:  fmt.Sprintf("%s %q %s", l.cluster().ID, l.id.vhost, l.id.key),
-		Claim: int64(l.claim), Highest: info.Highest, NewSeries: rand.Text(),
-	}
-	arguments := l.upstream.patient(amqp.Table{}.Append(command.LinkArgument, request.Value()))
-	source, err := l.upstream.consume(ctx, l.checkpoint.Buffer, l.settings.Window(), arguments)
-	if hasCode(err, amqp.AccessRefused) && sleep(ctx, 50*time.Millisecond) == nil {
-		// The refusal has cut off a former owner, if there was one.
-		return l.upstream.consume(ctx, l.checkpoint.Buffer, l.settings.Window(), arguments)
-	}
-	return source, err
+	return s, nil
 }
 
 // consumeAlone keeps two links from sharing a buffer at RabbitMQ, where each
@@ -129,21 +112,14 @@ func (l *exchangeLink) forward(ctx context.Context, source source, other func(co
 		p.prefetch = l.settings.Window()
 	}
 	p.openSink = func(ctx context.Context) (sink, error) { return downstream.openSink(ctx, fence) }
-	out, err := p.openSink(ctx)
-	if err != nil {
-		return err
-	}
-	return together(ctx, other, func(ctx context.Context) error { return p.run(ctx, out) })
+	return p.runBeside(ctx, other)
 }
 
 func (l *exchangeLink) rewrite(m *message, p *amqp.Properties) (forward bool) {
 	if !l.rule.Passes(p.Headers) {
 		return false
 	}
-	// Only Warren sets this header. From another broker it would be a publisher's.
-	if mark, found := p.Headers.Get(command.MarkHeader); found && l.upstream.isWarren {
-		m.mark, p.Headers = command.ParseMark(mark), p.Headers.Without(command.MarkHeader)
-	}
+	takeMark(m, p, l.upstream)
 	entry := l.entries[0]
 	if m.redelivered {
 		entry = l.entries[1]

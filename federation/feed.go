@@ -70,13 +70,12 @@ func highestTag(messages []*message) (tag uint64) {
 	return tag
 }
 
-// consumerTags names the consumers of one channel.
+const firstTag = "link"
+
+// consumerTags names the consumers of one channel after the first.
 type consumerTags struct{ used int }
 
 func (t *consumerTags) next() string {
 	t.used++
-	if t.used == 1 {
-		return "link"
-	}
-	return "link-" + strconv.Itoa(t.used)
+	return firstTag + "-" + strconv.Itoa(t.used+1)
 }

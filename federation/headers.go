@@ -18,3 +18,9 @@ func prepend(table amqp.Table, name string, entry amqp.Value) amqp.Table {
 	}
 	return table.Append(name, entries)
 }
+
+func textIn(table amqp.Table, name string) string {
+	value, _ := table.Get(name)
+	text, _ := value.Text()
+	return text
+}

@@ -2,7 +2,6 @@ package federation
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/session"
@@ -14,13 +13,14 @@ const localFrameBytes = 128 << 10
 // localSink publishes under a link's claim.
 type localSink struct {
 	publisher *session.Publisher
+	vhost     string
 	catalog   *catalog
 	outcomes  *mailbox[error]
 	nextMark  command.Mark // what the machine will assume of the next message
 }
 
 func (e *localEndpoint) openSink(ctx context.Context, fence command.ForwardLink) (sink, error) {
-	s := &localSink{catalog: &e.service.catalog, outcomes: newMailbox[error]()}
+	s := &localSink{vhost: e.vhost, catalog: &e.service.catalog, outcomes: newMailbox[error]()}
 	publisher, err := session.OpenPublisher(ctx, e.service.config.Broker, e.vhost, e.who, session.Answers{Answered: s.answered, Failed: s.outcomes.fail})
 	if err != nil {
 		return nil, err
@@ -43,9 +43,10 @@ func (s *localSink) answered(accepted bool) {
 
 func (s *localSink) answers() *mailbox[error] { return s.outcomes }
 
+// blocked leaves a vhost's rate to the machine, where a link takes turns with the clients.
 func (s *localSink) blocked() error {
-	if alarms := s.catalog.current().alarms; len(alarms) > 0 {
-		return fmt.Errorf("publishing is blocked: node %s is low on %s", alarms[0].NodeName, alarms[0].Resource)
+	if alarm := s.catalog.current().alarms.Holding(s.vhost); alarm != nil {
+		return alarm
 	}
 	return nil
 }

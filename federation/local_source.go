@@ -3,7 +3,6 @@ package federation
 import (
 	"context"
 
-	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/session"
 )
@@ -16,9 +15,8 @@ type localSource struct {
 	tags     consumerTags
 }
 
-func (e *localEndpoint) consume(ctx context.Context, queue string, prefetch int, arguments amqp.Table) (_ source, err error) {
-	s := new(localSource)
-	s.request = command.Consume{Queue: queue, Tag: s.tags.next(), Arguments: arguments}
+func (e *localEndpoint) subscribe(ctx context.Context, request command.Consume, prefetch int) (_ switchable, err error) {
+	s := &localSource{request: request}
 	s.consumer, err = session.OpenConsumer(ctx, e.service.config.Broker, e.vhost, e.who, uint16(prefetch), s.request)
 	if err != nil {
 		return nil, err
@@ -51,14 +49,20 @@ func ackOf(tag uint64, flags command.SettleFlags) command.Settle {
 }
 
 func (s *localSource) renewCredit(ctx context.Context, _ []*message) error {
-	cancel := command.Cancel{Tag: s.request.Tag}
+	spent := s.request.Tag
 	s.request.Tag = s.tags.next()
-	return s.consumer.Batch(ctx, func(ch *session.Channel) error {
-		if err := ch.Request(s.request, true); err != nil {
-			return err
-		}
-		return ch.Request(cancel, true)
-	})
+	if err := s.startConsumer(ctx, s.request); err != nil {
+		return err
+	}
+	return s.cancelConsumer(ctx, spent)
+}
+
+func (s *localSource) startConsumer(ctx context.Context, request command.Consume) error {
+	return s.consumer.Batch(ctx, func(ch *session.Channel) error { return ch.Request(request, true) })
+}
+
+func (s *localSource) cancelConsumer(ctx context.Context, tag string) error {
+	return s.consumer.Batch(ctx, func(ch *session.Channel) error { return ch.Request(command.Cancel{Tag: tag}, true) })
 }
 
 func (s *localSource) close() {

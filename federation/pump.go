@@ -59,6 +59,15 @@ type pump struct {
 	sourceEnd error // why the source has ended, if the pump goes on without it
 }
 
+// runBeside opens the first sink, and runs until the pump or one of the other tasks ends.
+func (p *pump) runBeside(ctx context.Context, others ...func(context.Context) error) error {
+	out, err := p.openSink(ctx)
+	if err != nil {
+		return err
+	}
+	return together(ctx, append(others, func(ctx context.Context) error { return p.run(ctx, out) })...)
+}
+
 // run takes over the first sink. It returns errFinished once nothing is left to take.
 func (p *pump) run(ctx context.Context, out sink) error {
 	defer p.status.giveBack()

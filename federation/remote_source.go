@@ -16,22 +16,21 @@ const maxBodyBytes = math.MaxInt32
 type remoteSource struct {
 	feed
 	conn    connection
-	request amqp.BasicConsume
+	request command.Consume
 	tags    consumerTags
 }
 
-func (e *remoteEndpoint) consume(ctx context.Context, queue string, prefetch int, arguments amqp.Table) (source, error) {
+func (e *remoteEndpoint) subscribe(ctx context.Context, request command.Consume, prefetch int) (switchable, error) {
 	conn, err := dial(ctx, e.uri, e.name)
 	if err != nil {
 		return nil, err
 	}
-	s := &remoteSource{conn: conn}
-	s.request = amqp.BasicConsume{Queue: queue, ConsumerTag: s.tags.next(), Arguments: arguments}
+	s := &remoteSource{conn: conn, request: request}
 	err = conn.bounded(ctx, replyTimeout, func() error {
 		if err := conn.Call(&amqp.BasicQos{PrefetchCount: uint16(prefetch)}, &amqp.BasicQosOK{}); err != nil {
 			return err
 		}
-		return conn.Call(&s.request, &amqp.BasicConsumeOK{})
+		return conn.Call(basicConsume(request), &amqp.BasicConsumeOK{})
 	})
 	if err != nil {
 		conn.close()
@@ -70,9 +69,24 @@ func (s *remoteSource) ack(ctx context.Context, done []*message, noneBefore bool
 
 // renewCredit starts the new consumer first, or a queue that deletes itself would go.
 func (s *remoteSource) renewCredit(ctx context.Context, _ []*message) error {
-	cancel := amqp.BasicCancel{ConsumerTag: s.request.ConsumerTag}
-	s.request.ConsumerTag = s.tags.next()
-	return s.write(ctx, cancel.AppendFrame(s.request.AppendFrame(nil, amqpclient.Channel), amqpclient.Channel))
+	spent := s.request.Tag
+	s.request.Tag = s.tags.next()
+	if err := s.startConsumer(ctx, s.request); err != nil {
+		return err
+	}
+	return s.cancelConsumer(ctx, spent)
+}
+
+func basicConsume(c command.Consume) *amqp.BasicConsume {
+	return &amqp.BasicConsume{Queue: c.Queue, ConsumerTag: c.Tag, Arguments: c.Arguments}
+}
+
+func (s *remoteSource) startConsumer(ctx context.Context, request command.Consume) error {
+	return s.write(ctx, basicConsume(request).AppendFrame(nil, amqpclient.Channel))
+}
+
+func (s *remoteSource) cancelConsumer(ctx context.Context, tag string) error {
+	return s.write(ctx, (&amqp.BasicCancel{ConsumerTag: tag}).AppendFrame(nil, amqpclient.Channel))
 }
 
 func (s *remoteSource) write(ctx context.Context, frames []byte) error {

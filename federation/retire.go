@@ -123,6 +123,10 @@ func (r *runner) clearBuffer(ctx context.Context, discard uint64) error {
 		return nil
 	case next.unknown != nil:
 		return next.unknown
+	case r.checkpoint.Link.Queue != nil && discard == 0:
+		if err := r.drainQueueBuffer(ctx); !errors.Is(err, errFinished) && !hasCode(err, amqp.NotFound) {
+			return err
+		}
 	case next.follows && discard == 0:
 		if err := r.drainBuffer(ctx); !errors.Is(err, errFinished) && !hasCode(err, amqp.NotFound) {
 			return err

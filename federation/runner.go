@@ -145,6 +145,10 @@ func (r *runner) attempt(ctx context.Context, e entry, pause *backoff) (err erro
 		if r.plainRelay && hasCode(err, amqp.CommandInvalid) {
 			err = r.federate(ctx, e.Link) // learning that the upstream lacks the relay's type is no failure
 		}
+	case e.Queue != nil && e.Queue.Move.Role != "":
+		err = r.migrate(ctx, e.Link)
+	case e.Queue != nil:
+		err = r.federateQueue(ctx, e.Link)
 	case e.Shovel != nil:
 		err = r.shovel(ctx, e)
 	default:

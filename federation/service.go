@@ -1,12 +1,13 @@
 // Package federation runs the links that join this cluster to other brokers:
-// exchange federation, in RabbitMQ's protocol, and shovels.
+// federation of exchanges and queues, in RabbitMQ's protocol, shovels, and the links of a migration.
 //
 // Every node runs a Service. The services claim links through the log, so each
 // link runs on one node and moves when that node's epoch ends.
 //
 // A runner owns one link, and reconnects it. Each kind of link (exchange.go,
-// shovel.go) reaches its sites, prepares them, and gives a source and a sink to
-// a pump, which alone decides when a message is acked. A new kind is a field of
+// queue.go, shovel.go, migration.go) reaches its sites, prepares them, and gives a
+// source and a sink to a pump,
+// which alone decides when a message is acked. A new kind is a field of
 // links.Link, a case in runner.attempt, and such a file.
 //
 // It may import internal/amqp, internal/command, internal/links and internal/session.
@@ -47,12 +48,15 @@ type Service struct {
 	running map[linkID]*runner
 	tasks   sync.WaitGroup
 	stop    context.CancelFunc
+
+	shared sharedSites
+	drains chan struct{} // a token for each queue that a migration is emptying
 }
 
 // Start returns a Service that runs until Shutdown.
 func Start(config Config) *Service {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Service{config: config, catalog: catalog{state: config.Broker}, running: map[linkID]*runner{}, stop: stop}
+	s := &Service{config: config, catalog: catalog{state: config.Broker}, running: map[linkID]*runner{}, stop: stop, drains: make(chan struct{}, drainsAtOnce)}
 	s.tasks.Go(func() { s.run(ctx) })
 	return s
 }

@@ -70,8 +70,9 @@ func (r *runner) move(ctx context.Context, e entry) (err error) {
 		return err
 	}
 	defer p.source.close()
-	err = together(ctx, l.watchSource, l.keepPlace, func(ctx context.Context) error { return p.run(ctx, out) })
-	if failure := l.savePlace(); failure != nil {
+	keepPlace := func(ctx context.Context) error { return l.keepPlace(ctx, l.stream) }
+	err = together(ctx, l.watchSource, keepPlace, func(ctx context.Context) error { return p.run(ctx, out) })
+	if failure := l.savePlace(l.stream); failure != nil {
 		return failure
 	}
 	return err

@@ -100,7 +100,7 @@ func (l *shovelLink) consume(ctx context.Context, prefetch int, length uint64) (
 	}
 	l.stream = stream
 	l.status.setReady(0)
-	if err := l.savePlace(); err != nil {
+	if err := l.savePlace(l.stream); err != nil {
 		stream.close()
 		return nil, err
 	}
@@ -108,19 +108,19 @@ func (l *shovelLink) consume(ctx context.Context, prefetch int, length uint64) (
 }
 
 // keepPlace commits the place in a stream as it moves.
-func (l *shovelLink) keepPlace(ctx context.Context) error {
-	if l.stream == nil {
+func (r *runner) keepPlace(ctx context.Context, stream *streamSource) error {
+	if stream == nil {
 		<-ctx.Done()
 		return context.Cause(ctx)
 	}
-	committed := l.keepsPlaces()
+	committed := r.keepsPlaces()
 	for {
 		if err := sleep(ctx, placeInterval); err != nil {
 			return err
 		}
-		save := l.savePlace
-		if !committed && l.keepsPlaces() {
-			save, committed = l.save, true // the upgrade has just finished
+		save := func() error { return r.savePlace(stream) }
+		if !committed && r.keepsPlaces() {
+			save, committed = r.save, true // the upgrade has just finished
 		}
 		if err := save(); err != nil {
 			return err
@@ -131,16 +131,16 @@ func (l *shovelLink) keepPlace(ctx context.Context) error {
 // keepsPlaces tells that every node can read a checkpoint with a place in it.
 func (r *runner) keepsPlaces() bool { return r.cluster().MachineVersion >= links.PlacesSince }
 
-func (l *shovelLink) savePlace() error {
-	if l.stream == nil {
+func (r *runner) savePlace(stream *streamSource) error {
+	if stream == nil {
 		return nil
 	}
-	place := l.stream.currentPlace()
-	if place == l.checkpoint.Stream {
+	place := stream.currentPlace()
+	if place == r.checkpoint.Stream {
 		return nil
 	}
-	l.checkpoint.Stream = place
-	return l.save()
+	r.checkpoint.Stream = place
+	return r.save()
 }
 
 // watchSource samples the backlog. It returns errFinished when a shovel that is to empty its queue has.

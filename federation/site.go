@@ -26,7 +26,7 @@ type endpoint interface {
 	// do runs topology commands in order, and gives the reply to the last,
 	// which must not be a binding of exchanges. A refusal is an *amqp.Error.
 	do(ctx context.Context, commands ...command.Command) (command.Reply, error)
-	consume(ctx context.Context, queue string, prefetch int, arguments amqp.Table) (source, error)
+	subscribe(ctx context.Context, request command.Consume, prefetch int) (switchable, error)
 	openSink(ctx context.Context, fence command.ForwardLink) (sink, error)
 	close()
 }
@@ -55,6 +55,10 @@ type sink interface {
 	// blocked says why nothing should be sent just now. Any goroutine may ask.
 	blocked() error
 	close()
+}
+
+func (s *site) consume(ctx context.Context, queue string, prefetch int, arguments amqp.Table) (switchable, error) {
+	return s.subscribe(ctx, command.Consume{Queue: queue, Tag: firstTag, Arguments: arguments}, prefetch)
 }
 
 // patient adds to a consumer's arguments that it may hold messages through any

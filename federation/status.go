@@ -145,6 +145,11 @@ func (s *status) progress(forwarded, held int) {
 	})
 }
 
+func (s *status) holdsNone() (none bool) {
+	s.locked(func() { none = s.held == 0 })
+	return none
+}
+
 // giveBack counts the held messages as the source's again.
 func (s *status) giveBack() { s.locked(func() { s.ready, s.held = s.ready+s.held, 0 }) }
 

@@ -39,6 +39,20 @@ func sleep(ctx context.Context, span time.Duration) error {
 	}
 }
 
+// every makes a task that runs a step after each pause, until it fails.
+func every(pause time.Duration, step func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for {
+			if err := sleep(ctx, pause); err != nil {
+				return err
+			}
+			if err := step(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
+
 // restAfter keeps work that is redone on every change to a fifth of the time.
 func restAfter(ctx context.Context, began time.Time) {
 	_ = sleep(ctx, min(max(4*time.Since(began), 10*time.Millisecond), time.Second)) // the caller's next wait sees the end

@@ -36,6 +36,8 @@ type consumerRecord struct {
 	Reading    reading `cbor:",omitzero"`
 
 	Credit linkCredit `cbor:",omitzero" since:"2"`
+
+	HandsOverTo string `cbor:",omitzero" since:"2"` // the buffer of a link from another Warren
 }
 
 func (m *Machine) consume(ch *channel, c command.Consume) *amqp.Error {

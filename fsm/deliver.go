@@ -71,6 +71,9 @@ func (m *Machine) deliver(c *consumer, item *queue.Item) {
 		m.deliverMQTT(c, item)
 		return
 	}
+	if c.HandsOverTo != "" && m.handOver(c, item) {
+		return
+	}
 	counter := command.Delivered
 	if c.NoAck {
 		counter = command.DeliveredNoAck

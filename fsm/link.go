@@ -20,6 +20,7 @@ type link struct {
 	Seen       marks
 
 	Discard uint64 `cbor:",omitempty" since:"2"`
+	Placed  uint64 `cbor:",omitempty" since:"2"`
 }
 
 func (l *link) image() link {
@@ -111,7 +112,7 @@ func (conn *connection) ownLink(key string) (*link, *amqp.Error) {
 }
 
 func (w view) linkInfo(l *link) command.LinkInfo {
-	info := command.LinkInfo{Key: l.Key, Status: l.Status, Checkpoint: l.Checkpoint, Highest: l.Seen.highest(), Discard: l.Discard}
+	info := command.LinkInfo{Key: l.Key, Status: l.Status, Checkpoint: l.Checkpoint, Highest: l.Seen.highest(), Discard: l.Discard, Placed: l.Placed}
 	if owner := w.m.owner(l); owner != nil {
 		info.Owner, info.NodeName = l.Owner, owner.epoch.NodeName
 	}

@@ -32,10 +32,7 @@ func (m *Machine) admitForwarded(ch *channel, x *exchange, a *arrival, queues []
 		return false, err
 	}
 	f := &ch.Forwarding
-	mark := f.Next
-	if mark.Number != 0 {
-		f.Next.Number++
-	}
+	mark := f.takeMark()
 	if l.Seen.has(mark) {
 		m.confirm(ch)
 		return false, nil

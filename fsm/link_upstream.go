@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"cmp"
+
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/queue"
@@ -49,7 +51,7 @@ func (x *exchange) checkEquivalentRelay(wanted command.Exchange) *amqp.Error {
 func (m *Machine) admitConsumer(ch *channel, q *queueState, r *consumerRecord) *amqp.Error {
 	value, given := r.Arguments.Get(command.LinkArgument)
 	if !given {
-		return r.check(q)
+		return cmp.Or(r.check(q), m.admitHandOver(ch, q, r))
 	}
 	request, ok := command.ParseLinkRequest(value)
 	if !ok {

@@ -54,12 +54,15 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 		m.publishReinstated(ch, storedMessage{envelope: envelope, properties: properties}, at)
 		return nil
 	}
+	a := arrival{Priority: properties.Priority, Message: command.Message{Extent: at, BodyBytes: ch.StagedBytes + uint32(len(envelope.Body))}}
+	a.headers, a.read = properties.Headers, true
+	if ch.Forwarding.Queue != "" {
+		return m.publishToQueue(ch, &a, &properties, &envelope)
+	}
 	x, err := m.publishTarget(ch, &envelope)
 	if err != nil {
 		return err
 	}
-	a := arrival{Priority: properties.Priority, Message: command.Message{Extent: at, BodyBytes: ch.StagedBytes + uint32(len(envelope.Body))}}
-	a.headers, a.read = properties.Headers, true
 	a.TTL, err = ch.checkProperties(&properties)
 	if err != nil {
 		return err

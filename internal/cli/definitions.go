@@ -116,10 +116,7 @@ func importCommand() *cobra.Command {
 		}
 		return report.print(c)
 	})
-	timeout := cmd.Flags().Lookup("timeout")
-	timeout.DefValue = importTimeout.String()
-	_ = timeout.Value.Set(timeout.DefValue) // a duration's own text parses
-	return cmd
+	return withImportTimeout(cmd)
 }
 
 // checkIsWarren guards a dry run: RabbitMQ ignores the parameter, and would import.

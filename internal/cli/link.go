@@ -16,7 +16,7 @@ import (
 	"github.com/warren-broker/warren/internal/links"
 )
 
-var linkListing = listing{"federation-links", "federation-links/%s", "vhost exchange upstream status node rate backlog last_error"}
+var linkListing = listing{"federation-links", "federation-links/%s", "vhost exchange queue upstream status node rate backlog last_error"}
 
 func linkCommand() *cobra.Command {
 	list := linkListing.command("link", "list")

@@ -62,6 +62,10 @@ const (
 	// LinkArgument is the consumer argument that holds a LinkRequest.
 	LinkArgument = "x-warren-link"
 
+	// HandOverArgument is the consumer argument that names a link's buffer. The
+	// consumer's messages go there, up to its prefetch count, and not to the client.
+	HandOverArgument = "x-warren-hand-over"
+
 	// MarkHeader holds the Mark of each delivery to such a consumer.
 	MarkHeader = "x-warren-mark"
 )

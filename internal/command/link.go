@@ -46,6 +46,10 @@ type ForwardLink struct {
 	Claim      uint64
 	Window     int  // the most messages that the source may send again
 	MustRoute  bool // a message that reaches no queue fails the channel
+
+	// Queue takes each message, whatever its address. It must have room without pushing another out.
+	Queue       string `cbor:",omitzero" since:"2"`
+	KeepsDeaths bool   `cbor:",omitzero" since:"2"` // with Queue: x-death counts as the machine's own
 }
 
 // NumberNext gives the Mark of a forwarding channel's next publish. Those after
@@ -82,12 +86,21 @@ type LinkInfo struct {
 	Checkpoint []byte // for the next owner; it may hold passwords
 	Highest    Mark   // of the messages forwarded
 	Discard    uint64 // from the latest DiscardBuffer
+	Placed     uint64 // messages put into the link's queue, exactly
+}
+
+// Demand tells whether a queue's own consumers want messages. Those of links do not count.
+type Demand struct {
+	Ready        int
+	HasConsumers bool
+	Idle         bool // one of them could take a message now
 }
 
 // LinkView is the part of View that links need.
 type LinkView interface {
 	Link(vhost, key string) (LinkInfo, bool)
 	Links(vhost string) []LinkInfo
+	Demand(vhost, queue string) Demand
 
 	// Matching picks the names that a policy's pattern matches.
 	Matching(pattern string, names []string) []string

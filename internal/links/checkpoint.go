@@ -30,7 +30,8 @@ type Checkpoint struct {
 	Goal         uint64
 	GoalSettings string
 
-	Stream StreamPlace `cbor:",omitzero"`
+	Stream        StreamPlace `cbor:",omitzero"`
+	StreamsRemade int         `cbor:",omitzero"` // how often a migration's stream has started again at offset 0
 }
 
 // StreamPlace is how far a shovel has come in a stream.

@@ -25,7 +25,7 @@ const (
 	ShovelComponent   = "shovel"
 )
 
-// Link is a federation link or a shovel: one of the two pointers is set.
+// Link is a link of an exchange or a queue, or a shovel: one of the pointers is set.
 //
 // It is hashed and stored by its field names, and an older node refuses one that
 // it does not know. So a new field, at any depth, must be left out while it is zero.
@@ -33,6 +33,7 @@ type Link struct {
 	VHost, Key string
 	Federation *Federation
 	Shovel     *Shovel
+	Queue      *QueueLink `json:",omitempty"`
 }
 
 // Federation joins one exchange to one exchange of an upstream.
@@ -45,9 +46,12 @@ type Federation struct {
 }
 
 // ID is what the HTTP API calls the link.
-func (l Link) ID() string {
+func (l Link) ID() string { return l.Digest()[:8] }
+
+// Digest stands for the key in a name that no other link may share.
+func (l Link) Digest() string {
 	sum := sha256.Sum256([]byte(l.Key))
-	return hex.EncodeToString(sum[:4])
+	return hex.EncodeToString(sum[:12])
 }
 
 // Fingerprint changes when the link must start again with other settings.
@@ -57,17 +61,21 @@ func (l Link) Fingerprint() string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// Pace gives the settings that both kinds have.
+// Pace gives the settings that all kinds have.
 func (l Link) Pace() Pace {
+	if l.Queue != nil {
+		return l.Queue.Pace
+	}
 	if l.Shovel != nil {
 		return l.Shovel.Pace
 	}
 	return l.Federation.Pace
 }
 
-// Wanted lists what should run in a vhost: its shovels, and then its federation links.
+// Wanted lists what should run in a vhost: its shovels, and then the links of its exchanges and queues.
 func Wanted(q command.Querier, vhost string) (wanted []Link) {
 	known := upstreams{byName: map[string]Upstream{}, sets: map[string][]Member{}}
+	var migration Migration
 	// The values were checked when they were set.
 	for _, p := range paged.Read(q, func(v command.View) []command.Parameter { return v.Parameters(vhost) }) {
 		switch p.Component {
@@ -82,6 +90,10 @@ func Wanted(q command.Querier, vhost string) (wanted []Link) {
 				members[i].maker = p.Maker
 			}
 			known.sets[p.Name] = members
+		case MigrationComponent:
+			if m, err := ParseMigration(p.Value, vhost); err == nil && m.Phase != Finished && p.Name == MigrationName {
+				migration = m
+			}
 		case ShovelComponent:
 			if s, err := ParseShovel(p.Value); err == nil {
 				s.Name = p.Name
@@ -90,31 +102,45 @@ func Wanted(q command.Querier, vhost string) (wanted []Link) {
 			}
 		}
 	}
-	if len(known.byName) == 0 {
+	if len(known.byName) == 0 && migration.Phase == "" {
 		return wanted
 	}
-	cluster, chosen := paged.Read(q, command.View.Cluster).Name, map[string][]Member{}
+	cluster, chosen := paged.Read(q, command.View.Cluster), map[string][]Member{}
+	members := func(policy *command.Policy) []Member {
+		if _, done := chosen[policy.Name]; !done {
+			chosen[policy.Name] = known.chosenBy(q, policy)
+		}
+		return chosen[policy.Name]
+	}
 	for x := range paged.Exchanges(q, vhost) {
-		if x.Policy == nil || x.Internal || x.Name == "" {
-			continue
+		if x.Policy != nil && !x.Internal && x.Name != "" {
+			wanted = append(wanted, known.link(x, cluster.Name, members(x.Policy))...)
 		}
-		if _, done := chosen[x.Policy.Name]; !done {
-			chosen[x.Policy.Name] = known.chosenBy(q, x.Policy)
+	}
+	if cluster.MachineVersion < QueuesSince {
+		return wanted
+	}
+	for queue := range paged.Queues(q, vhost) {
+		if federates(&queue) {
+			wanted = append(wanted, known.linkQueue(&queue, cluster.Name, members(queue.Policy))...)
 		}
-		wanted = append(wanted, known.link(x, cluster, chosen[x.Policy.Name])...)
+		wanted = append(wanted, migration.links(q, &queue)...)
 	}
 	return wanted
 }
 
 // Names are what operators know a link by.
 type Names struct {
-	Kind     string // "federation" or "shovel"
-	Name     string // of the exchange, or the shovel
+	Kind     string // "federation" for an exchange, "queue" or "shovel"
+	Name     string // of the exchange, the queue or the shovel
 	Upstream string
 }
 
 // Names gives the link's.
 func (l Link) Names() Names {
+	if q := l.Queue; q != nil {
+		return Names{"queue", q.Local.Name, q.Upstream}
+	}
 	if f := l.Federation; f != nil {
 		return Names{"federation", f.Downstream.Name, f.Name}
 	}
@@ -123,6 +149,9 @@ func (l Link) Names() Names {
 
 // SourceURIs lead to where the link takes its messages.
 func (l Link) SourceURIs() []URI {
+	if l.Queue != nil {
+		return l.Queue.URIs
+	}
 	if l.Shovel != nil {
 		return l.Shovel.Source.URIs
 	}

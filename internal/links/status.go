@@ -18,6 +18,7 @@ type Report struct {
 	command.LinkStatus
 	Owner    command.ConnectionRef
 	NodeName string // empty while no node runs it
+	Placed   uint64 // messages that the link of a queue has put into it
 }
 
 // Reports describes each link that should run in a vhost. What was said by an
@@ -25,7 +26,7 @@ type Report struct {
 func Reports(q command.Querier, vhost string) (reports []Report) {
 	for _, l := range Wanted(q, vhost) {
 		info, _ := paged.Find(q, func(v command.View) (command.LinkInfo, bool) { return v.Link(vhost, l.Key) })
-		r := Report{Link: l, LinkStatus: info.Status, Owner: info.Owner, NodeName: info.NodeName}
+		r := Report{Link: l, LinkStatus: info.Status, Owner: info.Owner, NodeName: info.NodeName, Placed: info.Placed}
 		if r.NodeName == "" || r.State == "" || r.Settings != l.Fingerprint() {
 			r.State, r.Rate = Starting, 0
 			r.URI, r.DestURI = l.FirstURIs()
@@ -40,7 +41,7 @@ func (l Link) FirstURIs() (source, dest string) {
 	if s := l.Shovel; s != nil {
 		return s.Source.URIs[0].Shown, s.Dest.URIs[0].Shown
 	}
-	return l.Federation.URIs[0].Shown, ""
+	return l.SourceURIs()[0].Shown, ""
 }
 
 // Leftover is the buffer of a link that has been removed, or has moved to another.
@@ -66,7 +67,7 @@ func Leftovers(q command.Querier, vhost string) (leftovers []Leftover) {
 		}
 		if c, _ := ParseCheckpoint(info.Checkpoint); c.HasBufferToClear() {
 			c.Link.Key = info.Key
-			leftovers = append(leftovers, Leftover{Report{c.Link, info.Status, info.Owner, info.NodeName}, c.Buffer})
+			leftovers = append(leftovers, Leftover{Report{c.Link, info.Status, info.Owner, info.NodeName, info.Placed}, c.Buffer})
 		}
 	}
 	return leftovers

@@ -21,10 +21,12 @@ type Upstream struct {
 	QueueType        string
 	CleanupMode      string
 	TrustUserID      bool
+
+	ForQueues QueueOptions `json:"-"` // no part of an exchange's link
 }
 
 func (u *Upstream) keys(vhost string) keys {
-	return u.addKeys(keys{
+	k := u.addKeys(keys{
 		"uri":                   uris(&u.URIs, vhost),
 		"exchange":              name(&u.Exchange),
 		"max-hops":              number(&u.MaxHops, 0, math.MaxInt16),
@@ -34,17 +36,24 @@ func (u *Upstream) keys(vhost string) keys {
 		"resource-cleanup-mode": oneOf(&u.CleanupMode, "default", "never"),
 		"trust-user-id":         boolean(&u.TrustUserID),
 
-		// These tune RabbitMQ's links, or concern federated queues.
+		"queue":        name(&u.ForQueues.Name),
+		"consumer-tag": name(&u.ForQueues.ConsumerTag),
+
+		// These tune RabbitMQ's links.
 		"bind-nowait":      boolean(new(bool)),
 		"channel-use-mode": oneOf(new(string), "multiple", "single"),
-		"queue":            name(new(string)),
-		"consumer-tag":     name(new(string)),
 	})
+	setPrefetch := k["prefetch-count"]
+	k["prefetch-count"] = func(value amqp.Value) error {
+		u.ForQueues.PrefetchCount, _ = value.Int()
+		return setPrefetch(value)
+	}
+	return k
 }
 
 // ParseUpstream reads a parameter of the vhost.
 func ParseUpstream(value json.RawMessage, vhost string) (Upstream, error) {
-	u := Upstream{Pace: defaultPace, MaxHops: 1, MessageTTLMillis: -1, QueueType: "classic"}
+	u := Upstream{Pace: defaultPace, MaxHops: 1, MessageTTLMillis: -1, QueueType: "classic", ForQueues: QueueOptions{PrefetchCount: defaultQueuePrefetch}}
 	var values jsontable.Table
 	if err := values.UnmarshalJSON(value); err != nil {
 		return u, errors.New("the value must be an object with a uri")
@@ -90,18 +99,19 @@ func (m *Member) parse(entry amqp.Table) error {
 	return m.override(&Upstream{})
 }
 
-// PicksExchange tells whether the member names an exchange in place of the upstream's.
-func (m *Member) PicksExchange() bool {
-	_, picks := m.overrides.Get("exchange")
-	return picks
+// PicksSource tells whether the member names an exchange or a queue in place of the upstream's.
+func (m *Member) PicksSource() bool {
+	_, exchange := m.overrides.Get("exchange")
+	_, queue := m.overrides.Get("queue")
+	return exchange || queue
 }
 
 func (m *Member) override(u *Upstream) error {
 	if len(m.overrides) == 0 {
 		return nil
 	}
-	// Whoever picks another exchange must be allowed to read it.
-	if m.PicksExchange() && m.maker != "" {
+	// Whoever picks another source must be allowed to read it.
+	if m.PicksSource() && m.maker != "" {
 		u.URIs = madeBy(m.maker, u.URIs)
 	}
 	return u.keys("").set(m.overrides)

@@ -21,6 +21,7 @@ var federationRoutes = slices.Concat(shovelRoutes, linkBufferRoutes, []route{
 	{"DELETE", "federation-links/vhost/{vhost}/{id}/{node}/restart", monitoring, (*request).restartLink},
 	{"PUT", "parameters/federation-upstream/{vhost}/{name}", policymaker, (*request).putUpstream},
 	{"PUT", "parameters/federation-upstream-set/{vhost}/{name}", policymaker, (*request).putUpstreamSet},
+	{"PUT", "parameters/migration/{vhost}/{name}", administrator, (*request).putMigration},
 })
 
 // progressFields are those that links and shovels share.
@@ -36,15 +37,47 @@ var progressFields = listing.Fields[links.Report]{
 }
 
 var linkFields = slices.Concat(progressFields, listing.Fields[links.Report]{
-	fixed[links.Report]("type", "exchange"),
+	field("type", func(l *links.Report) any {
+		if l.Queue != nil {
+			return "queue"
+		}
+		return "exchange"
+	}),
 	field("id", func(l *links.Report) any { return l.ID() }),
-	field("exchange", func(l *links.Report) any { return l.Federation.Downstream.Name }),
-	field("upstream", func(l *links.Report) any { return l.Federation.Name }),
-	field("upstream_exchange", func(l *links.Report) any { return l.Federation.Exchange }),
+	field("upstream", func(l *links.Report) any { return l.Names().Upstream }),
+	exchangeLinkField("exchange", func(f *links.Federation) string { return f.Downstream.Name }),
+	exchangeLinkField("upstream_exchange", func(f *links.Federation) string { return f.Exchange }),
+	queueLinkField("queue", func(l *links.Report) any { return l.Queue.Local.Name }),
+	queueLinkField("upstream_queue", func(l *links.Report) any { return l.Queue.Remote }),
+	queueLinkField("received", func(l *links.Report) any { return l.Placed }),
+	queueLinkField("migration", func(l *links.Report) any {
+		if l.Queue.Move.Role == "" {
+			return listing.Absent
+		}
+		return l.Queue.Move.Role
+	}),
 	field("uri", func(l *links.Report) any { return l.URI }),
 	field("status", func(l *links.Report) any { return l.State }),
 	field("error", presentError),
 })
+
+func exchangeLinkField(name string, get func(*links.Federation) string) listing.Field[links.Report] {
+	return field(name, func(l *links.Report) any {
+		if l.Federation == nil {
+			return listing.Absent
+		}
+		return get(l.Federation)
+	})
+}
+
+func queueLinkField(name string, get func(*links.Report) any) listing.Field[links.Report] {
+	return field(name, func(l *links.Report) any {
+		if l.Queue == nil {
+			return listing.Absent
+		}
+		return get(l)
+	})
+}
 
 func presentError(l *links.Report) any {
 	if l.State != links.Failing {
@@ -68,7 +101,7 @@ func (r *request) reports(keep func(links.Report) bool) iter.Seq[links.Report] {
 }
 
 func (r *request) federationLinks() iter.Seq[links.Report] {
-	return r.reports(func(l links.Report) bool { return l.Federation != nil && r.selects("id", l.ID()) })
+	return r.reports(func(l links.Report) bool { return l.Shovel == nil && r.selects("id", l.ID()) })
 }
 
 func (r *request) listLinks() error { return sendList(r, linkFields, r.federationLinks()) }
@@ -97,8 +130,15 @@ func (r *request) putUpstream() error {
 func (r *request) putUpstreamSet() error {
 	return r.putLinkParameter(links.SetComponent, func(value json.RawMessage) (bool, error) {
 		members, _ := links.ParseSet(value)
-		return slices.ContainsFunc(members, func(m links.Member) bool { return m.PicksExchange() }), nil
+		return slices.ContainsFunc(members, func(m links.Member) bool { return m.PicksSource() }), nil
 	})
+}
+
+func (r *request) putMigration() error {
+	if paged.Read(r.Broker, command.View.Cluster).MachineVersion < links.QueuesSince {
+		return badRequest("a migration needs every node to be upgraded")
+	}
+	return r.putLinkParameter(links.MigrationComponent, func(json.RawMessage) (bool, error) { return false, nil })
 }
 
 // putLinkParameter makes the caller the maker of a link that needs one, so that

@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/links"
 	"github.com/warren-broker/warren/internal/manage/api/listing"
 	"github.com/warren-broker/warren/internal/manage/definitions"
 )
@@ -43,8 +44,13 @@ var globalParameterFields = listing.Fields[definitions.Parameter]{
 
 func (r *request) parameters() iter.Seq[command.Parameter] {
 	return filtered(inVHosts(r, command.View.Parameters), func(p command.Parameter) bool {
-		return r.selects("component", p.Component) && r.selects("name", p.Name)
+		return r.mayHandle(p.Component) && r.selects("component", p.Component) && r.selects("name", p.Name)
 	})
+}
+
+// mayHandle keeps a migration, which holds a login at RabbitMQ, to administrators.
+func (r *request) mayHandle(component string) bool {
+	return component != links.MigrationComponent || r.has(administrator)
 }
 
 func (r *request) listParameters() error { return sendList(r, parameterFields, r.parameters()) }
@@ -68,6 +74,9 @@ func (r *request) storeParameter(check func(definitions.Parameter) (command.PutP
 }
 
 func (r *request) deleteParameter() error {
+	if !r.mayHandle(r.path["component"]) {
+		return errNotFound
+	}
 	return r.deleted(r.administer(command.DeleteParameter{VHost: r.vhost, Component: r.path["component"], Name: r.path["name"]}))
 }
 

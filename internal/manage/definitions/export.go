@@ -10,6 +10,7 @@ import (
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/links"
 )
 
 // The components under which a document carries what is not a parameter here.
@@ -139,7 +140,9 @@ func (e *exporter) policiesIn(vhost command.VHostInfo) []command.Policy {
 
 func (e *exporter) parameters(vhost command.VHostInfo) {
 	for _, p := range paged.Read(e.state, func(v command.View) []command.Parameter { return v.Parameters(vhost.Name) }) {
-		e.add(Parameter{VHost: e.label(vhost), Component: p.Component, Name: p.Name, Value: p.Value, Maker: p.Maker})
+		if p.Component != links.MigrationComponent { // a copy of the cluster must not take part in it
+			e.add(Parameter{VHost: e.label(vhost), Component: p.Component, Name: p.Name, Value: p.Value, Maker: p.Maker})
+		}
 	}
 	for _, p := range e.policiesIn(vhost) {
 		if p.Operator {

@@ -23,3 +23,8 @@ func checkShovel(value json.RawMessage) error {
 	}
 	return shovel.CheckEnds()
 }
+
+func checkMigration(value json.RawMessage) error {
+	_, err := links.ParseMigration(value, "")
+	return err
+}

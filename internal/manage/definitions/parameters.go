@@ -29,6 +29,7 @@ var components = map[string]func(json.RawMessage) error{
 	"federation-upstream":     checkUpstream,
 	"federation-upstream-set": checkUpstreamSet,
 	"shovel":                  checkShovel,
+	"migration":               checkMigration,
 }
 
 // Parameter checks a parameter of a vhost.

@@ -40,6 +40,8 @@ func TestLinksWithRabbitMQ(t *testing.T) {
 	t.Run("a full RabbitMQ downstream", func(t *testing.T) { fedtest.CheckFullDownstream(warren.In(t), rabbit.In(t), "full") })
 	t.Run("RabbitMQ upstream", func(t *testing.T) { checkLink(t, rabbit.In(t), fedtest.Start(t, "down", 1), "from-rabbit") })
 	t.Run("RabbitMQ downstream", func(t *testing.T) { checkLink(t, fedtest.Start(t, "up", 1), rabbit.In(t), "to-rabbit") })
+	t.Run("a queue from RabbitMQ", func(t *testing.T) { fedtest.CheckQueueLink(t, rabbit.In(t), warren.In(t), "queue-in") })
+	t.Run("a queue to RabbitMQ", func(t *testing.T) { fedtest.CheckQueueLink(t, warren.In(t), rabbit.In(t), "queue-out") })
 	checkRestarts(t, rabbit, warren)
 }
 

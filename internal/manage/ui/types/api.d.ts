@@ -337,9 +337,11 @@ interface Flow {
 
 interface FederationLink extends Flow {
   id: string;
-  exchange: string;
+  exchange?: string;
+  queue?: string;
   upstream: string;
-  upstream_exchange: string;
+  upstream_exchange?: string;
+  upstream_queue?: string;
   uri: string;
 }
 
@@ -349,7 +351,7 @@ interface Shovel extends Flow {
 
 interface LinkBuffer extends Named {
   id: string;
-  kind: "federation" | "shovel";
+  kind: "federation" | "queue" | "shovel";
   upstream?: string;
   queue: string;
   uri: string;

@@ -14,7 +14,7 @@ import {
   parseURIs,
   restartButton,
 } from "../components/link-status.js";
-import { exchangeLink } from "../components/links.js";
+import { exchangeLink, queueLink } from "../components/links.js";
 import { listCard, nameKey, vhostColumn } from "../components/list.js";
 import { emptyState } from "../components/states.js";
 import { tableEditor } from "../components/table-editor.js";
@@ -85,11 +85,17 @@ const upstreamColumns = [
 
 /** @type {import("../components/table.js").Column<FederationLink>[]} */
 const linkColumns = [
-  { label: "Exchange", cell: (l) => exchangeLink(l.vhost, l.exchange) },
+  {
+    label: "Exchange or queue",
+    cell: (l) => (l.queue === undefined ? exchangeLink(l.vhost, l.exchange ?? "") : queueLink(l.vhost, l.queue)),
+  },
   vhostColumn,
   {
     label: "Upstream",
-    cell: (l) => l.upstream + (l.upstream_exchange === l.exchange ? "" : `, from ${l.upstream_exchange}`),
+    cell: (l) => {
+      const source = l.upstream_queue ?? l.upstream_exchange;
+      return l.upstream + (source === (l.queue ?? l.exchange) ? "" : `, from ${source}`);
+    },
   },
   ...flowColumns,
   {
