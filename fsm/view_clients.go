@@ -11,6 +11,7 @@ import (
 func (conn *connection) info() command.ConnectionInfo {
 	return command.ConnectionInfo{
 		Peer: conn.Peer, Ref: conn.ref(), NodeName: conn.epoch.NodeName, ConnectedAt: conn.ConnectedAt, Channels: len(conn.channels),
+		Outside: conn.Principal != nil,
 	}
 }
 

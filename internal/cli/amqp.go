@@ -32,7 +32,7 @@ func (c *Call) targetAt(text string) (amqpclient.Target, error) {
 		return target, Usage(err)
 	}
 	given, _ := url.Parse(strings.TrimSpace(text)) // ParseURL has read it
-	if given.User == nil || c.cmd.Flags().Changed("user") {
+	if given.User == nil || c.cmd.Flags().Changed("user") || c.cmd.Flags().Changed("token-file") {
 		target.User, target.Password = c.API.User, c.API.Password
 	}
 	if len(given.Path) <= 1 || c.cmd.Flags().Changed("vhost") {

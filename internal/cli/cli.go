@@ -101,7 +101,7 @@ func newCall(cmd *cobra.Command, args []string) (*Call, error) {
 		return value
 	}
 	options := client.Options{
-		URL: text("url"), User: text("user"), PasswordFile: text("password-file"),
+		URL: text("url"), User: text("user"), PasswordFile: text("password-file"), TokenFile: text("token-file"),
 		TLSFiles: client.TLSFiles{CAFile: text("ca-file"), CertFile: text("cert-file"), KeyFile: text("key-file")},
 	}
 	options.Timeout, _ = cmd.Flags().GetDuration("timeout")

@@ -7,7 +7,7 @@ func AddCommands(root *cobra.Command) {
 	allowEarlyJSON(root)
 	addSection(root, "Topology", listCommand(), declareCommand(), setArgumentsCommand(), bindCommand(), unbindCommand(), deleteCommand(), exportCommand(), importCommand())
 	addSection(root, "Messages", publishCommand(), consumeCommand(), browseCommand(), explainCommand(), redriveCommand(), purgeCommand(), mqttCommand(), benchCommand())
-	addSection(root, "Access and policies", userCommand(), permissionCommand(), vhostCommand(), policyCommand())
+	addSection(root, "Access and policies", userCommand(), permissionCommand(), vhostCommand(), policyCommand(), loginCheckCommand())
 	addSection(root, "Other sites", linkCommand(), shovelCommand())
 	addSection(root, "Cluster", clusterCommand(), backupCommand())
 }

@@ -281,6 +281,7 @@ type ConnectionInfo struct {
 	NodeName    string
 	ConnectedAt Millis // wall time
 	Channels    int
+	Outside     bool // User is the name of a Principal, not of a stored user
 }
 
 // ChannelInfo describes a channel.

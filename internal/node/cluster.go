@@ -18,7 +18,7 @@ type operator struct {
 }
 
 func (n *node) newOperator() operator {
-	return operator{n.cluster, auth.New(replicaOnly{n.cluster}, authOptions(n.settings))}
+	return operator{n.cluster, auth.New(replicaOnly{n.cluster}, n.sources.addTo(authOptions(n.settings)))}
 }
 
 // replicaOnly reads this node's state as it stands.
@@ -26,8 +26,8 @@ type replicaOnly struct{ command.Querier }
 
 func (replicaOnly) CatchUp(context.Context) error { return nil }
 
-func (o operator) LoginFromReplica(ctx context.Context, user, password string, peer netip.Addr) (command.User, error) {
-	return o.replicaAuth.Login(ctx, user, password, peer)
+func (o operator) LoginFromReplica(ctx context.Context, user, password string, peer netip.Addr) (auth.Identity, error) {
+	return o.replicaAuth.Identify(ctx, user, password, peer)
 }
 
 func (o operator) Status(ctx context.Context) (api.ClusterStatus, error) {

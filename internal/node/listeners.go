@@ -27,6 +27,9 @@ type namedListener struct {
 	name string
 }
 
+// protocolOf gives a listener and its TLS twin one name.
+var protocolOf = map[string]string{"amqp": "amqp", "amqps": "amqp", "http": "http", "https": "http", "metrics": "metrics"}
+
 // listen binds all the ports or none. It lowers MaxConnections to what the limit on open files allows.
 func listen(settings *config.Config, logger *slog.Logger) (*listeners, error) {
 	var amqpsTLS, httpsTLS *tls.Config
@@ -66,6 +69,7 @@ func listen(settings *config.Config, logger *slog.Logger) (*listeners, error) {
 			l.close()
 			return nil, fmt.Errorf("%s-addr: %w", port.name, err)
 		}
+		listener = behindProxies(listener, protocolOf[port.name], settings)
 		if port.sockets > 0 {
 			listener = netutil.LimitListener(listener, port.sockets)
 		}

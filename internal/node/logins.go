@@ -6,7 +6,6 @@ import (
 	"net/netip"
 
 	"github.com/warren-broker/warren/internal/auth"
-	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/manage/rates"
 )
 
@@ -16,10 +15,10 @@ type countedAuth struct {
 	count *rates.LoginCount
 }
 
-func (a countedAuth) Login(ctx context.Context, name, password string, peer netip.Addr) (command.User, error) {
-	user, err := a.Authenticator.Login(ctx, name, password, peer)
+func (a countedAuth) Token(ctx context.Context, token string) (auth.Identity, error) {
+	who, err := a.Authenticator.Token(ctx, token)
 	a.count.Record(err)
-	return user, err
+	return who, err
 }
 
 func (a countedAuth) Identify(ctx context.Context, name, password string, peer netip.Addr) (auth.Identity, error) {

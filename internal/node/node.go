@@ -37,6 +37,7 @@ type node struct {
 	latencies *metrics.Latencies
 
 	cluster *cluster.Node
+	sources loginSources
 	auth    *auth.Authenticator
 	alarms  *alarm.Monitor
 	amqp    *transport.Server
@@ -87,6 +88,10 @@ func (n *node) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	n.sources, err = newLoginSources(n.settings, n.logger)
+	if err != nil {
+		return err
+	}
 	room, err := measureRoom(n.settings)
 	if err != nil {
 		return err
@@ -112,12 +117,13 @@ func (n *node) start(ctx context.Context) (err error) {
 		Set:                n.cluster.SetAlarm,
 		Logger:             n.logger,
 	})
-	n.auth = auth.New(n.cluster, authOptions(n.settings))
+	n.auth = auth.New(n.cluster, n.sources.addTo(authOptions(n.settings)))
 	n.amqp = transport.NewServer(n.transportConfig(room))
 	n.api = n.newHTTPServer(n.managementHandler(ctx))
 	n.links = federation.Start(federation.Config{Broker: n.cluster, Logger: n.logger, CheckPassword: n.auth.Password})
 
 	n.tasks.Go(func() { n.alarms.Run(ctx) })
+	n.tasks.Go(func() { n.sources.run(ctx) })
 	n.tasks.Go(func() { n.adviseOnLogins(ctx) })
 	n.afterImport(ctx, document, func() {
 		n.probes.started.Store(&started{ready: n.cluster.Ready, metrics: n.metricsHandler()})

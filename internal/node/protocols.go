@@ -38,20 +38,20 @@ type protocolListener struct {
 // listenForProtocols binds the ports that are set. Files is nil without TLS.
 func (l *listeners) listenForProtocols(settings *config.Config, files *certs.Reloader) error {
 	for _, port := range settings.Protocols.Ports {
-		if err := l.listenFor(port.Name, port.Addr, nil); err != nil {
+		if err := l.listenFor(settings, port.Name, port.Addr, nil); err != nil {
 			return fmt.Errorf("%s-addr: %w", port.Name, err)
 		}
 		if port.TLSAddr == "" {
 			continue
 		}
-		if err := l.listenFor(port.Name, port.TLSAddr, files.ServerConfig(port.ClientCert == config.Required)); err != nil {
+		if err := l.listenFor(settings, port.Name, port.TLSAddr, files.ServerConfig(port.ClientCert == config.Required)); err != nil {
 			return fmt.Errorf("%ss-addr: %w", port.Name, err)
 		}
 	}
 	return nil
 }
 
-func (l *listeners) listenFor(protocol, addr string, secure *tls.Config) error {
+func (l *listeners) listenFor(settings *config.Config, protocol, addr string, secure *tls.Config) error {
 	if addr == "" {
 		return nil
 	}
@@ -59,6 +59,7 @@ func (l *listeners) listenFor(protocol, addr string, secure *tls.Config) error {
 	if err != nil {
 		return err
 	}
+	listener = behindProxies(listener, protocol, settings)
 	if secure != nil {
 		listener = tls.NewListener(listener, secure)
 	}

@@ -26,7 +26,7 @@ const NoVHost = "no such vhost"
 // Client is one login at one node.
 type Client struct {
 	URL            *url.URL // without the login and /api
-	User, Password string
+	User, Password string   // without a user, the password is an access token
 	TLS            *tls.Config
 
 	http *http.Client
@@ -121,7 +121,11 @@ func (c *Client) Open(ctx context.Context, method, path string, body io.Reader) 
 	if err != nil {
 		return nil, err
 	}
-	request.SetBasicAuth(c.User, c.Password)
+	if c.User == "" {
+		request.Header.Set("Authorization", "Bearer "+c.Password)
+	} else {
+		request.SetBasicAuth(c.User, c.Password)
+	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := c.http.Do(request)
 	if err != nil {
@@ -144,6 +148,10 @@ func (c *Client) refusal(response *http.Response, path string) *Error {
 		if e.Status == http.StatusNotFound { // a script must not conclude that its queue is gone
 			e.Status, e.Reason = http.StatusBadGateway, e.Reason+" (that is not a node's HTTP API: check --url or WARREN_URL)"
 		}
+	case answer.Reason == "Not_Authorized" && c.User == "":
+		e.Reason = "the token was refused: an administrator can see why with 'warren login-check'"
+	case response.StatusCode == http.StatusUnauthorized && c.User == "":
+		e.Reason = "the token was refused: " + answer.Reason
 	case answer.Reason == "Not_Authorized":
 		e.Reason = fmt.Sprintf("the login as %q was refused: check --user and WARREN_PASSWORD", c.User)
 	case response.StatusCode == http.StatusUnauthorized:

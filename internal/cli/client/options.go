@@ -31,7 +31,7 @@ const (
 
 // Options say which node to ask, and as whom. An empty one falls back on its WARREN_ variable.
 type Options struct {
-	URL, User, PasswordFile string
+	URL, User, PasswordFile, TokenFile string
 	TLSFiles
 	Timeout time.Duration // until an answer begins
 }
@@ -44,6 +44,7 @@ func (o *Options) AddFlags(set *pflag.FlagSet) {
 	set.StringVar(&o.URL, "url", "", "`URL` of any node's HTTP API (WARREN_URL, or "+defaultURL+")")
 	set.StringVar(&o.User, "user", "", "`name` to log in with (WARREN_USER, or guest)")
 	set.StringVar(&o.PasswordFile, "password-file", "", "`file` with the password (WARREN_PASSWORD_FILE, or the password in WARREN_PASSWORD)")
+	set.StringVar(&o.TokenFile, "token-file", "", "`file` with an OAuth access token, in place of a user (WARREN_TOKEN_FILE, or the token in WARREN_TOKEN)")
 	set.DurationVar(&o.Timeout, "timeout", defaultTimeout, "how long to wait for the node's answer")
 	o.TLSFiles.AddFlags(set)
 }
@@ -94,8 +95,8 @@ func New(o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{URL: base, User: cmp.Or(o.User, base.User.Username(), os.Getenv("WARREN_USER"), guest)}
-	c.Password, err = o.password(c.User, base.User)
+	c := &Client{URL: base}
+	c.User, c.Password, err = o.login(base.User)
 	if err != nil {
 		return nil, err
 	}
@@ -137,8 +138,28 @@ func parseURL(text string) (*url.URL, error) {
 
 // Login is the one in the environment, for a URL that has none.
 func Login() (user, password string, err error) {
-	user = cmp.Or(os.Getenv("WARREN_USER"), guest)
-	password, err = new(Options).password(user, nil)
+	return new(Options).login(nil)
+}
+
+// login has no user if the password is a token. What the command line names goes before the environment.
+func (o *Options) login(inURL *url.Userinfo) (user, password string, err error) {
+	user = cmp.Or(o.User, inURL.Username())
+	namesUser := user != "" || o.PasswordFile != ""
+	switch token, file := os.Getenv("WARREN_TOKEN"), os.Getenv("WARREN_TOKEN_FILE"); {
+	case o.TokenFile != "" && namesUser:
+		err = errors.New("--token-file takes the place of a user and a password: keep one")
+	case o.TokenFile != "":
+		password, err = readPasswordFile(o.TokenFile)
+	case namesUser || token+file == "":
+		user = cmp.Or(user, os.Getenv("WARREN_USER"), guest)
+		password, err = o.password(user, inURL)
+	case token != "" && file != "":
+		err = errors.New("WARREN_TOKEN and WARREN_TOKEN_FILE are both set: keep one")
+	case token != "":
+		password, err = ReadPassword(strings.NewReader(token))
+	default:
+		password, err = readPasswordFile(file)
+	}
 	return user, password, err
 }
 

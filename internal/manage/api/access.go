@@ -6,8 +6,10 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 // access is the least that a route asks of its caller.
@@ -64,34 +66,76 @@ func (r *request) authorize(needed access) error {
 	if r.has(administrator) || forMonitors && r.has(monitoring) {
 		return nil
 	}
-	_, err := r.permission()
-	return err
+	if !r.mayEnterVHost(r.vhost) {
+		return errVHostRefused
+	}
+	return nil
 }
 
-// permission is the caller's in the path's vhost.
-func (r *request) permission() (command.Permission, error) {
-	p, found := paged.Find(r.Broker, func(v command.View) (command.Permission, bool) { return v.Permission(r.vhost, r.user.Name) })
-	if !found {
-		return p, refused("User not authorised to access virtual host")
+var errVHostRefused = refused("User not authorised to access virtual host")
+
+// errOutsideMaker refuses a link that would act for the stored user with the caller's name. Nor
+// can it have the caller's own grants, which it would keep after they have been taken away.
+var errOutsideMaker = refused("a link outlasts a login by OAuth or LDAP, so it cannot act with that login's permissions: " +
+	"put a stored user's name and password in the URI, or ask an administrator to set it")
+
+// grantsOf is the only place that reads what an identity may do. It is empty for a vhost that it may not enter.
+func (r *request) grantsOf(who auth.Identity, vhost string) []command.Grant {
+	if who.Outside() {
+		return who.In(vhost).Grants
 	}
-	return p, nil
+	p, found := paged.Find(r.Broker, func(v command.View) (command.Permission, bool) { return v.Permission(vhost, who.Name) })
+	if !found {
+		return nil
+	}
+	return []command.Grant{{Access: command.Configure, Name: p.Configure}, {Access: command.Write, Name: p.Write}, {Access: command.Read, Name: p.Read}}
+}
+
+func (r *request) mayEnterVHost(vhost string) bool {
+	if r.user.Outside() {
+		return r.user.MayEnter(vhost)
+	}
+	return len(r.grantsOf(r.user, vhost)) > 0
+}
+
+// principal is the caller in the path's vhost.
+func (r *request) principal() session.Principal {
+	if r.user.Outside() {
+		return session.AsGrantee(r.user.Name, r.user.In(r.vhost))
+	}
+	return session.AsUser(r.user.Name)
+}
+
+// storedName is empty for an outside login, which has nothing of the stored user with its name.
+func (r *request) storedName() string {
+	if r.user.Outside() {
+		return ""
+	}
+	return r.user.Name
+}
+
+func (r *request) owns(c command.ConnectionInfo) bool {
+	return c.User == r.user.Name && c.Outside == r.user.Outside()
 }
 
 // mayRead guards the routes that show messages without taking them, which the machine never sees.
 func (r *request) mayRead(kind, name string) error {
-	return r.may("read", kind, name, func(p command.Permission) string { return p.Read })
+	return r.may(command.Read, kind, name)
 }
 
 func (r *request) mayConfigure(kind, name string) error {
-	return r.may("configure", kind, name, func(p command.Permission) string { return p.Configure })
+	return r.may(command.Configure, kind, name)
 }
 
-func (r *request) may(right, kind, name string, pattern func(command.Permission) string) error {
-	p, err := r.permission()
-	if err == nil && !r.Grants(pattern(p), name) {
-		return refused(fmt.Sprintf("%s access to %s '%s' in vhost '%s' refused for user '%s'", right, kind, name, r.vhost, r.user.Name))
+func (r *request) may(need command.Access, kind, name string) error {
+	grants := r.grantsOf(r.user, r.vhost)
+	if len(grants) == 0 {
+		return errVHostRefused
 	}
-	return err
+	if !slices.ContainsFunc(grants, func(g command.Grant) bool { return g.Access == need && r.Grants(g.Name, name) }) {
+		return refused(fmt.Sprintf("%s access to %s '%s' in vhost '%s' refused for user '%s'", need, kind, name, r.vhost, r.user.Name))
+	}
+	return nil
 }
 
 // vhosts names what a list covers: the path's vhost, or all that the caller may enter.
@@ -104,19 +148,18 @@ func (r *request) vhosts() iter.Seq[string] {
 
 // vhostsUnless lists the vhosts in which the caller has a permission, or with the access all of them.
 func (r *request) vhostsUnless(seesAll access) iter.Seq[command.VHostInfo] {
-	return slices.Values(paged.Read(r.Broker, func(v command.View) (visible []command.VHostInfo) {
-		for _, vhost := range v.VHosts() {
-			if _, permitted := v.Permission(vhost.Name, r.user.Name); permitted || r.has(seesAll) {
-				visible = append(visible, vhost)
-			}
-		}
-		return visible
-	}))
+	all := slices.Values(paged.Read(r.Broker, command.View.VHosts))
+	return filtered(all, func(vhost command.VHostInfo) bool { return r.has(seesAll) || r.mayEnterVHost(vhost.Name) })
 }
 
-// mayActFor lets callers at what is their own, and those with the access at everyone's.
+// mayActFor is mayActIf for what belongs to a stored user.
 func (r *request) mayActFor(user string, others access) error {
-	if user != r.user.Name && !r.has(others) {
+	return r.mayActIf(user == r.storedName(), others)
+}
+
+// mayActIf lets callers at what is their own, and those with the access at everyone's.
+func (r *request) mayActIf(own bool, others access) error {
+	if !own && !r.has(others) {
 		return refused(missingTag[others])
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
-	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/auth"
 )
 
 // operationTimeout bounds a change of the cluster, which may wait for several elections.
@@ -33,7 +33,7 @@ type Operator interface {
 	Backup(ctx context.Context) (backup io.ReadCloser, sizeBytes int64, err error)
 
 	// LoginFromReplica checks a password against this node's users, which may be out of date.
-	LoginFromReplica(ctx context.Context, user, password string, peer netip.Addr) (command.User, error)
+	LoginFromReplica(ctx context.Context, user, password string, peer netip.Addr) (auth.Identity, error)
 }
 
 // ClusterStatus is the cluster as the answering node sees it.
@@ -92,8 +92,8 @@ func operation(run func(*request, context.Context) (answer any, err error)) func
 // knownToReplica lets a caller at the status, and nothing else, on a node that has no
 // majority to vouch for the login. That is when the status is needed most.
 func (r *request) knownToReplica(rt *route, loginErr error) bool {
-	name, password, given := r.http.BasicAuth()
-	if rt.path != "cluster" || !given || describe(loginErr).status != http.StatusServiceUnavailable {
+	name, password, given := r.credentials()
+	if rt.path != "cluster" || !given || !lacksMajority(loginErr) {
 		return false
 	}
 	ctx, cancel := r.bounded()

@@ -61,7 +61,7 @@ func clientName(c *command.ConnectionInfo) any {
 func (r *request) connections() iter.Seq[command.ConnectionInfo] {
 	seesAll := r.has(monitoring)
 	return filtered(paged.Connections(r.Broker), func(c command.ConnectionInfo) bool {
-		return (seesAll || c.User == r.user.Name) && r.selects("vhost", c.VHost) && r.selects("user", c.User)
+		return (seesAll || r.owns(c)) && r.selects("vhost", c.VHost) && r.selects("user", c.User)
 	})
 }
 
@@ -69,7 +69,7 @@ func (r *request) connections() iter.Seq[command.ConnectionInfo] {
 func (r *request) findConnection(name string, others access) (command.ConnectionInfo, error) {
 	for c := range paged.Connections(r.Broker) {
 		if c.Name == name {
-			return c, r.mayActFor(c.User, others)
+			return c, r.mayActIf(r.owns(c), others)
 		}
 	}
 	return command.ConnectionInfo{}, errNotFound
@@ -78,7 +78,7 @@ func (r *request) findConnection(name string, others access) (command.Connection
 func (r *request) listConnections() error { return sendList(r, r.connectionFields(), r.connections()) }
 
 func (r *request) listConnectionsOfUser() error {
-	if err := r.mayActFor(r.path["user"], monitoring); err != nil {
+	if err := r.mayActIf(r.path["user"] == r.user.Name, monitoring); err != nil {
 		return err
 	}
 	return r.listConnections()
@@ -101,10 +101,10 @@ func (r *request) closeConnection() error {
 }
 
 func (r *request) closeConnectionsOfUser() error {
-	if err := r.mayActFor(r.path["user"], administrator); err != nil {
+	if err := r.mayActIf(r.path["user"] == r.user.Name, administrator); err != nil {
 		return err
 	}
-	return r.kick(r.connections())
+	return r.kick(filtered(r.connections(), func(c command.ConnectionInfo) bool { return r.owns(c) || r.has(administrator) }))
 }
 
 func (r *request) kick(connections iter.Seq[command.ConnectionInfo]) error {

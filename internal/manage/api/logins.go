@@ -12,6 +12,7 @@ import (
 var loginRoutes = []route{
 	{"GET", "auth/attempts/{node}", monitoring, (*request).listLoginAttempts},
 	{"GET", "auth/hash_password/{password}", administrator, (*request).hashPassword},
+	{"POST", "auth/check", administrator, (*request).checkLogin},
 	{"POST", "users/bulk-delete", administrator, (*request).deleteUsers},
 }
 

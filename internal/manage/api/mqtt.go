@@ -74,7 +74,7 @@ var retainedFields = listing.Fields[retained]{
 func (r *request) listMQTTSessions() error {
 	seesAll := r.has(monitoring)
 	all := paged.Across(r.vhosts(), func(vhost string) iter.Seq[mqttSession] { return paged.MQTTSessions(r.Broker, vhost) })
-	return sendList(r, mqttSessionFields, filtered(all, func(s mqttSession) bool { return seesAll || s.User == r.user.Name }))
+	return sendList(r, mqttSessionFields, filtered(all, func(s mqttSession) bool { return seesAll || !r.user.Outside() && s.User == r.user.Name }))
 }
 
 // findMQTTSession refuses another user's session to a caller without the access.

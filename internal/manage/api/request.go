@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
+	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
 	"github.com/warren-broker/warren/internal/manage/api/listing"
@@ -33,7 +34,7 @@ type request struct {
 
 	path  map[string]string
 	vhost string // empty on a route without one
-	user  command.User
+	user  auth.Identity
 }
 
 func (r *request) bounded() (context.Context, context.CancelFunc) {
@@ -201,6 +202,9 @@ func mapped[T, U any](objects iter.Seq[T], convert func(T) U) iter.Seq[U] {
 
 // administer runs an administration command. The route's access has allowed it.
 func (r *request) administer(c command.Command) (command.Reply, error) {
+	if put, ok := c.(command.PutParameter); ok && put.Maker != "" && r.user.Outside() {
+		return command.Reply{}, errOutsideMaker
+	}
 	ctx, cancel := r.bounded()
 	defer cancel()
 	return session.Administer(ctx, r.Broker, c)
@@ -223,12 +227,12 @@ func (r *request) administerAll(commands []command.Command) error {
 
 // withSession lends a client with the caller's permissions in the vhost.
 func (r *request) withSession(use func(context.Context, *session.Client) error) error {
-	if _, err := r.permission(); err != nil {
-		return err
+	if !r.mayEnterVHost(r.vhost) {
+		return errVHostRefused
 	}
 	ctx, cancel := r.bounded()
 	defer cancel()
-	client, err := session.Connect(ctx, r.Broker, r.vhost, session.AsUser(r.user.Name))
+	client, err := session.Connect(ctx, r.Broker, r.vhost, r.principal())
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/manage/definitions"
 	"github.com/warren-broker/warren/internal/manage/rates"
@@ -25,10 +26,13 @@ const (
 	importTimeout = 30 * time.Minute
 )
 
-// Authenticator checks and hashes passwords. Login catches up with the leader
+// Authenticator checks logins and hashes passwords. Identify catches up with the leader
 // first, so whatever a request reads after it is current.
 type Authenticator interface {
-	Login(ctx context.Context, user, password string, peer netip.Addr) (command.User, error)
+	Identify(ctx context.Context, user, password string, peer netip.Addr) (auth.Identity, error)
+	Explain(ctx context.Context, user, password string, peer netip.Addr) (auth.Identity, []auth.Attempt, error)
+	Token(ctx context.Context, token string) (auth.Identity, error)
+	Uses(auth.Source) bool
 	Hash(ctx context.Context, password string) (hash []byte, algorithm string, err error)
 }
 
@@ -59,6 +63,9 @@ type Config struct {
 
 	// CertificateExpiry is nil on a node without TLS.
 	CertificateExpiry func() (time.Time, error)
+
+	// SingleSignOn is nil unless the web UI logs in with an OAuth provider.
+	SingleSignOn SingleSignOn
 
 	// Pages, if set, serves every path outside /api.
 	Pages http.Handler

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
+	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
 )
@@ -24,20 +24,20 @@ const (
 	maxLoginBytes = 16 << 10
 )
 
-var sessionRoutes = []route{
+var sessionRoutes = slices.Concat(singleSignOnRoutes, []route{
 	{"POST", "session", anyone, (*request).logIn},
 	{"DELETE", "session", anyone, (*request).logOut},
 	{"GET", "session", management, (*request).whoAmI},
 	{"GET", "whoami", management, (*request).whoAmI},
-}
+})
 
 // statusPaths are what a session may read on a node that has no majority to vouch
 // for it. They are enough for the web UI to say which nodes are down.
 var statusPaths = []string{"/api/session", "/api/whoami", "/api/nodes", "/api/cluster"}
 
 func (r *request) authenticate() error {
-	if name, password, given := r.http.BasicAuth(); given {
-		return r.checkPassword(r.Auth.Login, name, password)
+	if name, password, given := r.credentials(); given {
+		return r.checkPassword(r.Auth.Identify, name, password)
 	}
 	if !r.hasSessionCookie() {
 		return errLogin
@@ -54,6 +54,15 @@ func (r *request) authenticate() error {
 	return err
 }
 
+// credentials are those of the header Authorization. A bearer token is a password without a name.
+func (r *request) credentials() (name, password string, given bool) {
+	scheme, token, _ := strings.Cut(r.http.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") && r.Auth.Uses(auth.OAuth) { // else it is a proxy's, beside our cookie
+		return "", strings.TrimSpace(token), true
+	}
+	return r.http.BasicAuth()
+}
+
 func (r *request) hasSessionCookie() bool {
 	return slices.ContainsFunc(r.http.Cookies(), func(c *http.Cookie) bool { return strings.HasPrefix(c.Name, sessionCookiePrefix) })
 }
@@ -68,16 +77,33 @@ func (r *request) peer() netip.Addr {
 	return peer.Addr().Unmap()
 }
 
-type loginFunc func(ctx context.Context, user, password string, peer netip.Addr) (command.User, error)
+type loginFunc func(ctx context.Context, user, password string, peer netip.Addr) (auth.Identity, error)
 
 func (r *request) checkPassword(login loginFunc, name, password string) (err error) {
 	ctx, cancel := r.bounded()
 	defer cancel()
 	r.user, err = login(ctx, name, password, r.peer())
-	if _, wrong := errors.AsType[*amqp.Error](err); wrong {
+	if early, ok := errors.AsType[*auth.TooEarly](err); ok {
+		return refused(early.Refusal.Text)
+	}
+	if auth.IsRefusal(err) {
 		return errLogin
 	}
+	if outage, ok := errors.AsType[*auth.Outage](err); ok {
+		return &failure{http.StatusServiceUnavailable, sourceUnavailable, outage.Error()}
+	}
 	return notCaughtUp(err)
+}
+
+// sourceUnavailable names the failure of an outside source of logins, as opposed to the cluster's.
+const sourceUnavailable = "login_source_unavailable"
+
+func lacksMajority(loginErr error) bool {
+	if loginErr == nil {
+		return false
+	}
+	f := describe(loginErr)
+	return f.status == http.StatusServiceUnavailable && f.Name != sourceUnavailable
 }
 
 func (r *request) catchUp() error {
@@ -110,20 +136,37 @@ func (r *request) resumeSession() (sessionClaim, error) {
 	if !wellFormed {
 		return claim, errLogin
 	}
+	if claim.expired() && claim.Outside {
+		return claim, sessionEnded("the session has ended: its login has expired")
+	}
 	if claim.expired() {
 		return claim, sessionEnded(fmt.Sprintf("the session has ended: one lasts %.0f hours", sessionLifetime.Hours()))
 	}
-	user, found := paged.Find(r.Broker, func(v command.View) (command.UserInfo, bool) { return v.User(claim.User) })
 	stored := paged.Read(r.Broker, storedSessionState)
-	// One reason for both, so that a made-up cookie does not tell which users exist.
-	if !found || !claim.signedAs(cookie.Value, stored.signingKey(), user.PasswordHash, r.peer()) {
-		return claim, sessionEnded("the session has ended: its user was deleted or has a new password")
+	resume := r.resumeStoredSession
+	if claim.Outside {
+		resume = r.resumeOutsideSession
+	}
+	if err := resume(claim, cookie.Value, stored); err != nil {
+		return claim, err
 	}
 	if stored.loggedOut(claim) {
 		return claim, sessionEnded("the session has ended: it was logged out")
 	}
-	r.user = user.User
 	return claim, nil
+}
+
+func (r *request) resumeStoredSession(claim sessionClaim, cookie string, stored sessionState) error {
+	user, found := paged.Find(r.Broker, func(v command.View) (command.UserInfo, bool) { return v.User(claim.User) })
+	// One reason for both, so that a made-up cookie does not tell which users exist.
+	if !found || !claim.signedAs(cookie, stored.signingKey(), user.PasswordHash, r.peer()) {
+		return sessionEnded("the session has ended: its user was deleted or has a new password")
+	}
+	if !r.Auth.Uses(auth.Internal) {
+		return errLogin
+	}
+	r.user = auth.Stored(user.User)
+	return nil
 }
 
 func (r *request) logIn() error {
@@ -131,8 +174,8 @@ func (r *request) logIn() error {
 	if err := r.decodeUpTo(maxLoginBytes, &login); err != nil {
 		return err
 	}
-	err := r.checkPassword(r.Auth.Login, login.Username, login.Password)
-	noMajority := err != nil && !errors.Is(err, errLogin) && r.clusterID() != ""
+	err := r.checkPassword(r.Auth.Identify, login.Username, login.Password)
+	noMajority := lacksMajority(err) && r.clusterID() != ""
 	if noMajority {
 		// The replica may be out of date. The token signs the password's hash, so
 		// the session reads only statusPaths unless the cluster has that hash too.
@@ -143,6 +186,15 @@ func (r *request) logIn() error {
 	}
 	if err := r.authorize(management); err != nil {
 		return err
+	}
+	if r.user.Outside() {
+		if noMajority { // its cookie would hold for all routes once there is a majority again
+			return unavailable(command.ErrUnavailable.Error())
+		}
+		if err := r.startOutsideSession(newSessionClaim(r.user.Name)); err != nil {
+			return err
+		}
+		return r.whoAmI()
 	}
 	if !noMajority {
 		if err := r.ensureSessionKey(); err != nil {
@@ -180,12 +232,25 @@ func (r *request) cookieName() string {
 }
 
 func (r *request) setCookie(value string, maxAgeSeconds int) {
-	http.SetCookie(r.w, &http.Cookie{
-		Name: r.cookieName(), Value: value, Path: "/", MaxAge: maxAgeSeconds,
+	cookie := r.newCookie(r.cookieName(), value, maxAgeSeconds)
+	cookie.Path = "/"
+	http.SetCookie(r.w, cookie)
+}
+
+func (r *request) newCookie(name, value string, maxAgeSeconds int) *http.Cookie {
+	return &http.Cookie{
+		Name: name, Value: value, MaxAge: maxAgeSeconds,
 		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: r.http.TLS != nil || r.http.Header.Get("X-Forwarded-Proto") == "https",
-	})
+	}
 }
 
 func (r *request) whoAmI() error {
-	return r.send(http.StatusOK, map[string]any{"name": r.user.Name, "tags": jsontable.Tags(r.user.Tags)})
+	who := map[string]any{"name": r.user.Name, "tags": jsontable.Tags(r.user.Tags)}
+	if r.user.Outside() {
+		who["source"] = r.user.Source
+	}
+	if !r.user.ExpiresAt.IsZero() {
+		who["expires_in"] = int64(time.Until(r.user.ExpiresAt).Seconds())
+	}
+	return r.send(http.StatusOK, who)
 }

@@ -38,7 +38,7 @@ type logout struct {
 func (l logout) component() string { return "logout " + l.ID }
 
 func (l logout) ends(c sessionClaim) bool {
-	return l.ID == c.ID || l.AndEarlier && l.User == c.User && c.ExpiryUnixMillis <= l.ExpiryUnixMillis
+	return l.ID == c.ID || l.AndEarlier && l.sameUser(c) && c.ExpiryUnixMillis <= l.ExpiryUnixMillis
 }
 
 func storedSessionState(v command.View) (s sessionState) {
@@ -90,16 +90,16 @@ func (r *request) recordLogout(claim sessionClaim) error {
 	if err := r.putLogout(logout{sessionClaim: claim}); err != nil {
 		return err
 	}
-	return r.trimLogouts(claim.User)
+	return r.trimLogouts(claim)
 }
 
 // trimLogouts forgets the logouts of sessions that have expired, and keeps a user's within maxLogoutsPerUser.
-func (r *request) trimLogouts(user string) error {
+func (r *request) trimLogouts(latest sessionClaim) error {
 	var own, needless []logout
 	for _, l := range paged.Read(r.Broker, storedSessionState).decodedLogouts() {
 		if l.expired() {
 			needless = append(needless, l)
-		} else if l.User == user {
+		} else if l.sameUser(latest) {
 			own = append(own, l)
 		}
 	}

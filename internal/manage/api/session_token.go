@@ -17,6 +17,7 @@ type sessionClaim struct {
 	ID               string `json:"id"`
 	User             string `json:"user"`
 	ExpiryUnixMillis int64  `json:"expiry"`
+	Outside          bool   `json:"outside,omitempty"` // grants follow the token
 }
 
 func newSessionClaim(user string) sessionClaim {
@@ -31,7 +32,11 @@ func parseSessionClaim(token string) (claim sessionClaim, wellFormed bool) {
 	}
 	user, userErr := base64.RawURLEncoding.DecodeString(parts[1])
 	expiry, expiryErr := strconv.ParseInt(parts[2], 10, 64)
-	return sessionClaim{ID: parts[0], User: string(user), ExpiryUnixMillis: expiry}, userErr == nil && expiryErr == nil
+	return sessionClaim{ID: parts[0], User: string(user), ExpiryUnixMillis: expiry, Outside: strings.Contains(parts[3], grantsSeparator)}, userErr == nil && expiryErr == nil
+}
+
+func (c sessionClaim) sameUser(other sessionClaim) bool {
+	return c.User == other.User && c.Outside == other.Outside
 }
 
 func (c sessionClaim) expired() bool { return time.Now().UnixMilli() >= c.ExpiryUnixMillis }

@@ -89,7 +89,7 @@ func (r *request) putVHost() error {
 	if err != nil {
 		return invalid(err)
 	}
-	return r.stored(r.administer(command.PutVHost{VHost: vhost, Creator: r.user.Name}))
+	return r.stored(r.administer(command.PutVHost{VHost: vhost, Creator: r.storedName()}))
 }
 
 func (r *request) deleteVHost() error {

@@ -27,8 +27,13 @@ type value struct {
 const (
 	kindBool   = "bool"
 	kindList   = "addresses"
+	kindWords  = "list"
+	kindRules  = "rules"
 	kindSecret = "secret"
 )
+
+// separators join the items of the kinds that are lists.
+var separators = map[string]string{kindList: ",", kindWords: ",", kindRules: "\n"}
 
 func newValue[T any](field *T, kind, accepts string, parse func(string) (T, error)) value {
 	return value{
@@ -210,7 +215,7 @@ func isHost(text string) bool {
 
 func peers(field *[]string) value {
 	return newValue(field, kindList, "", func(text string) ([]string, error) {
-		list := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+		list := splitWords(text)
 		for _, peer := range list {
 			if _, err := parseAddress(peer); err != nil && !isHost(peer) {
 				return nil, fmt.Errorf("%q is neither a host nor host:port", peer)

@@ -10,6 +10,7 @@ import { h } from "./lib/dom.js";
 import { notLoggedIn } from "./lib/reasons.js";
 import { match } from "./lib/router.js";
 import { may, resume } from "./lib/session.js";
+import { finishSignOn } from "./lib/sign_on.js";
 import { applyTheme } from "./lib/theme.js";
 import { pages } from "./pages/index.js";
 import { loginPage } from "./pages/login.js";
@@ -65,6 +66,11 @@ function showLogin(reason) {
 }
 
 async function start() {
+  try {
+    await finishSignOn();
+  } catch (error) {
+    return showLogin(messageOf(error));
+  }
   try {
     await resume();
     enter();

@@ -5,6 +5,7 @@ import { ApiError } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { notLoggedIn } from "../lib/reasons.js";
 import { logIn } from "../lib/session.js";
+import { beginSignOn, offersSignOn } from "../lib/sign_on.js";
 
 /**
  * The address stays as it is, so a shared link opens after the login.
@@ -28,10 +29,10 @@ export function loginPage(onLoggedIn, reason) {
   }
 
   const fields = [reason && notice("warn", reason), field("Username", username), field("Password", password)];
-  return h(
-    "main",
-    { class: "login stack" },
-    brand(),
-    h("div", { class: "card stack" }, h("h1", {}, "Log in"), form({ fields, action: "Log in", submit })),
+  const card = h("div", { class: "card stack" }, h("h1", {}, "Log in"), form({ fields, action: "Log in", submit }));
+  offersSignOn().then(
+    (offered) => offered && card.append(form({ fields: [], action: "Use single sign-on", submit: beginSignOn })),
+    () => {}, // the form says so when the node does not answer
   );
+  return h("main", { class: "login stack" }, brand(), card);
 }
