@@ -10,6 +10,7 @@ import (
 	"github.com/warren-broker/warren/internal/node/config"
 	"github.com/warren-broker/warren/transport"
 	"github.com/warren-broker/warren/transport/mqtt"
+	"github.com/warren-broker/warren/transport/stomp"
 	"github.com/warren-broker/warren/transport/websocket"
 )
 
@@ -23,9 +24,10 @@ type speaker struct {
 func speakers(settings *config.Protocols) map[string]speaker {
 	mqttProtocol := mqtt.NewProtocol(mqtt.Options{VHost: settings.MQTTVHost, MaxSessionExpiry: settings.MQTTMaxSessionExpiry})
 	return map[string]speaker{
-		"mqtt":     {mqttProtocol, nil},
-		"web-mqtt": {mqttProtocol, &websocket.MQTT},
-		// Each protocol has a line for its own port, and one for WebSocket.
+		"stomp":     {stomp.Protocol, nil},
+		"web-stomp": {stomp.WebProtocol, &stomp.WebSocket},
+		"mqtt":      {mqttProtocol, nil},
+		"web-mqtt":  {mqttProtocol, &websocket.MQTT},
 	}
 }
 

@@ -50,8 +50,8 @@ func TestEachFrameIsOneWebSocketMessage(t *testing.T) {
 	if p.Subprotocol() != "v12.stomp" {
 		t.Errorf("the subprotocol is %q", p.Subprotocol())
 	}
-	p.say(ws.MessageText, "CONN")
-	p.say(ws.MessageBinary, "ECT\naccept-version:1.2\n\n\x00")
+	p.say(ws.MessageText, "CONNE")
+	p.say(ws.MessageBinary, "CT\naccept-version:1.2\n\n\x00")
 	p.expect(ws.MessageText, "CONNECTED", "")
 	bodies := []string{"é", "\xff", strings.Repeat("€", 300_000), strings.Repeat("x", 3<<20), ""}
 	for _, body := range bodies {
