@@ -109,6 +109,10 @@ var expectations = map[string]map[string][]string{
 		"NetworkPolicy": {`"protocol":"UDP"`, `"role":"monitoring"`, `!"podSelector":{}`, `!"from":[]`},
 		"warren.toml":   {".svc.kube.example"},
 	},
+	"logins": {
+		"warren.toml": {`"cn=ops,dc=example -> tag:administrator read:%2F/*"`, `oauth-client-id = "warren-ui"`, `proxy-protocol-from = ["10.0.0.0/24"]`},
+		"StatefulSet": {`"path":"oauth-ca.crt"`, `"name":"ui-client"`, `"path":"ldap-ca.crt"`, `"path":"ldap-bind-password"`},
+	},
 	"monitoring": {"ServiceMonitor": {`"interval":"15s"`, `"release":"prometheus"`}, "PrometheusRule": {`"alert":"WarrenNoLeader"`, "{{ $labels.instance }}"}},
 }
 
@@ -140,7 +144,8 @@ func TestEachOptionLintsAndRenders(t *testing.T) {
 func expectUsable(t *testing.T, settings string) {
 	dir := t.TempDir()
 	secret := "sixteen characters"
-	for name, text := range map[string]string{"warren.toml": strings.ReplaceAll(settings, "/etc/warren/secrets", dir), "password": secret, "cluster-secret": secret} {
+	for name, text := range map[string]string{"warren.toml": strings.ReplaceAll(settings, "/etc/warren/secrets", dir), "password": secret, "cluster-secret": secret,
+		"oauth-client-secret": secret, "ldap-bind-password": secret} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -194,6 +199,8 @@ func TestMistakesAreNamed(t *testing.T) {
 // The chart sets these itself, from other values.
 var chartSettings = strings.Fields(`config data-dir node-name amqp-addr amqps-addr http-addr https-addr metrics-addr
 	expect join cluster-secret cluster-secret-file raft-addr gossip-addr advertise-host default-user default-password
+	oauth-issuer oauth-resource-server-id oauth-ca-file oauth-client-id oauth-client-secret oauth-client-secret-file
+	ldap-urls ldap-ca-file ldap-groups ldap-bind-password ldap-bind-password-file proxy-protocol-from proxy-protocol-listeners
 	default-password-file definitions-file tls-cert-file tls-key-file tls-client-ca-file amqps-client-cert https-client-cert memory-size
 	mqtt-addr mqtts-addr mqtts-client-cert stomp-addr stomps-addr stomps-client-cert
 	web-mqtt-addr web-mqtts-addr web-mqtts-client-cert web-stomp-addr web-stomps-addr web-stomps-client-cert

@@ -21,11 +21,8 @@ type loginSources struct {
 	directory *directory.Directory
 }
 
-// loginSettings are empty until the settings are declared.
-func loginSettings(*config.Config) config.Logins { return config.Logins{} }
-
 func newLoginSources(all *config.Config, logger *slog.Logger) (sources loginSources, err error) {
-	settings := loginSettings(all)
+	settings := all.Logins
 	for _, name := range settings.Order {
 		sources.order = append(sources.order, auth.Source(name))
 	}
@@ -102,7 +99,7 @@ func (s loginSources) run(ctx context.Context) {
 }
 
 func (n *node) singleSignOn() api.SingleSignOn {
-	if loginSettings(n.settings).OAuth.ClientID == "" {
+	if n.settings.Logins.OAuth.ClientID == "" {
 		return nil
 	}
 	return n.sources.provider

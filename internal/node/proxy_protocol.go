@@ -14,7 +14,7 @@ import (
 // that load balancers report. Those must send the header, or their clients would
 // pass for them. From anyone else it is no header, but a malformed request.
 func behindProxies(l net.Listener, protocol string, settings *config.Config) net.Listener {
-	from, chosen := loginSettings(settings).ProxyFrom, loginSettings(settings).ProxyListeners
+	from, chosen := settings.Logins.ProxyFrom, settings.Logins.ProxyListeners
 	if len(from) == 0 || protocol == "metrics" || len(chosen) > 0 && !slices.Contains(chosen, protocol) {
 		return l
 	}

@@ -53,6 +53,27 @@ tls:
   clientCASecret: "" # with ca.crt
   requireClientCert: false
 
+# Logins by access token. The other oauth- keys go under settings.
+oauth:
+  issuer: ""
+  resourceServerId: ""
+  clientId: "" # of the web UI
+  caSecret: "" # with ca.crt
+  clientSecret: "" # the name of a Secret with client-secret
+
+# Logins by a directory. ldap-user-dn or ldap-user-base, and the other ldap- keys, go under settings.
+ldap:
+  urls: []
+  caSecret: "" # with ca.crt
+  bindPasswordSecret: "" # with password
+  groups: {}
+  #   cn=ops,dc=example,dc=com: [tag:administrator, "read:*/*"]
+
+# The load balancers that send a PROXY header, and the listeners behind them.
+proxyProtocol:
+  from: []
+  listeners: [] # all
+
 # Imported at each start of a node.
 definitions:
   inline: {}

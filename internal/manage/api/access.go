@@ -154,7 +154,7 @@ func (r *request) vhostsUnless(seesAll access) iter.Seq[command.VHostInfo] {
 
 // mayActFor is mayActIf for what belongs to a stored user.
 func (r *request) mayActFor(user string, others access) error {
-	return r.mayActIf(user == r.storedName(), others)
+	return r.mayActIf(!r.user.Outside() && user == r.user.Name, others)
 }
 
 // mayActIf lets callers at what is their own, and those with the access at everyone's.

@@ -42,7 +42,7 @@ func (r *request) listVHostLimits() error {
 }
 
 func (r *request) listUserLimits() error {
-	if err := cmp.Or(r.mayActFor(cmp.Or(r.path["user"], r.storedName()), monitoring), r.checkPathUser()); err != nil {
+	if err := cmp.Or(r.mayActIf(r.selects("user", r.storedName()), monitoring), r.checkPathUser()); err != nil {
 		return err
 	}
 	users := filtered(slices.Values(paged.Read(r.Broker, command.View.Users)), func(u command.UserInfo) bool {

@@ -19,6 +19,7 @@ type Config struct {
 	AMQPAddr, AMQPSAddr, HTTPAddr, HTTPSAddr, MetricsAddr string
 
 	Protocols Protocols
+	Logins    Logins
 
 	ClusterName, RaftAddr, GossipAddr, AdvertiseHost string
 	Expect                                           int
@@ -76,6 +77,9 @@ const minSecretBytes = 16
 
 // check refuses settings that are each valid but do not fit together.
 func (c *Config) check() error {
+	if err := c.Logins.check(); err != nil {
+		return err
+	}
 	protocolTLS, err := c.Protocols.checkTLS(c)
 	if err != nil {
 		return err

@@ -101,7 +101,7 @@ func textOf(value any, kind string) (string, error) {
 			return strconv.FormatFloat(v, 'f', -1, 64), nil
 		}
 	case []any:
-		if kind != kindList {
+		if separators[kind] == "" {
 			return "", errors.New("it takes one value, not a list")
 		}
 		items := make([]string, len(v))
@@ -112,7 +112,7 @@ func textOf(value any, kind string) (string, error) {
 			}
 			items[i] = text
 		}
-		return strings.Join(items, ","), nil
+		return strings.Join(items, separators[kind]), nil
 	}
 	return "", errors.New("put the value in quotes")
 }

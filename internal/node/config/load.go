@@ -23,7 +23,7 @@ var serviceLink = regexp.MustCompile(`_(PORT(_\d+_\w+)?|SERVICE_(HOST|PORT\w*))$
 // The other subcommands read these, often in a node's own shell or container.
 var clientVariables = []string{
 	"WARREN_URL", "WARREN_AMQP_URL", "WARREN_USER", "WARREN_PASSWORD", "WARREN_PASSWORD_FILE",
-	"WARREN_VHOST", "WARREN_CA_FILE", "WARREN_CERT_FILE", "WARREN_KEY_FILE", "WARREN_FROM", "WARREN_FROM_AMQP",
+	"WARREN_VHOST", "WARREN_CA_FILE", "WARREN_CERT_FILE", "WARREN_KEY_FILE", "WARREN_TOKEN", "WARREN_TOKEN_FILE", "WARREN_FROM", "WARREN_FROM_AMQP",
 }
 
 // assignment is a setting's text, and where the user wrote it.
@@ -76,8 +76,8 @@ func (v flagValue) Type() string   { return v.setting.value.kind }
 func (v flagValue) String() string { return v.setting.initial }
 
 func (v flagValue) Set(text string) error {
-	if earlier, ok := v.given[v.setting.name]; ok && v.Type() == kindList {
-		text = earlier.text + "," + text
+	if earlier, ok := v.given[v.setting.name]; ok && separators[v.Type()] != "" {
+		text = earlier.text + separators[v.Type()] + text
 	}
 	v.given[v.setting.name] = assignment{text, "--" + v.setting.name}
 	return nil

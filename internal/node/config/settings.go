@@ -105,5 +105,5 @@ func declare(c *Config) []setting {
 		{"log-format", choice(&c.LogFormat, LogText, LogJSON), LogText, "Format of the log on standard error"},
 		{"pprof", boolean(&c.Pprof), "false", "Serve Go's profiles under /debug/pprof/ on the metrics port, without a login"},
 		{"shutdown-timeout", duration(&c.ShutdownTimeout, time.Second, time.Hour), "20s", "Time to close clients and hand over leadership"},
-	}, c.Protocols.declare()...)
+	}, append(c.Protocols.declare(), c.Logins.declare()...)...)
 }

@@ -44,9 +44,10 @@ amqps-client-cert = "required"
 {{- if or .Values.definitions.existingSecret (include "warren.definitions" . | fromYaml) }}
 definitions-file = "/etc/warren/definitions"
 {{- end }}
+{{- include "warren.loginSettings" . }}
 {{- range $key, $value := .Values.settings }}
 {{- /* YAML reads a bare off as false. */}}
-{{- $isOff := and (eq (toJson $value) "false") (ne $key "pprof") }}
+{{- $isOff := and (eq (toJson $value) "false") (ne $key "pprof") (not (hasPrefix "oauth-verify-" $key)) }}
 {{ $key }} = {{ ternary "off" $value $isOff | toJson }}
 {{- end }}
 {{- end }}

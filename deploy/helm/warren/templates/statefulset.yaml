@@ -112,6 +112,7 @@ spec:
                   name: {{ quote . }}
                   items: [{key: ca.crt, path: client-ca.crt}]
               {{- end }}
+              {{- include "warren.loginSecrets" . | nindent 14 }}
               {{- range $upstreamName, $upstream := .Values.federation.upstreams }}
               {{- with $upstream.existingSecret }}
               - secret:
