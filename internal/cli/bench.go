@@ -35,12 +35,13 @@ func benchCommand() *cobra.Command {
 	var o benchOptions
 	cmd := &cobra.Command{
 		Use:   "bench [URL...]",
-		Short: "Measure any AMQP 0-9-1 or MQTT broker",
-		Long: `Measure any AMQP 0-9-1 or MQTT broker with persistent, confirmed and acked messages, and account for each one.
+		Short: "Measure any AMQP or MQTT broker",
+		Long: `Measure any AMQP or MQTT broker with persistent, confirmed and acked messages, and account for each one.
 
 It declares an exchange and queues of its own, and removes them. Publishers, and then consumers, take the URLs in turn.
 Without one it uses WARREN_AMQP_URL, which may list several, or ` + defaultAMQPURL + `.
 A URL without a login takes WARREN_USER and WARREN_PASSWORD.
+With --amqp10 it publishes and consumes in AMQP 1.0, and --prefetch is the link credit.
 With mqtt:// or mqtts:// URLs it speaks MQTT 5, at QoS 1 with lasting sessions. --queues then counts topics,
 and --prefetch is the Receive Maximum.
 If a message is lost, duplicated or invalid, the exit code is 8.`,
@@ -55,6 +56,7 @@ If a message is lost, duplicated or invalid, the exit code is 8.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	flags.BoolVar(&o.AMQP10, "amqp10", false, "publish and consume in AMQP 1.0, and not in 0-9-1")
 	flags.IntVar(&o.Publishers, "publishers", 1, "publishing connections")
 	flags.IntVar(&o.Consumers, "consumers", 1, "consuming connections, which share out the queues")
 	flags.IntVar(&o.Declarers, "declarers", 1, "connections that declare the queues")

@@ -38,14 +38,17 @@ func TestBenchTakesItsLoginFromTheEnvironment(t *testing.T) {
 func TestBenchAccountsForEveryWorkload(t *testing.T) {
 	s := newShell(t)
 	for flags, copies := range map[string]int64{
-		"--exchange-type default --size 16":                      1,
-		"--publishers 3 --consumers 3 --queues 10 --declarers 4": 1,
-		"--consumers 3 --multi-ack --queue-type classic":         1,
-		"--exchange-type fanout --queues 4 --consumers 3":        4,
-		"--exchange-type topic --bindings 12 --queues 3":         1,
-		"--exchange-type headers --bindings 12 --queues 3":       1,
-		"--fill-then-drain --size 200KiB --prefetch 7":           1,
-		"--rate 1000 --confirm-window 5":                         1,
+		"--exchange-type default --size 16":                            1,
+		"--publishers 3 --consumers 3 --queues 10 --declarers 4":       1,
+		"--consumers 3 --multi-ack --queue-type classic":               1,
+		"--exchange-type fanout --queues 4 --consumers 3":              4,
+		"--exchange-type topic --bindings 12 --queues 3":               1,
+		"--exchange-type headers --bindings 12 --queues 3":             1,
+		"--fill-then-drain --size 200KiB --prefetch 7":                 1,
+		"--amqp10 --exchange-type default --size 200KiB --prefetch 7":  1,
+		"--amqp10 --exchange-type headers --queues 3 --multi-ack":      1,
+		"--amqp10 --exchange-type fanout --queues 2 --fill-then-drain": 2,
+		"--rate 1000 --confirm-window 5":                               1,
 	} {
 		r := s.bench(0, "--messages 50 "+flags, s.node.URL())
 		if r.Counts != (bench.Counts{Published: 50, Confirmed: 50, Consumed: 50 * copies}) || !r.Complete || r.DeliveryLatency.P50 <= 0 {

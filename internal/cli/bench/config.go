@@ -1,7 +1,7 @@
-// Package bench loads an AMQP 0-9-1 or MQTT broker with persistent, confirmed and acked
+// Package bench loads an AMQP or MQTT broker with persistent, confirmed and acked
 // messages, measures rates and latencies, and accounts for every message.
 //
-// It may import internal/amqp, internal/mqtt and their clients.
+// It may import internal/amqp, internal/amqp10, internal/mqtt and their clients.
 package bench
 
 import (
@@ -36,6 +36,7 @@ var (
 type Config struct {
 	Targets    []amqpclient.Target // connections take them in turn
 	MQTT       []mqttclient.Target // in place of Targets; a queue is then a topic
+	AMQP10     bool                // publishers and consumers speak AMQP 1.0 to the Targets; the set-up is in 0-9-1
 	SpareFirst bool                // the first target gets no publisher or consumer
 	PIDs       []int               // of brokers on this machine, whose use of it is measured
 
@@ -90,6 +91,8 @@ func (c *Config) Check() error {
 		return errors.New("a broker's URL is needed")
 	case c.SpareFirst && len(c.Targets)+len(c.MQTT) == 1:
 		return errors.New("--spare-first needs two URLs or more")
+	case c.AMQP10 && c.MQTT != nil:
+		return errors.New("--amqp10 needs amqp:// or amqps:// URLs")
 	case c.Rest < 0:
 		return errors.New("--rest must not be negative")
 	case c.ExchangeType == "default" && c.Bindings != 0:

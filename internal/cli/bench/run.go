@@ -84,6 +84,10 @@ func (r *run) now() time.Duration { return time.Since(r.made) }
 func (r *run) connect(ctx context.Context) error {
 	c := r.config
 	openPublisher, openConsumer := r.openAMQPPublisher, r.openAMQPConsumer
+	if c.AMQP10 {
+		openPublisher, openConsumer = r.openPublisher10, r.openConsumer10
+		r.preambles = sync.OnceValue(r.topology.heads10)
+	}
 	if c.MQTT != nil {
 		openPublisher, openConsumer = r.openMQTTPublisher, r.openMQTTConsumer
 	}
