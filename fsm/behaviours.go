@@ -68,6 +68,9 @@ const (
 
 	// A publish may be itemized, and may carry the sections of AMQP 1.0.
 	amqp10Messages behaviour = 2
+
+	// An exchange may have the type x-local-random.
+	randomExchanges behaviour = 2
 )
 
 // has tells whether a behaviour is in force.

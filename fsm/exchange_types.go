@@ -31,6 +31,8 @@ func indexFor(x command.Exchange) (routing.Index[*destination], bool) {
 	switch kind := routing.KindOf(x.Type, x.Arguments); {
 	case kind == routing.ConsistentHash:
 		return routing.Hashed(x.Arguments, (*destination).name), true
+	case kind == routing.LocalRandom:
+		return routing.AtRandom((*destination).name), true
 	case x.Type == command.RelayType:
 		return newRelayIndex(x.Arguments), true
 	default:

@@ -80,6 +80,9 @@ func (m *Machine) declareExchange(ch *channel, c command.DeclareExchange) (exist
 	if err := conn.allow(configure, "exchange", c.Name); err != nil {
 		return false, err
 	}
+	if routing.KindOf(c.Type, c.Arguments) == routing.LocalRandom && !m.has(randomExchanges) {
+		return false, command.NotInForce(uint32(randomExchanges), m.state.MachineVersion)
+	}
 	if err := checkExchange(c.Exchange, v.describe("exchange", c.Name)); err != nil {
 		return false, err
 	}

@@ -66,6 +66,7 @@ func (p *policy) forExchangeWindow() amqp.Table {
 // interceptor of releasing, if there is one, has been passed already.
 func (m *Machine) route(first *exchange, a *arrival, releasing *exchange) []*queueState {
 	m.interceptions.reset()
+	m.router.message.Seed = a.Message.Extent.Index<<32 | uint64(a.Message.Extent.Offset)
 	queues := m.router.walk(first, func(x *exchange) bool { return x == releasing || m.passes(x, a) })
 	m.charge(m.router.steps / 2)
 	return queues

@@ -21,6 +21,7 @@ const (
 	Headers Kind = "headers"
 
 	ConsistentHash Kind = "x-consistent-hash"
+	LocalRandom    Kind = "x-local-random" // every queue is local to every node
 )
 
 // The exchange types that route as one of the kinds does.
@@ -46,6 +47,7 @@ type Message struct {
 	Keys       [][]byte // the routing key, then those of CC and BCC
 	Headers    amqp.Table
 	Properties []byte // in wire form; only a consistent hash may need them
+	Seed       uint64 // differs between messages, and is the same on every replica
 }
 
 // Index holds the bindings of one exchange. It is for one goroutine at a time,
@@ -62,7 +64,7 @@ type Index[T comparable] interface {
 }
 
 // NewIndex makes an empty index, or reports that it does not know the kind.
-// That of a ConsistentHash comes from Hashed.
+// That of a ConsistentHash comes from Hashed, and that of a LocalRandom from AtRandom.
 func NewIndex[T comparable](kind Kind) (Index[T], bool) {
 	switch kind {
 	case Direct:
@@ -101,6 +103,8 @@ func Explain(kind Kind, key string, arguments amqp.Table, m *Message) (matches b
 		return explainKeys(key, m, explainDirect)
 	case Fanout:
 		return true, "A fanout exchange sends every message along every binding."
+	case LocalRandom:
+		return true, "This type of exchange sends each message along one of its bindings, picked at random."
 	case Topic:
 		return explainKeys(key, m, explainTopic)
 	case Headers:

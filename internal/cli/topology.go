@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-var exchangeTypes = []string{"direct", "fanout", "topic", "headers", "x-consistent-hash", "x-delayed-message", "x-message-deduplication"}
+var exchangeTypes = []string{"direct", "fanout", "topic", "headers", "x-consistent-hash", "x-delayed-message", "x-local-random", "x-message-deduplication"}
 
 func declareCommand() *cobra.Command {
 	return Group("declare", "Declare a queue or an exchange", declareQueueCommand(), declareExchangeCommand())

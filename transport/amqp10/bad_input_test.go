@@ -133,9 +133,16 @@ func TestBadFrames(t *testing.T) {
 	equal(t, "published", s.broker.Depth("q").Ready, int64(0))
 }
 
+func TestPropertiesMustFitAFrameOf091(t *testing.T) {
+	s := start(t, transport.Config{FrameMax: 4096})
+	s.declare("q", nil)
+	m := &library.Message{ApplicationProperties: map[string]any{"note": strings.Repeat("n", 4096)}, Value: 1}
+	wantCondition(t, s.sender("/queues/q").Send(s.ctx, m, nil), proto.ResourceLimitExceeded)
+}
+
 // FuzzConnection gives an open session any bytes. The connection must end without a panic.
 func FuzzConnection(f *testing.F) {
-	s := start(f, transport.Config{MaxMessageBytes: 1000})
+	s := startAlone(f, transport.Config{MaxMessageBytes: 1000})
 	s.declare("q", nil)
 	for _, bad := range badFrames() {
 		f.Add(bad.frames[:min(len(bad.frames), 2000)])

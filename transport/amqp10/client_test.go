@@ -63,10 +63,12 @@ type server struct {
 	channel *amqp091.Channel
 }
 
-func start(t testing.TB, config transport.Config) *server {
-	if test, ok := t.(*testing.T); ok {
-		test.Parallel()
-	}
+func start(t *testing.T, config transport.Config) *server {
+	t.Parallel()
+	return startAlone(t, config)
+}
+
+func startAlone(t testing.TB, config transport.Config) *server {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
 	s := &server{t: t, ctx: ctx, broker: memorybroker.New(t)}
 	config.Broker, config.Auth, config.Logger = s.broker, anyUser{}, slog.New(slog.NewTextHandler(panicWatch{t}, nil))
@@ -238,7 +240,8 @@ func (c *rawClient) write(frames []byte) {
 
 func (c *rawClient) fill(size int) {
 	c.t.Helper()
-	for buffer := make([]byte, 64<<10); len(c.unread) < size; {
+	for len(c.unread) < size {
+		buffer := make([]byte, 64<<10)
 		n, err := c.socket.Read(buffer)
 		must(c.t, err)
 		c.unread = append(c.unread, buffer[:n]...)

@@ -3,6 +3,7 @@ package amqp10
 import (
 	"sync/atomic"
 
+	"github.com/warren-broker/warren/internal/amqp"
 	proto "github.com/warren-broker/warren/internal/amqp10"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/session"
@@ -12,6 +13,9 @@ import (
 const linkCredit = 4096
 
 const publishFlags = command.Mandatory | command.Itemized
+
+// contentHeaderBytes is what a frame of AMQP 0-9-1 adds to a message's properties.
+var contentHeaderBytes = len(amqp.AppendContentHeader(nil, 0, 0, nil))
 
 // incoming is the part of a link on which the client sends.
 type incoming struct {
@@ -251,7 +255,7 @@ func (c *codec) publish(l *link, a arrival, m *proto.Message) *proto.Error {
 	if refusal != nil {
 		return refusal
 	}
-	properties, refusal := c.converter.Convert(m)
+	properties, refusal := c.convert(m)
 	if refusal != nil {
 		return refusal
 	}
@@ -271,6 +275,17 @@ func (c *codec) publish(l *link, a arrival, m *proto.Message) *proto.Error {
 		return errorFor(err)
 	}
 	return nil
+}
+
+// convert refuses properties that no consumer of AMQP 0-9-1 could be sent. It
+// would close its connection, and the message would come back for the next.
+func (c *codec) convert(m *proto.Message) (properties []byte, refusal *proto.Error) {
+	properties, refusal = c.converter.Convert(m)
+	if limit := int(c.conn.Config.FrameMax); len(properties)+contentHeaderBytes > limit {
+		return nil, proto.Errorf(proto.ResourceLimitExceeded,
+			"in AMQP 0-9-1 the properties and annotations would need a larger frame than frame-max (%d)", limit)
+	}
+	return properties, refusal
 }
 
 func (l *link) addressOf(m *proto.Message) (to address, refusal *proto.Error) {

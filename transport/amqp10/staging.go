@@ -146,7 +146,7 @@ func (c *codec) publishStaged(l *link) *proto.Error {
 		m.BodyPrefix = s.prefix
 		flags |= command.WithoutPrefix
 	}
-	properties, refusal := c.converter.Convert(&m)
+	properties, refusal := c.convert(&m)
 	if refusal != nil {
 		return refusal
 	}

@@ -34,6 +34,7 @@ var exchangeTypes = []map[string]any{
 	{"name": "topic", "enabled": true, "description": "Routes by a pattern of words"},
 	{"name": "x-consistent-hash", "enabled": true, "description": "Routes along one binding, chosen by a hash"},
 	{"name": "x-delayed-message", "enabled": true, "description": "Holds a message for its x-delay, then routes as x-delayed-type"},
+	{"name": "x-local-random", "enabled": true, "description": "Routes along one binding, chosen at random"},
 	{"name": "x-message-deduplication", "enabled": true, "description": "Drops repeats, and routes the rest along every binding"},
 }
 

@@ -80,7 +80,7 @@ var predeclared = map[string]string{
 }
 
 // foreignTypes are the exchange types that come with RabbitMQ and that Warren lacks. Any other unknown type is a mistake.
-var foreignTypes = []string{"x-jms-topic", "x-local-random", "x-modulus-hash", "x-random", "x-recent-history"}
+var foreignTypes = []string{"x-jms-topic", "x-modulus-hash", "x-random", "x-recent-history"}
 
 func (p *plan) topologyOf(v *vhostPlan) *topology {
 	if v.topology != nil {

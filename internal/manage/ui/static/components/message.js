@@ -75,6 +75,7 @@ export function messageContent(vhost, message, save) {
         { class: "stack" },
         section("Properties", envelope),
         headers.length > 0 && section("Headers", facts(headers)),
+        message.amqp10 && section("AMQP 1.0", facts(headerFacts(message.amqp10))),
       ),
     ),
   ];

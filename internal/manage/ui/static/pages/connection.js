@@ -46,6 +46,7 @@ const details = (c) =>
       ["Virtual host", c.vhost],
       ["Node", c.node],
       ["Protocol", c.protocol + (c.ssl ? " over TLS" : "")],
+      c.container_id !== undefined && ["Container", c.container_id],
       ["Connected", dateTime(c.connected_at)],
       ["Heartbeat", c.timeout ? `${c.timeout} s` : "off"],
       ["Largest frame", c.frame_max ? bytes(c.frame_max) : undefined],

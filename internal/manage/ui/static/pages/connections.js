@@ -13,6 +13,7 @@ const client = ({ client_properties: { connection_name, product } }) =>
 const columns = [
   { label: "Connection", sort: "name", cell: (c) => connectionLink(c.name) },
   { label: "Client", sort: "user_provided_name", cell: client },
+  { label: "Protocol", sort: "protocol", cell: (c) => c.protocol },
   { label: "User", sort: "user", cell: (c) => c.user },
   vhostColumn,
   { label: "Node", sort: "node", cell: (c) => c.node },
@@ -30,6 +31,6 @@ export const connectionsPage = (signal) => [
     byVHost: true,
     columns,
     key: nameKey,
-    empty: "Point an AMQP 0-9-1 client at any node. Without the monitoring tag, you see only your own.",
+    empty: "Point a client at any node. Without the monitoring tag, you see only your own.",
   }),
 ];

@@ -19,6 +19,7 @@ const types = [
   ["headers", "headers: the headers match"],
   ["x-consistent-hash", "x-consistent-hash: one binding, by a hash and weights"],
   ["x-delayed-message", "x-delayed-message: after a delay, as its x-delayed-type"],
+  ["x-local-random", "x-local-random: one binding, at random"],
   ["x-message-deduplication", "x-message-deduplication: every binding, without repeats"],
 ];
 
