@@ -254,16 +254,35 @@ func (l *migrationLink) drain(ctx context.Context, from *site, count func(contex
 	defer endTurn()
 	defer time.AfterFunc(drainTurn, endTurn).Stop()
 
-	source, err := from.consume(ctx, l.settings.Remote, l.settings.Window(), from.patient(nil))
+	room, err := l.room(ctx)
+	if err != nil {
+		return err
+	}
+	prefetch := int(min(uint64(l.settings.Window()), room))
+	source, err := from.consume(ctx, l.settings.Remote, prefetch, from.patient(nil))
 	if err != nil {
 		return fmt.Errorf("consume: %w", err)
 	}
 	defer source.close()
 	p := pumpOf(source)
-	p.prefetch = l.settings.Window()
+	p.prefetch, p.left = prefetch, room
 	backlog := &sampler{site: from, queue: l.settings.Remote, status: l.status}
 	if err := p.runBeside(ctx, backlog.untilDrained); !errors.Is(err, errFinished) {
 		return err
 	}
 	return errResting
+}
+
+// room is how many messages a drain may move. Warren makes a link wait when a
+// queue is full, but RabbitMQ would confirm the message and drop the oldest.
+func (l *migrationLink) room(ctx context.Context) (uint64, error) {
+	if l.settings.Move.Role != links.Return {
+		return noLimit, nil
+	}
+	ready, err := l.countRemote(ctx)
+	limit := uint64(l.settings.Move.MaxLength)
+	if err == nil && ready >= limit {
+		err = errors.New("the queue is full at RabbitMQ")
+	}
+	return limit - min(limit, ready), err
 }

@@ -8,7 +8,7 @@ func AddCommands(root *cobra.Command) {
 	addSection(root, "Topology", listCommand(), declareCommand(), setArgumentsCommand(), bindCommand(), unbindCommand(), deleteCommand(), exportCommand(), importCommand())
 	addSection(root, "Messages", publishCommand(), consumeCommand(), browseCommand(), explainCommand(), redriveCommand(), purgeCommand(), mqttCommand(), benchCommand())
 	addSection(root, "Access and policies", userCommand(), permissionCommand(), vhostCommand(), policyCommand(), loginCheckCommand())
-	addSection(root, "Other sites", linkCommand(), shovelCommand())
+	addSection(root, "Other sites", linkCommand(), shovelCommand(), migrateCommand())
 	addSection(root, "Cluster", clusterCommand(), backupCommand())
 }
 

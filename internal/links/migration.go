@@ -48,6 +48,7 @@ type Move struct {
 	Phase, Role   string
 	Stream        bool
 	ExpiresMillis int64 // after which the queue here would be deleted as unused, or 0
+	MaxLength     int64 // of a queue that is sent back whole; math.MaxInt64 for none
 }
 
 // Migration is the value of the parameter.
@@ -87,6 +88,9 @@ func (m Migration) links(state command.Querier, q *command.QueueInfo) (links []L
 		}
 		if m.Phase == Linked && role != Mirror && !l.Move.Stream {
 			l.PrefetchCount = safePrefetch(q)
+		}
+		if m.Phase == Undoing {
+			l.Move.MaxLength = leastSetting(q, "max-length")
 		}
 		if expires := leastSetting(q, "expires"); expires != math.MaxInt64 && role == Fetch {
 			l.Move.ExpiresMillis = expires

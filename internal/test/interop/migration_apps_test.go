@@ -128,7 +128,11 @@ func (f *flow) publishAt(a app) {
 				return
 			case <-pace:
 			}
-			if err := sendRange(channel, f.exchange, f.key, f.last()+1, f.last()+batch); err != nil {
+			err := sendRange(channel, f.exchange, f.key, f.last()+1, f.last()+batch)
+			if err != nil && f.queue == "" && !channel.IsClosed() {
+				continue // RabbitMQ nacks what is on its way to a subscriber who leaves
+			}
+			if err != nil {
 				f.locked(func() { f.fault = err })
 				return
 			}

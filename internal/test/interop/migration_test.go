@@ -45,7 +45,6 @@ func (m move) expect(p *testcluster.Process, status int, parts ...string) string
 			m.Errorf("%q is missing from:\n%s", part, p.Log())
 		}
 	}
-	m.Log(p.Log())
 	return p.Log()
 }
 
@@ -148,15 +147,15 @@ func (m move) checkResting(site *fedtest.Site, lengths map[string]int) {
 	}
 }
 
-func (m move) killAFollowerWith(queue string) {
-	type link struct{ Queue, Node, Migration string }
-	victim := m.warren.Nodes[2]
-	var all []link
-	fedtest.Check(m, m.warren.Try(http.MethodGet, "federation-links", nil, &all))
-	if slices.Contains(all, link{queue, m.warren.Nodes[1].Name, "fetch"}) {
-		victim = m.warren.Nodes[1]
-	}
-	victim.Restart()
+// pickVictim gives the node that fetches a queue, and has new clients connect to another.
+func (m move) pickVictim(queue string) *testcluster.Node {
+	type link struct{ Queue, Node, Migration, Status string }
+	fetches := func(l link) bool { return l.Queue == queue && l.Migration == "fetch" && l.Status == "running" }
+	all := fedtest.AwaitList(m.warren, "federation-links", queue+" is linked", func(all []link) bool { return slices.ContainsFunc(all, fetches) })
+	owner, nodes := all[slices.IndexFunc(all, fetches)].Node, m.warren.Nodes
+	i := slices.IndexFunc(nodes, func(n *testcluster.Node) bool { return n.Name == owner })
+	nodes[i], nodes[2] = nodes[2], nodes[i]
+	return nodes[2]
 }
 
 // awaitNoClients waits for a broker's list of connections, which lags at RabbitMQ.
@@ -200,6 +199,7 @@ func TestMigration(t *testing.T) {
 	m.expect(m.launch("finish"), 6, "clients are still connected to RabbitMQ")
 
 	// One consumer moves before its publisher, and one publisher before its consumer.
+	victim := m.pickVictim("jobs")
 	jobs.consumeAt(m.atWarren("/"))()
 	orders.publishAt(m.atWarren(shop))
 	stopSubscriber := events.consumeAt(m.atWarren("/"))
@@ -215,18 +215,23 @@ func TestMigration(t *testing.T) {
 	advance()
 	bounded.stopPublisher() // nothing could be accounted for that overflows during the failover
 	bounded.advance(0)
-	m.killAFollowerWith("jobs")
+	victim.Restart()
 	bounded.publishAt(m.atRabbit(shop))
 	advance()
 	if held := m.warren.Ready("archive"); held != 0 {
 		t.Errorf("%d messages were pulled without a consumer", held)
 	}
 
-	orders.consumeAt(m.atWarren(shop))()
-	bounded.consumeAt(m.atWarren(shop))()
+	victim = m.pickVictim("archive")
+	for _, f := range []*flow{jobs, orders, bounded} {
+		f.consumeAt(m.atWarren(vhostOf[f]))()
+	}
 	advance()
-	for _, f := range []*flow{jobs, events, bounded} {
-		f.publishAt(m.atWarren(vhostOf[f]))
+	events.stopPublisher()
+	events.advance(0)
+	events.consumeAt(m.atWarren("/"))()
+	for f, vhost := range vhostOf {
+		f.publishAt(m.atWarren(vhost))
 	}
 	advance()
 	retry(m.atRabbit("/"))
@@ -235,7 +240,7 @@ func TestMigration(t *testing.T) {
 	awaitNoClients(m.rabbit)
 	finish := m.launch("finish", "--yes")
 	m.warren.AwaitReady("archive", 1)
-	m.killAFollowerWith("archive")
+	victim.Restart()
 	m.expect(finish, 0, "Warren has the messages")
 	m.expect(m.launch("finish", "--yes"), 0, "Warren has the messages")
 	m.expect(m.launch("start"), 6, "is finished")
