@@ -107,6 +107,7 @@ func (m *Machine) tally(conn *connection, connections, channels int) {
 	conn.epoch.totals.connections += connections
 	conn.epoch.totals.channels += channels
 	conn.vhost.connections += connections
+	conn.vhost.channels += channels
 	if conn.user != nil {
 		conn.user.connections += connections
 		conn.user.channels += channels

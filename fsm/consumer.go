@@ -111,9 +111,16 @@ func (m *Machine) addConsumer(ch *channel, q *queueState, record consumerRecord)
 	}
 	q.touch()
 	q.consumers = slices.Insert(q.consumers, q.consumerIndex(c), c)
-	m.totals.consumers++
-	ch.at.epoch.totals.consumers++
+	m.countConsumer(c, 1)
 	return c
+}
+
+func (m *Machine) countConsumer(c *consumer, sign int) {
+	m.totals.consumers += sign
+	c.channel.at.epoch.totals.consumers += sign
+	if !c.channel.connection.Internal && !c.queue.Reply {
+		c.queue.vhost.listedConsumers += sign
+	}
 }
 
 func (q *queueState) consumerIndex(c *consumer) int {
@@ -143,8 +150,7 @@ func (m *Machine) removeConsumer(c *consumer) {
 	}
 	i := q.consumerIndex(c)
 	q.consumers = slices.Delete(q.consumers, i, i+1)
-	m.totals.consumers--
-	ch.at.epoch.totals.consumers--
+	m.countConsumer(c, -1)
 	q.LastUsed = m.state.Now
 	if q.active == c {
 		m.charge(len(q.consumers) / 16)

@@ -31,11 +31,12 @@ type vhost struct {
 	removedBindings [][]*binding
 	oldPolicy       *policy // while PolicyChange replaces one
 
-	listedQueues, connections int
-	storedBytes               int64
-	publishRate               int64 // 0 for any
-	work                      vhostWork
-	resized                   bool
+	listedQueues, listedConsumers int
+	connections, channels         int
+	storedBytes                   int64
+	publishRate                   int64 // 0 for any
+	work                          vhostWork
+	resized                       bool
 }
 
 type vhostRecord struct {

@@ -71,7 +71,12 @@ func (w view) User(name string) (command.UserInfo, bool) {
 func (w view) Users() []command.UserInfo { return listOf(&w.m.users, (*user).info) }
 
 func (v *vhost) info() command.VHostInfo {
-	return command.VHostInfo{VHost: v.VHost, Quotas: v.Quotas, Counters: v.Counters, Drops: v.Drops, StoredBytes: v.storedBytes, QuotasReached: v.quotasReached()}
+	return command.VHostInfo{
+		VHost: v.VHost, Quotas: v.Quotas, Counters: v.Counters, Drops: v.Drops, StoredBytes: v.storedBytes, QuotasReached: v.quotasReached(),
+		Objects: command.ObjectCounts{
+			Queues: v.listedQueues, Exchanges: v.exchanges.len(), Connections: v.connections, Channels: v.channels, Consumers: v.listedConsumers,
+		},
+	}
 }
 
 func (w view) VHost(name string) (command.VHostInfo, bool) {

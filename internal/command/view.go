@@ -163,9 +163,16 @@ type UserInfo struct {
 	Quotas map[Quota]int64
 }
 
+// ObjectCounts are the lengths of a vhost's lists. Channels and Consumers include any that are just closing.
+type ObjectCounts struct {
+	Queues, Exchanges                int
+	Connections, Channels, Consumers int
+}
+
 // VHostInfo is a vhost with its quotas and totals.
 type VHostInfo struct {
 	StoredBytes int64 // of bodies, counting each queue's copy
+	Objects     ObjectCounts
 
 	// QuotasReached block its publishers. At MaxStoredBytes their nodes must hold
 	// them back. At MaxPublishRate the machine does, and they need only be told.

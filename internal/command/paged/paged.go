@@ -11,18 +11,19 @@ import (
 	"github.com/warren-broker/warren/internal/command"
 )
 
-// pageSize is how many objects one query reads.
-const pageSize = 1000
+// One query reads at most pageSize objects. A walk starts with fewer, as many callers want only its start.
+const firstPageSize, pageSize = 125, 1000
 
 // walk reads from the cursor first. The object after a page is the next cursor.
 func walk[T any](q command.Querier, first T, list func(command.View, T) iter.Seq[T]) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		var page []T
-		for from, more := first, true; more; {
+		size := firstPageSize
+		for from, more := first, true; more; size = min(2*size, pageSize) {
 			page, more = page[:0], false
 			q.Query(func(v command.View) {
 				for object := range list(v, from) {
-					if len(page) == pageSize {
+					if len(page) == size {
 						from, more = object, true
 						return
 					}

@@ -60,7 +60,8 @@ func (r *request) channelsOf(connection command.ConnectionInfo) iter.Seq[measure
 }
 
 func (r *request) listChannels() error {
-	return sendList(r, r.channelFields(), paged.Across(r.connections(), r.channelsOf))
+	_, count := r.countClients()
+	return sendCountedList(r, r.channelFields(), paged.Across(r.connections(), r.channelsOf), count)
 }
 
 func (r *request) listChannelsOfConnection() error {

@@ -9,6 +9,7 @@ import (
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
 	"github.com/warren-broker/warren/internal/manage/api/listing"
+	"github.com/warren-broker/warren/internal/session"
 )
 
 var connectionRoutes = []route{
@@ -22,16 +23,18 @@ var connectionRoutes = []route{
 
 func (r *request) connectionFields() listing.Fields[command.ConnectionInfo] {
 	type C = command.ConnectionInfo
-	state := "running"
-	if len(paged.Read(r.Broker, command.View.Alarms)) > 0 {
-		state = "blocking"
-	}
+	alarms := session.ReadAlarms(r.Broker)
 	return listing.Fields[C]{
 		field("name", func(c *C) any { return c.Name }),
 		field("node", func(c *C) any { return c.NodeName }),
 		field("user", func(c *C) any { return c.User }),
 		field("vhost", func(c *C) any { return c.VHost }),
-		fixed[C]("state", state),
+		field("state", func(c *C) any {
+			if alarms.Blocking(c.VHost) != nil {
+				return "blocking"
+			}
+			return "running"
+		}),
 		fixed[C]("type", "network"),
 		field("protocol", func(c *C) any { return cmp.Or(c.Protocol, "AMQP 0-9-1") }),
 		field("container_id", func(c *C) any { return only(c.Protocol == "AMQP 1-0", c.ClientID) }),
@@ -75,7 +78,10 @@ func (r *request) findConnection(name string, others access) (command.Connection
 	return command.ConnectionInfo{}, errNotFound
 }
 
-func (r *request) listConnections() error { return sendList(r, r.connectionFields(), r.connections()) }
+func (r *request) listConnections() error {
+	count, _ := r.countClients()
+	return sendCountedList(r, r.connectionFields(), r.connections(), count)
+}
 
 func (r *request) listConnectionsOfUser() error {
 	if err := r.mayActIf(r.path["user"] == r.user.Name, monitoring); err != nil {

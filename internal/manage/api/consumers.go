@@ -53,5 +53,5 @@ func (r *request) listConsumers() error {
 		visible[vhost.Name] = r.selects("vhost", vhost.Name)
 	}
 	connections := filtered(paged.Connections(r.Broker), func(c command.ConnectionInfo) bool { return visible[c.VHost] })
-	return sendList(r, consumerFields, paged.Across(connections, r.consumersOf))
+	return sendCountedList(r, consumerFields, paged.Across(connections, r.consumersOf), r.countObjects(monitoring).Consumers)
 }

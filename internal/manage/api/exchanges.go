@@ -68,7 +68,7 @@ func (r *request) pathExchange() (command.ExchangeInfo, error) {
 
 func (r *request) listExchanges() error {
 	exchanges := paged.Across(r.vhosts(), func(vhost string) iter.Seq[command.ExchangeInfo] { return paged.Exchanges(r.Broker, vhost) })
-	return sendList(r, r.exchangeFields(), mapped(exchanges, unmeasured))
+	return sendCountedList(r, r.exchangeFields(), mapped(exchanges, unmeasured), r.countObjects(administrator).Exchanges)
 }
 
 func (r *request) getExchange() error {

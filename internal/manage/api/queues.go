@@ -105,7 +105,7 @@ func (r *request) headTimestamp(q *command.QueueInfo) any {
 
 func (r *request) listQueues() error {
 	queues := paged.Across(r.vhosts(), func(vhost string) iter.Seq[command.QueueInfo] { return paged.Queues(r.Broker, vhost) })
-	return sendList(r, r.queueFields(), mapped(queues, unmeasured))
+	return sendCountedList(r, r.queueFields(), mapped(queues, unmeasured), r.countObjects(administrator).Queues)
 }
 
 func (r *request) pathQueue() (command.QueueInfo, error) {

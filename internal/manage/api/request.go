@@ -134,8 +134,13 @@ func (r *request) done(status int) error {
 
 // sendList stops reading objects when the client goes away.
 func sendList[T any](r *request, fields listing.Fields[T], objects iter.Seq[T]) error {
+	return sendCountedList(r, fields, objects, listing.Uncounted)
+}
+
+// sendCountedList can stop at the end of a page, since it knows how many objects there are.
+func sendCountedList[T any](r *request, fields listing.Fields[T], objects iter.Seq[T], count int) error {
 	r.w.Header().Set("Content-Type", "application/json")
-	err := fields.Write(r.w, r.query, func(yield func(T) bool) {
+	err := fields.Write(r.w, r.query, count, func(yield func(T) bool) {
 		for object := range objects {
 			if r.http.Context().Err() != nil {
 				panic(http.ErrAbortHandler) // a client that only closed its sending half would take part of the list for all

@@ -26,6 +26,8 @@ var vhostRoutes = []route{
 
 var usageFields = listing.Fields[command.VHostInfo]{
 	field("stored_bytes", func(v *command.VHostInfo) any { return v.StoredBytes }),
+	field("connection_count", func(v *command.VHostInfo) any { return v.Objects.Connections }),
+	field("queue_count", func(v *command.VHostInfo) any { return v.Objects.Queues }),
 	field("limits", func(v *command.VHostInfo) any {
 		limits := definitions.Limits{}
 		maps.Copy(limits, v.Quotas)

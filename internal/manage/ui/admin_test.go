@@ -25,6 +25,7 @@ func TestAdministration(t *testing.T) {
 		{"the theme is remembered", theme},
 		{"policies", policies},
 		{"connections", connections},
+		{"a vhost is limited", vhostLimits},
 		{"a new user sees only what is granted", newUser},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(b.in(t)) }) {
@@ -115,6 +116,19 @@ func theme(b *browser) {
 	if dark := evaluate[string](b, background); dark == light {
 		b.t.Errorf("both themes have the background %s", dark)
 	}
+}
+
+func vhostLimits(b *browser) {
+	b.call("PUT", "vhosts/tenant", "{}")
+	b.open("vhosts/tenant")
+	b.click("Edit limits")
+	b.fill("Stored bytes", "0")
+	b.fill("Queues", "7")
+	b.submit("Save")
+	b.see(card("Limits"), "Publishers are blocked: it is at its max-stored-bytes", "0 of 7")
+	b.open("vhosts")
+	b.see("main", "blocked")
+	b.call("DELETE", "vhosts/tenant", "")
 }
 
 func policies(b *browser) {

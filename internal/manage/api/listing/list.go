@@ -27,10 +27,14 @@ type Error struct{ Name, Reason string }
 
 func (e *Error) Error() string { return e.Reason }
 
+// Uncounted is the count of a list that must be walked to learn its length.
+const Uncounted = -1
+
 // Write writes a list as the query asks. An *Error comes before any output.
 // Only the objects that are written get encoded, and a page keeps no more in
-// memory than twice the objects up to its end.
-func (fields Fields[T]) Write(w io.Writer, query url.Values, objects iter.Seq[T]) error {
+// memory than twice the objects up to its end. With a count, a page that is
+// neither sorted nor filtered reads no further than that.
+func (fields Fields[T]) Write(w io.Writer, query url.Values, count int, objects iter.Seq[T]) error {
 	shape, err := fields.shape(query)
 	if err != nil {
 		return err
@@ -44,7 +48,12 @@ func (fields Fields[T]) Write(w io.Writer, query url.Values, objects iter.Seq[T]
 	if err != nil {
 		return err
 	}
-	items := fields.page(query, &p, objects)
+	var items []T
+	if count != Uncounted && p.matches == nil && query.Get("sort") == "" && query.Get("sort_reverse") != "true" {
+		items = countedPage(&p, count, objects)
+	} else {
+		items = fields.page(query, &p, objects)
+	}
 	pages := (p.filtered + p.size - 1) / p.size
 	if p.number > max(pages, 1) {
 		return &Error{"bad_request", "page_out_of_range"}
@@ -98,6 +107,22 @@ func parsePage(query url.Values) (page, error) {
 		p.matches = func(name string) bool { return strings.Contains(strings.ToLower(name), filter) }
 	}
 	return p, nil
+}
+
+// countedPage trusts the count only as far as the objects bear it out, since they change meanwhile.
+func countedPage[T any](p *page, count int, objects iter.Seq[T]) (items []T) {
+	for object := range objects {
+		p.total++
+		if p.total > p.number*p.size {
+			p.total = max(p.total, count)
+			break
+		}
+		if p.total > (p.number-1)*p.size {
+			items = append(items, object)
+		}
+	}
+	p.filtered = p.total
+	return items
 }
 
 // page counts all objects into p, and returns those of the page.

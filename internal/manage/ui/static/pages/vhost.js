@@ -5,6 +5,7 @@ import { breadcrumb } from "../components/links.js";
 import { permissionCards } from "../components/permissions.js";
 import { heldFields, messagesHeld } from "../components/queues.js";
 import { depthChart, rateChart } from "../components/traffic.js";
+import { limitsCard } from "../components/vhost-limits.js";
 import { get, path, remove } from "../lib/api.js";
 import { plural, visibleName } from "../lib/format.js";
 import { Live } from "../lib/live.js";
@@ -70,6 +71,7 @@ export function vhostPage(signal, name) {
         rateChart(vhost),
       ),
       card("Details", vhost.view(details)),
+      vhost.view(limitsCard, { quiet: true }),
       vhost.view(dropsCard, { quiet: true }),
       permissionCards(signal, { vhost: name }),
     ]),

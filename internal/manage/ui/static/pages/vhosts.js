@@ -4,15 +4,17 @@ import { field, input, select } from "../components/form.js";
 import { button, pageHeader } from "../components/layout.js";
 import { vhostLink } from "../components/links.js";
 import { nameKey, searchableList } from "../components/list.js";
-import { count, muted, rate } from "../components/values.js";
+import { bytes, count, muted, rate } from "../components/values.js";
+import { blockedBadge } from "../components/vhost-limits.js";
 import { checkNewName, path, put } from "../lib/api.js";
 
 /** @type {import("../components/table.js").Column<VHost>[]} */
 const columns = [
-  { label: "Name", sort: "name", cell: (v) => vhostLink(v.name) },
+  { label: "Name", sort: "name", cell: (v) => [vhostLink(v.name), " ", blockedBadge(v)] },
   { label: "Description", cell: (v) => muted(v.description) },
   { label: "Ready", sort: "messages_ready", numeric: true, cell: (v) => count(v.messages_ready) },
   { label: "Unacked", sort: "messages_unacknowledged", numeric: true, cell: (v) => count(v.messages_unacknowledged) },
+  { label: "Stored", sort: "stored_bytes", numeric: true, cell: (v) => bytes(v.stored_bytes) },
   droppedColumn,
   { label: "Published", sort: "message_stats.publish_details.rate", numeric: true, cell: (v) => rate(v, "publish") },
   {
