@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -28,7 +29,7 @@ func TestAQuotaBlocksOnlyItsOwnVHost(t *testing.T) {
 		equal(t, "notice", notice, amqp.Blocking{Active: true, Reason: reason})
 		status, answer := node.HTTP(http.MethodPost, "/api/exchanges/"+vhost+"/amq.default/publish",
 			`{"routing_key":"jobs","payload":"","payload_encoding":"string","properties":{}}`)
-		if status != http.StatusServiceUnavailable || !strings.Contains(string(answer), reason) {
+		if status != http.StatusServiceUnavailable || !strings.Contains(answer, reason) {
 			t.Errorf("a publish over HTTP got %d %s", status, answer)
 		}
 		other.fill("other", "passes")
@@ -65,4 +66,25 @@ func TestAQuotaBlocksOnlyItsOwnVHost(t *testing.T) {
 			equal(t, "body", string(consumer.next(deliveries).Body), strconv.Itoa(i))
 		}
 	})
+}
+
+func TestAShovelStopsAtItsDestinationsQuota(t *testing.T) {
+	t.Parallel()
+	node := testcluster.Start(t, 1).Nodes[0]
+	administer(t, node, http.MethodPut, "vhosts/full", `{}`)
+	administer(t, node, http.MethodPut, "vhost-limits/full/max-stored-bytes", `{"value":0}`)
+	source, destination := connect(t, node.URL()), connectWith(t, node.URL(), amqp.Config{Vhost: "full"})
+	source.fill(source.declare("from", nil), "waits")
+	destination.declare("to", nil)
+	administer(t, node, http.MethodPut, "parameters/shovel/%2F/move",
+		`{"value":{"src-uri":"amqp://","src-queue":"from","dest-uri":"amqp:///full","dest-queue":"to"}}`)
+	testcluster.Eventually(t, "the shovel says why it waits", func() error {
+		if _, answer := node.HTTP(http.MethodGet, "/api/shovels", ""); !strings.Contains(answer, "max-stored-bytes") {
+			return errors.New(answer)
+		}
+		return nil
+	})
+	equal(t, "depth at the quota", destination.depth("to"), 0)
+	administer(t, node, http.MethodDelete, "vhost-limits/full/max-stored-bytes", "")
+	equal(t, "body", string(destination.take("to").Body), "waits")
 }
