@@ -63,6 +63,7 @@ func BenchmarkBacklog(b *testing.B) {
 		b.ReportMetric(peak(n)/mib, "restart-MiB")
 		b.ReportMetric(n.metric("warren_snapshot_bytes")/mib, "snapshot-MiB")
 		b.ReportMetric(n.metric("warren_store_bytes")/mib, "disk-MiB")
+		b.ReportMetric(n.take("backlog", min(messages, 1_000_000), nil), "drained/s") // from pages that the restart has not read
 	})
 }
 
