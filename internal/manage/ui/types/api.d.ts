@@ -295,11 +295,6 @@ interface VHost extends Depth, Measured, Dropping {
   tags: string[];
   default_queue_type: string;
   protected_from_deletion?: boolean;
-  stored_bytes: number;
-  connection_count: number;
-  queue_count: number;
-  limits: Record<string, number | undefined>;
-  limits_reached: string[];
 }
 
 interface ImportNote {
