@@ -27,10 +27,24 @@ import (
 
 const patience = 30 * time.Second
 
+// tokenUser logs in with a token that may only read.
+const tokenUser = "bearer"
+
+// checkToken takes a scope for a token.
+func checkToken(_ context.Context, token string) (auth.Identity, error) {
+	if err := auth.CheckScope(token); err != nil {
+		return auth.Identity{}, amqp.ConnectionError(amqp.AccessRefused, "%v", err)
+	}
+	return auth.NewOutsider(auth.OAuth, tokenUser, []string{token}, func(string) string { return "" })
+}
+
 // anyUser lets in every user whose password is their name.
 type anyUser struct{}
 
-func (anyUser) Identify(_ context.Context, user, password string, _ netip.Addr) (auth.Identity, error) {
+func (anyUser) Identify(ctx context.Context, user, password string, _ netip.Addr) (auth.Identity, error) {
+	if user == tokenUser {
+		return checkToken(ctx, "read:*/*")
+	}
 	if user != password {
 		return auth.Identity{}, amqp.ConnectionError(amqp.AccessRefused, "login was refused")
 	}

@@ -148,3 +148,18 @@ func TestManagement(t *testing.T) {
 	wantCondition(t, err, proto.UnauthorizedAccess)
 	equal(t, "the stream is there", s.hasQueue("log"), true)
 }
+
+func TestTokenRenewal(t *testing.T) {
+	s := start(t, transport.Config{CheckToken: checkToken})
+	_, err := s.manager(tokenUser)("PUT", "/queues/q", nil)
+	wantCondition(t, err, proto.UnauthorizedAccess)
+
+	request := s.manager(tokenUser)
+	renewed, err := request("PUT", "/auth/tokens", []byte("configure:*/*"))
+	must(t, err)
+	declared, err := request("PUT", "/queues/q", nil)
+	must(t, err)
+	equal(t, "statuses", []string{*renewed.Properties.Subject, *declared.Properties.Subject}, []string{"204", "201"})
+	_, err = request("PUT", "/auth/tokens", []byte("forged"))
+	wantCondition(t, err, proto.UnauthorizedAccess)
+}

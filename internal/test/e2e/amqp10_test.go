@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -57,6 +59,15 @@ func TestAMQP10(t *testing.T) {
 	if err := sender(leader, "kept").Send(ctx, kept, nil); err != nil {
 		t.Fatal(err)
 	}
+	expectKept := func(t *testing.T, from *amqp10.Receiver) {
+		m, err := from.Receive(ctx, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !reflect.DeepEqual(m.Properties, kept.Properties) || !reflect.DeepEqual(m.Value, kept.Value) || m.ApplicationProperties != nil {
+			t.Fatalf("the message became %+v", m)
+		}
+	}
 
 	t.Run("the API shows the client and its message", func(t *testing.T) {
 		for path, want := range map[string][]string{
@@ -72,6 +83,33 @@ func TestAMQP10(t *testing.T) {
 		}
 	})
 
+	t.Run("a message is the same after a delay and a redrive", func(t *testing.T) {
+		call := func(method, path, body string) {
+			if status, answer := leader.HTTP(method, "/api/"+path, body); status >= http.StatusBadRequest {
+				t.Fatal(answer)
+			}
+		}
+		call("PUT", "exchanges/%2F/later", `{"type":"x-delayed-message","arguments":{"x-delayed-type":"fanout"}}`)
+		call("PUT", "queues/%2F/parked", `{"durable":true}`)
+		call("PUT", "queues/%2F/moved", `{"durable":true}`)
+		call("POST", "bindings/%2F/e/later/q/parked", `{}`)
+		later, err := session10(ctx, t, leader).NewSender(ctx, "/exchanges/later", nil)
+		if err == nil {
+			err = later.Send(ctx, &amqp10.Message{Annotations: amqp10.Annotations{"x-delay": 50}, Properties: kept.Properties, Value: kept.Value}, nil)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		testcluster.Eventually(t, "the delay is over", func() error {
+			if _, answer := leader.HTTP("GET", "/api/queues/%2F/parked/messages", ""); !strings.Contains(answer, "invoice") {
+				return errors.New(answer)
+			}
+			return nil
+		})
+		call("POST", "queues/%2F/parked/redrive", `{"to":"moved"}`)
+		expectKept(t, receiver(followers[0], "moved"))
+	})
+
 	t.Run("the leader's death is only a pause", func(t *testing.T) {
 		if err := loadAcross(ctx, sender(followers[0], "load"), receiver(followers[1], "load"), leader.Kill); err != nil {
 			t.Fatal(err)
@@ -81,13 +119,7 @@ func TestAMQP10(t *testing.T) {
 	t.Run("a message is the same after a restart", func(t *testing.T) {
 		cluster.Kill()
 		cluster.Start()
-		m, err := receiver(leader, "kept").Receive(ctx, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got := fmt.Sprintf("%s %#v", *m.Properties.Subject, m.Value); got != fmt.Sprintf("invoice %#v", kept.Value) {
-			t.Fatal(got)
-		}
+		expectKept(t, receiver(leader, "kept"))
 	})
 }
 
