@@ -9,6 +9,7 @@ import (
 	"github.com/warren-broker/warren/internal/auth/certs"
 	"github.com/warren-broker/warren/internal/node/config"
 	"github.com/warren-broker/warren/transport"
+	"github.com/warren-broker/warren/transport/amqp10"
 	"github.com/warren-broker/warren/transport/mqtt"
 	"github.com/warren-broker/warren/transport/stomp"
 	"github.com/warren-broker/warren/transport/websocket"
@@ -24,6 +25,7 @@ type speaker struct {
 func speakers(settings *config.Protocols) map[string]speaker {
 	mqttProtocol := mqtt.NewProtocol(mqtt.Options{VHost: settings.MQTTVHost, MaxSessionExpiry: settings.MQTTMaxSessionExpiry})
 	return map[string]speaker{
+		"web-amqp":  {amqp10.Protocol, &websocket.AMQP10},
 		"stomp":     {stomp.Protocol, nil},
 		"web-stomp": {stomp.WebProtocol, &stomp.WebSocket},
 		"mqtt":      {mqttProtocol, nil},

@@ -171,6 +171,8 @@ type TypedHeaders = Record<string, TypedHeader>;
 
 interface Message {
   typed_headers?: TypedHeaders;
+  /** What the other fields do not show of a message that came in AMQP 1.0. */
+  amqp10?: Table;
   /** Of a dead letter that waits. */
   death?: string;
   waiting_for?: string;
@@ -232,6 +234,7 @@ interface Connection extends Named {
   state: string;
   protocol: string;
   auth_mechanism: string;
+  container_id?: string;
   ssl: boolean;
   channels: number;
   connected_at: number;
