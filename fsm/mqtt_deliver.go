@@ -90,7 +90,25 @@ func (m *Machine) deliverMQTT(c *consumer, item *queue.Item) {
 	d.PacketID = s.nextPacketID()
 	s.InFlight = append(s.InFlight, mqttFlight{MQTTDelivery: d, Item: *item, Queue: q.ID, Tag: ch.LastTag})
 	q.countInFlight(item, 1)
+	m.traceFlight(ch, q, item, false)
 	m.emitMQTT(ch, item, d, false)
+}
+
+// traceFlight tells those who follow messages of a delivery, as hold does for all others.
+func (m *Machine) traceFlight(ch *channel, q *queueState, item *queue.Item, again bool) {
+	if q.deleted {
+		return
+	}
+	if q.vhost.Tracing {
+		m.copyToFirehose(traceCopy{vhost: q.vhost, channel: ch, message: item.Message, queue: q, redelivered: again})
+	}
+	if m.isTapped() {
+		note := ""
+		if again {
+			note = deliveryNote(1, false)
+		}
+		m.tapDelivery(command.StepDeliver, ch, q, ch.consumers[q.Name], item.Message, note)
+	}
 }
 
 func (m *Machine) emitMQTT(ch *channel, item *queue.Item, d command.MQTTDelivery, again bool) {
@@ -218,11 +236,19 @@ func (m *Machine) concludeFlight(s *mqttSession, f *mqttFlight, refused bool) {
 	switch q := m.land(s, f); {
 	case !refused:
 		m.count(s.owner, q, command.Acked)
+		c := s.owner.consumers[q.Name]
+		if c != nil {
+			c.acks.Add(m.state.Wall, 1)
+		}
+		if m.isTapped() && !q.deleted {
+			m.tapDelivery(command.StepAck, s.owner, q, c, f.Item.Message, "")
+		}
 		q.freeDeliveredKey(f.Item.Number)
 	case q.deleted:
 		m.dropFromQueue(q, command.DropRejected, 1)
 	default:
 		m.condemn(q, &f.Item, queue.Rejected)
+		m.reserveForDeadLetter(q)
 		m.wake(q)
 	}
 }
@@ -239,7 +265,9 @@ func (m *Machine) resend(s *mqttSession) {
 		ch.LastTag++
 		s.unsent--
 		f.Tag, f.Resent = ch.LastTag, true
-		m.count(ch, s.queueOf(f), command.Redelivered)
+		q := s.queueOf(f)
+		m.count(ch, q, command.Redelivered)
+		m.traceFlight(ch, q, &f.Item, true)
 		m.emitMQTT(ch, &f.Item, f.MQTTDelivery, true)
 	}
 }

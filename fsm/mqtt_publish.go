@@ -87,6 +87,10 @@ func (m *Machine) distributeMQTT(ch *channel, x *exchange, a *arrival, queues []
 		m.dropFromExchange(x, command.DropRefused, 1)
 	case p.retain && unroutable: // it is kept, so it is no drop
 		taken = true
+		if s.vhost.Tracing {
+			m.copyToFirehose(traceCopy{vhost: s.vhost, channel: ch, message: a.Message})
+		}
+		m.tapMQTTPublish(s, a, nil, "retained")
 	default:
 		taken = m.distribute(ch, x, a, false, queues)
 	}
@@ -106,6 +110,15 @@ func (m *Machine) distributeMQTT(ch *channel, x *exchange, a *arrival, queues []
 			m.emitReply(ch.at, command.Answer, command.Reply{Op: command.OpPublish}) // about the next confirm
 		}
 		m.confirm(ch)
+	}
+}
+
+// tapMQTTPublish is tapPublish for a message that does not pass through distribute.
+func (m *Machine) tapMQTTPublish(s *mqttSession, a *arrival, queues []*queueState, note string) {
+	if m.isTapped() {
+		event := routedEvent(command.StepPublish, a.Message, queues)
+		event.User, event.Note = s.User, note
+		m.tap(s.vhost, event)
 	}
 }
 

@@ -279,6 +279,8 @@ func (m *Machine) publishWill(s *mqttSession) {
 	if m.unroutable(queues) && !will.retain {
 		m.dropFromExchange(x, command.DropUnroutable, 1)
 	}
+	m.countInflow(inflowOrigin{exchange: x}, queues)
+	m.tapMQTTPublish(s, &a, queues, "will")
 	m.place(&a, queues)
 	switch topic := will.topic(); {
 	case !will.retain:

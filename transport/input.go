@@ -14,6 +14,9 @@ const (
 
 	smallInputBytes = 4 << 10
 
+	// firstInputBytes is all that a quiet device needs, of which a node may hold many thousands.
+	firstInputBytes = 512
+
 	// largeInputLease is how long a large buffer is kept before the
 	// connection has to show again that it is busy.
 	largeInputLease = 100 * time.Millisecond
@@ -27,7 +30,8 @@ type input struct {
 	unread []byte // ends where the next read starts, within the buffer in use
 	small  []byte
 	large  *[MaxReadBytes]byte
-	busy   bool // the last read filled the buffer
+	filled bool // the last read filled the buffer
+	busy   bool // and that was not the first, tiny one
 	frugal bool // memory is scarce, so read no further than is needed
 	leased bool // a read deadline will end the large buffer's lease
 }
@@ -36,6 +40,9 @@ type input struct {
 // only a call to look around: fill then returns nil with nothing read.
 func (in *input) fill(socket net.Conn, need int) error {
 	if in.small == nil {
+		in.small = make([]byte, firstInputBytes)
+	}
+	if len(in.small) < smallInputBytes && (in.filled || need > len(in.small)) {
 		in.small = make([]byte, smallInputBytes)
 	}
 	if in.large == nil && (in.busy && !in.frugal || need > smallInputBytes) {
@@ -58,7 +65,8 @@ func (in *input) fill(socket net.Conn, need int) error {
 	}
 	n, err := socket.Read(buffer[kept:])
 	in.unread = buffer[:kept+n]
-	in.busy = len(in.unread) == len(buffer)
+	in.filled = len(in.unread) == len(buffer)
+	in.busy = in.filled && len(buffer) >= smallInputBytes
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		in.leased = false
 		if max(need, len(in.unread)) <= smallInputBytes {

@@ -3,9 +3,11 @@ package mqtt
 import (
 	"context"
 	"errors"
+	"io"
 	"math"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 	"unicode"
 
@@ -51,7 +53,9 @@ func (c *codec) Handshake(ctx context.Context) error {
 
 func (c *codec) readConnect() (*mqtt.Connect, error) {
 	var body []byte
+	begun := false
 	err := c.conn.Read(func(data []byte) (int, error) {
+		begun = len(data) > 0
 		h, err := mqtt.ParseHeader(data, mqtt.V311)
 		switch {
 		case err != nil:
@@ -68,6 +72,9 @@ func (c *codec) readConnect() (*mqtt.Connect, error) {
 		body = data[h.Bytes:h.PacketBytes()] // nothing more is read until the handshake is over
 		return h.PacketBytes(), nil
 	})
+	if !begun && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)) {
+		return nil, transport.ErrClientClosed // a port check, which is not worth a line in the log
+	}
 	if err != nil {
 		return nil, err
 	}
