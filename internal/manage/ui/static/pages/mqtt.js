@@ -57,7 +57,8 @@ const sessionColumns = [
   {
     label: "Subscriptions",
     sort: "subscriptions",
-    cell: (s) => (s.subscriptions ? button(plural(s.subscriptions, "filter"), () => showSubscriptions(s), "quiet") : count(0)),
+    cell: (s) =>
+      s.subscriptions ? button(plural(s.subscriptions, "filter"), () => showSubscriptions(s), "quiet") : count(0),
   },
   { label: "Ready", sort: "messages_ready", numeric: true, cell: (s) => count(s.messages_ready) },
   { label: "In flight", sort: "messages_in_flight", numeric: true, cell: (s) => count(s.messages_in_flight) },

@@ -15,7 +15,12 @@ const nextMessage = (client) => new Promise((resolve) => client.once("message", 
 /** @param {string} url @param {string} otherURL @param {4 | 5} protocolVersion */
 async function exchangeMessages(url, otherURL, protocolVersion) {
   const login = { protocolVersion, username: "guest", password: "guest", reconnectPeriod: 0 };
-  const lasting = { ...login, clientId: `page-${protocolVersion}`, clean: false, properties: { sessionExpiryInterval: 60 } };
+  const lasting = {
+    ...login,
+    clientId: `page-${protocolVersion}`,
+    clean: false,
+    properties: { sessionExpiryInterval: 60 },
+  };
   const topic = `v${protocolVersion}.0/readings`;
   const publisher = await mqtt.connectAsync(otherURL, login);
   await publisher.publishAsync(topic, "retained", { qos: 1, retain: true });
