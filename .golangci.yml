@@ -48,6 +48,7 @@ linters:
             - "${base-path}/routing/**"
             - "${base-path}/internal/command/**"
             - "${base-path}/internal/amqp/**"
+            - "${base-path}/internal/mqtt/*.go"
             - "${base-path}/internal/wire/**"
             - "!${base-path}/internal/amqp/amqpclient/**"
             - "!${base-path}/internal/amqp/gen/**"
@@ -103,6 +104,15 @@ linters:
               desc: this import goes against the arrows in .golangci.yml
           allow:
             - github.com/warren-broker/warren/internal/amqp
+        mqtt:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/mqtt/**"
+            - "!$test"
+          deny: *project
+          allow:
+            - github.com/warren-broker/warren/internal/amqp$
+            - github.com/warren-broker/warren/internal/mqtt
         wire:
           list-mode: lax
           files:
@@ -118,6 +128,7 @@ linters:
           allow:
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/mqtt
             - github.com/warren-broker/warren/internal/wire
         routing:
           list-mode: lax
@@ -148,6 +159,7 @@ linters:
             - github.com/warren-broker/warren/fsm/
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/mqtt
             - github.com/warren-broker/warren/internal/wire
             - github.com/warren-broker/warren/queue
             - github.com/warren-broker/warren/routing
@@ -210,6 +222,7 @@ linters:
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/auth
             - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/mqtt
             - github.com/warren-broker/warren/internal/session
             - github.com/warren-broker/warren/transport
         federation:
@@ -235,6 +248,7 @@ linters:
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/auth
             - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/mqtt
             - github.com/warren-broker/warren/internal/links
             - github.com/warren-broker/warren/internal/manage/
             - github.com/warren-broker/warren/internal/session
@@ -278,6 +292,7 @@ linters:
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/cli
             - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/mqtt
             - github.com/warren-broker/warren/internal/links
             - github.com/warren-broker/warren/internal/node
             - github.com/warren-broker/warren/internal/store$
@@ -298,6 +313,7 @@ linters:
           allow:
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/command
+            - github.com/warren-broker/warren/internal/mqtt
             - github.com/warren-broker/warren/internal/test/
             - github.com/warren-broker/warren/fsm$
             - github.com/warren-broker/warren/internal/wire

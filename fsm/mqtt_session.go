@@ -96,7 +96,7 @@ func (conn *connection) admitMQTT(cleanStart bool) *amqp.Error {
 	if v.mqtt != nil {
 		s = v.mqtt.sessions.get(id)
 		if s == nil && v.mqtt.sessions.len() >= maxMQTTSessions {
-			return tooMany("MQTT sessions in a vhost", maxMQTTSessions)
+			return amqp.ConnectionError(amqp.ResourceError, "the limit of %d MQTT sessions in a vhost is reached", maxMQTTSessions)
 		}
 	}
 	if s != nil && s.owner != nil && s.owner.connection == conn {
@@ -113,10 +113,10 @@ func (conn *connection) admitMQTT(cleanStart bool) *amqp.Error {
 		if err := conn.allow(need, "queue", q.Name); err != nil {
 			return err
 		}
-		if cleanStart || s != nil && s.User == conn.Peer.User {
+		if cleanStart || s != nil && conn.user != nil && s.User == conn.Peer.User {
 			continue
 		}
-		// Knowing a client id must not open another user's topics.
+		// Knowing a client id, or having a token under a user's name, must not open that user's topics.
 		for _, b := range v.bindings.to(q.Name, false) {
 			if err := conn.allowKey(conn.allowedKeys(read, v.exchanges.get(b.Source)), read, b.Source, []byte(b.RoutingKey)); err != nil {
 				return err

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/warren-broker/warren/internal/auth"
+	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/mqtt"
 	"github.com/warren-broker/warren/internal/mqtt/mqttclient"
 	"github.com/warren-broker/warren/internal/test/memorybroker"
@@ -21,7 +23,9 @@ const patience = time.Minute
 
 type anyone struct{}
 
-func (anyone) Password(context.Context, string, string, netip.Addr) error { return nil }
+func (anyone) Identify(_ context.Context, user, _ string, _ netip.Addr) (auth.Identity, error) {
+	return auth.Stored(command.User{Name: user}), nil
+}
 
 func (anyone) Certificate(context.Context, *x509.Certificate, netip.Addr) (string, error) {
 	return "guest", nil
