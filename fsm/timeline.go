@@ -4,6 +4,7 @@ import (
 	"sort"
 
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/queue"
 )
 
 const (
@@ -91,4 +92,20 @@ func (found unackedSince) of(c *consumer) command.Millis {
 		}
 	}
 	return found[c]
+}
+
+func (w view) Backlogs(vhost, from string, most int) (backlogs []command.Backlog, next string) {
+	for q := range w.vhost(vhost).queues.from(from) {
+		if most <= 0 {
+			return backlogs, q.Name
+		}
+		most--
+		waitsOnPurpose := len(q.consumers) == 0 && q.settings.MessageTTL != queue.Unlimited && q.settings.HasDeadLetterExchange
+		if q.ready.Len() > 0 && !q.Reply && q.MQTT == nil && !waitsOnPurpose {
+			backlogs = append(backlogs, command.Backlog{
+				VHost: vhost, Queue: q.Name, Ready: q.ready.Len(), Consumers: len(q.consumers), OldestAt: q.oldestPublishedAt(),
+			})
+		}
+	}
+	return backlogs, ""
 }

@@ -106,6 +106,31 @@ groups:
         annotations:
           summary: "Queues have dropped messages for the reason {{ $labels.reason }}. 'warren list queues -A' says which."
 
+      - alert: WarrenQueueGrows
+        expr: |
+          max by (job, namespace, vhost, queue) (warren_backlog_messages) > 1000
+          and max by (job, namespace, vhost, queue) (deriv(warren_backlog_messages[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The queue {{ $labels.queue }} in {{ $labels.vhost }} keeps growing. 'warren doctor' says why."
+
+      - alert: WarrenOldMessage
+        expr: |
+          max by (job, namespace, vhost, queue) (max_over_time(warren_backlog_age_seconds[1m])) > 3600
+          and max by (job, namespace, vhost, queue) (max_over_time(warren_backlog_consumers[1m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A message has waited for over an hour in {{ $labels.queue }} in {{ $labels.vhost }}, though it has consumers."
+
+      - alert: WarrenQueueHasNoConsumer
+        expr: max by (job, namespace, vhost, queue) (max_over_time(warren_backlog_consumers[1m])) == 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "The queue {{ $labels.queue }} in {{ $labels.vhost }} has messages and no consumer."
+
       - alert: WarrenLinkDown
         expr: max by (job, namespace, kind, vhost, name) (warren_link_up == 0)
         for: 5m

@@ -191,6 +191,44 @@ tests:
             exp_annotations:
               summary: Published messages keep reaching no queue. An exchange's page in the web UI explains why.
 
+  - name: A long queue that grows is reported, and a short or a shrinking one is not
+    interval: 1m
+    input_series:
+      - {series: 'warren_backlog_messages{job="warren", vhost="/", queue="grows"}', values: '2000+100x30'}
+      - {series: 'warren_backlog_messages{job="warren", vhost="/", queue="short"}', values: '1+1x30'}
+      - {series: 'warren_backlog_messages{job="warren", vhost="/", queue="shrinks"}', values: '9000-100x30'}
+    alert_rule_test:
+      - {alertname: WarrenQueueGrows, eval_time: 10m, exp_alerts: []}
+      - alertname: WarrenQueueGrows
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: warren, vhost: /, queue: grows, severity: warning}
+            exp_annotations:
+              summary: The queue grows in / keeps growing. 'warren doctor' says why.
+
+  - name: An old message is blamed on slow consumers, or on having none
+    interval: 1m
+    input_series:
+      - {series: 'warren_backlog_age_seconds{job="warren", vhost="/", queue="slow"}', values: '3300+60x30'}
+      - {series: 'warren_backlog_consumers{job="warren", vhost="/", queue="slow"}', values: '2x30'}
+      - {series: 'warren_backlog_age_seconds{job="warren", vhost="/", queue="unread"}', values: '3300+60x30'}
+      - {series: 'warren_backlog_consumers{job="warren", vhost="/", queue="unread"}', values: '0x30'}
+    alert_rule_test:
+      - {alertname: WarrenOldMessage, eval_time: 8m, exp_alerts: []}
+      - {alertname: WarrenQueueHasNoConsumer, eval_time: 8m, exp_alerts: []}
+      - alertname: WarrenOldMessage
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {job: warren, vhost: /, queue: slow, severity: warning}
+            exp_annotations:
+              summary: A message has waited for over an hour in slow in /, though it has consumers.
+      - alertname: WarrenQueueHasNoConsumer
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {job: warren, vhost: /, queue: unread, severity: info}
+            exp_annotations:
+              summary: The queue unread in / has messages and no consumer.
+
   - name: A link stays down across a change of leader
     interval: 1m
     input_series:

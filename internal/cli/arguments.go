@@ -21,6 +21,7 @@ Applications that declare it the old way keep working. A lower limit may drop me
 		ValidArgsFunction: Positions(NamesInVHost("queues")),
 	}
 	remove := cmd.Flags().StringArray("remove", nil, "the `name` of an argument to take away; may be repeated")
+	dryRun := dryRunFlag(cmd)
 	return Command(InVHost(cmd), func(c *Call) error {
 		set := table{}
 		for _, pair := range c.Args[1:] {
@@ -32,7 +33,11 @@ Applications that declare it the old way keep working. A lower limit may drop me
 			return Usage(errors.New("give NAME=VALUE or --remove NAME"))
 		}
 		queue := c.object("queues", "queue", c.Args[0])
-		if err := c.change("changed the arguments of", http.MethodPut, queue.at("/arguments"), map[string]any{"set": set, "remove": *remove}); err != nil {
+		change := map[string]any{"set": set, "remove": *remove}
+		if *dryRun {
+			return c.printForecast(queue.at("/arguments/dry-run"), change)
+		}
+		if err := c.change("changed the arguments of", http.MethodPut, queue.at("/arguments"), change); err != nil {
 			return err
 		}
 		c.warnOfIdleSettings(queue)

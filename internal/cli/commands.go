@@ -8,8 +8,9 @@ func AddCommands(root *cobra.Command) {
 	addSection(root, "Topology", listCommand(), declareCommand(), setArgumentsCommand(), bindCommand(), unbindCommand(), deleteCommand(), exportCommand(), importCommand())
 	addSection(root, "Messages", publishCommand(), consumeCommand(), browseCommand(), explainCommand(), redriveCommand(), purgeCommand(), mqttCommand(), benchCommand())
 	addSection(root, "Access and policies", userCommand(), permissionCommand(), vhostCommand(), policyCommand(), loginCheckCommand())
+	addSection(root, "Troubleshooting", doctorCommand(), queueCommand(), traceCommand(), auditCommand(), closeCommand())
 	addSection(root, "Other sites", linkCommand(), shovelCommand(), migrateCommand())
-	addSection(root, "Cluster", clusterCommand(), backupCommand())
+	addSection(root, "Cluster", clusterCommand(), backupCommand(), restoreQueueCommand(), restoreVHostCommand())
 }
 
 // addSection puts commands under one heading of the help.

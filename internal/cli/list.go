@@ -29,10 +29,11 @@ var (
 	policyListing          = listing{"policies", "policies/%s", "vhost name pattern apply-to priority definition"}
 
 	listings = []listing{
-		{"queues", "queues/%s", "vhost name type durable ready=messages_ready unacked=messages_unacknowledged delayed=messages_delayed consumers dead=messages_dlx dropped policy arguments"},
+		{"queues", "queues/%s", "vhost name type durable ready=messages_ready unacked=messages_unacknowledged delayed=messages_delayed consumers dead=messages_dlx dropped " +
+			"in/s=message_stats.publish_details.rate out/s=message_stats.deliver_get_details.rate oldest=oldest_message_age policy operator_policy arguments"},
 		{"exchanges", "exchanges/%s", "vhost name type durable auto_delete internal delayed=messages_delayed dropped policy arguments"},
 		{"bindings", "bindings/%s", "vhost source destination type=destination_type key=routing_key arguments"},
-		{"consumers", "consumers/%s", "vhost=queue.vhost queue=queue.name tag=consumer_tag prefetch=prefetch_count active channel=channel_details.name offset"},
+		{"consumers", "consumers/%s", "vhost=queue.vhost queue=queue.name " + consumerColumns + " channel=channel_details.name offset"},
 		{"connections", "vhosts/%s/connections", "vhost name user node state channels client=user_provided_name"},
 		{"channels", "vhosts/%s/channels", "vhost name user consumers=consumer_count prefetch=prefetch_count unacked=messages_unacknowledged confirm"},
 		userListing, vhostListing, permissionListing, topicPermissionListing, policyListing,
@@ -89,7 +90,16 @@ func (c *Call) printAnswer(o object) error {
 }
 
 func (c *Call) printList(list object, columns []string) error {
-	header, fields := slices.Clone(columns), slices.Clone(columns)
+	header, fields := splitColumns(columns)
+	var items []map[string]any
+	if err := c.request(http.MethodGet, list.at("?columns="+url.QueryEscape(strings.Join(fields, ","))), nil, &items); err != nil {
+		return err
+	}
+	return output.Table(c.Stdout, header, rowsOf(items, fields))
+}
+
+func splitColumns(columns []string) (header, fields []string) {
+	header, fields = slices.Clone(columns), slices.Clone(columns)
 	for i, column := range columns {
 		heading, field, renamed := strings.Cut(column, "=")
 		header[i] = strings.ToUpper(heading)
@@ -97,21 +107,28 @@ func (c *Call) printList(list object, columns []string) error {
 			fields[i] = field
 		}
 	}
-	var items []map[string]any
-	if err := c.request(http.MethodGet, list.at("?columns="+url.QueryEscape(strings.Join(fields, ","))), nil, &items); err != nil {
-		return err
-	}
+	return header, fields
+}
+
+func rowsOf(items []map[string]any, fields []string) [][]string {
 	rows := make([][]string, len(items))
 	for i, item := range items {
 		for _, field := range fields {
-			show := cell
-			if field == "dropped" {
-				show = dropsCell
-			}
-			rows[i] = append(rows[i], show(lookUp(item, field)))
+			rows[i] = append(rows[i], fieldCell(field, lookUp(item, field)))
 		}
 	}
-	return output.Table(c.Stdout, header, rows)
+	return rows
+}
+
+func fieldCell(field string, value any) string {
+	switch {
+	case field == "dropped":
+		return dropsCell(value)
+	case strings.HasSuffix(field, "_age"):
+		return ageCell(value)
+	default:
+		return cell(value)
+	}
 }
 
 func lookUp(value any, field string) any {

@@ -35,7 +35,7 @@ Policies do not add up: of those that match a name, only the one with the highes
 	applyTo := cmd.Flags().String("apply-to", "", "`kind`: all, exchanges, queues, classic_queues, quorum_queues or streams (default: all)")
 	priority := cmd.Flags().Int("priority", 0, "of the policies that match, the highest applies")
 	completeFlag(cmd, "apply-to", choices("all", "exchanges", "queues", "classic_queues", "quorum_queues", "streams"))
-	policy := policyFlag(cmd)
+	policy, dryRun := policyFlag(cmd), dryRunFlag(cmd)
 	return Command(InVHost(cmd), func(c *Call) error {
 		definition := table{}
 		for _, pair := range c.Args[2:] {
@@ -46,6 +46,9 @@ Policies do not add up: of those that match a name, only the one with the highes
 		body := map[string]any{"pattern": c.Args[1], "definition": definition, "priority": priority}
 		if *applyTo != "" {
 			body["apply-to"] = applyTo
+		}
+		if *dryRun {
+			return c.printForecast(policy(c).at("/dry-run"), body)
 		}
 		if err := c.put("set", policy(c), body); err != nil {
 			return err
@@ -63,6 +66,11 @@ func deletePolicyCommand() *cobra.Command {
 		Args:              asInUse,
 		ValidArgsFunction: Positions(NamesInVHost("policies")),
 	}
-	policy := policyFlag(cmd)
-	return Command(Destructive(InVHost(cmd)), func(c *Call) error { return c.remove(policy(c), "") })
+	policy, dryRun := policyFlag(cmd), dryRunFlag(cmd)
+	return Command(Destructive(InVHost(cmd)), func(c *Call) error {
+		if *dryRun {
+			return c.printForecast(policy(c).at("/deletion/dry-run"), nil)
+		}
+		return c.remove(policy(c), "")
+	})
 }

@@ -17,7 +17,7 @@ func TestATopologyIsBuiltListedAndRemoved(t *testing.T) {
 		"declare queue orders --type quorum --arg x-max-length=5", "bind events orders order.#",
 		"bind events audit # --to-exchange", "bind audit orders --arg n=1", `bind audit orders --arg 'n="1"'`,
 		"policy set ttl ^ord message-ttl=60000 --apply-to queues --priority 3", "policy set cap .* max-length=9 --operator")
-	s.shows("list queues", `orders quorum true 0 0 0 0 0 - ttl {"x-max-length":5,"x-queue-type":"quorum"}`)
+	s.shows("list queues", `orders quorum true 0 0 0 0 0 - 0.0 0.0 - ttl - {"x-max-length":5,"x-queue-type":"quorum"}`)
 	s.shows("list exchanges", "events topic true")
 	s.shows("list bindings -A", "/ events audit exchange #")
 	s.shows("policy list", `ttl ^ord queues 3 {"message-ttl":60000}`)
@@ -45,7 +45,7 @@ func TestEveryListFillsItsColumns(t *testing.T) {
 	check(t, channel.Qos(7, 0, false))
 	_, err := channel.Consume("jobs", "worker", false, false, false, false, nil)
 	check(t, err)
-	s.shows("list consumers", "jobs worker 7 true 127.0.0.1:")
+	s.shows("list consumers", "jobs worker 7 true 0 - 0.0 127.0.0.1:")
 	s.shows("list connections", "guest "+s.node.Name+" running 1")
 	s.shows("list channels", "guest 1 7 0 false")
 	s.shows("list topic-permissions", "guest amq.topic ^a ^b")

@@ -26,6 +26,7 @@ func addVHostCommand() *cobra.Command {
 	settings.String("tags", "", "`tags`, with commas between")
 	settings.String("default-queue-type", "", "`type` of queues that are declared without one")
 	settings.Bool("protected-from-deletion", false, "refuse to delete it, until this is set to false")
+	settings.Bool("tracing", false, "copy each publish and delivery to the exchange amq.rabbitmq.trace, until this is set to false")
 	cmd.Flags().AddFlagSet(settings)
 	return Command(cmd, func(c *Call) error {
 		given := map[string]string{}

@@ -10,6 +10,11 @@ type DiagnosisView interface {
 	// Inflows lists where a queue's messages have come from in the last five to ten minutes.
 	Inflows(vhost, queue string) []Inflow
 
+	// Backlogs looks at at most so many queues, and lists those whose messages
+	// wait for a consumer. It leaves out streams, the queues of MQTT sessions, and
+	// unread queues that dead-letter what expires. The next cursor is "" at the end.
+	Backlogs(vhost, from string, most int) (backlogs []Backlog, next string)
+
 	// Follow makes this replica fill a tap until Unfollow. A replica that
 	// installs a snapshot forgets its taps, so repeat the call with each read.
 	Follow(tap *Tap)
@@ -22,6 +27,13 @@ type DiagnosisView interface {
 
 	// ForecastArguments tells what a change of arguments would do to its queue.
 	ForecastArguments(vhost string, change SetArguments) (Forecast, *amqp.Error)
+}
+
+// Backlog is a queue that has ready messages.
+type Backlog struct {
+	VHost, Queue     string
+	Ready, Consumers int
+	OldestAt         Millis // as in QueueInfo
 }
 
 // Forecast is what a change would do to one queue.

@@ -33,6 +33,7 @@ func (n *node) managementHandler(ctx context.Context) http.Handler {
 	sampler := rates.NewSampler(n.cluster)
 	n.tasks.Go(func() { sampler.Run(ctx) })
 	n.tasks.Go(func() { n.shareResources(ctx) })
+	n.tasks.Go(func() { n.logAudit(ctx) })
 	config := api.Config{
 		Operator: n.newOperator(), Broker: n.cluster, Rates: sampler, Logger: n.logger,
 		Auth: countedAuth{n.auth, &n.logins.HTTP}, Logins: &n.logins, SingleSignOn: n.singleSignOn(),
@@ -40,7 +41,7 @@ func (n *node) managementHandler(ctx context.Context) http.Handler {
 		Rules: machineRules, Grants: fsm.Grants, Limits: n.settings.Limits(),
 		MaxMessageBytes: n.settings.MaxMessageBytes, FrameMaxBytes: n.settings.FrameMaxBytes,
 		NodeName: n.name, Version: version.Current().Number(), Listeners: n.describeListeners(),
-		Ready: n.probes.ready, Pages: ui.Handler(),
+		ReceiveBackup: n.receiveBackup, Ready: n.probes.ready, Pages: ui.Handler(),
 	}
 	if n.settings.TLSCertFile != "" {
 		config.CertificateExpiry = n.certificateExpiry

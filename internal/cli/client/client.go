@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 )
 
 const maxErrorBytes = 64 << 10
@@ -29,7 +30,9 @@ type Client struct {
 	User, Password string   // without a user, the password is an access token
 	TLS            *tls.Config
 
-	http *http.Client
+	http   *http.Client
+	nodes  []*url.URL // URL is one of them
+	chosen sync.Once
 }
 
 // Error is an answer other than a success.
@@ -117,15 +120,12 @@ func (c *Client) Decode(response *http.Response, out any) error {
 // Open streams a request and its answer, whose body the caller closes. A failure
 // is an *Error or a *NetworkError.
 func (c *Client) Open(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
+	c.chosen.Do(func() { c.chooseNode(ctx) })
 	request, err := http.NewRequestWithContext(ctx, method, c.URL.String()+"/api/"+path, body)
 	if err != nil {
 		return nil, err
 	}
-	if c.User == "" {
-		request.Header.Set("Authorization", "Bearer "+c.Password)
-	} else {
-		request.SetBasicAuth(c.User, c.Password)
-	}
+	c.logIn(request)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := c.http.Do(request)
 	if err != nil {
@@ -136,6 +136,14 @@ func (c *Client) Open(ctx context.Context, method, path string, body io.Reader) 
 	}
 	defer response.Body.Close()
 	return nil, c.refusal(response, path)
+}
+
+func (c *Client) logIn(request *http.Request) {
+	if c.User == "" {
+		request.Header.Set("Authorization", "Bearer "+c.Password)
+	} else {
+		request.SetBasicAuth(c.User, c.Password)
+	}
 }
 
 func (c *Client) refusal(response *http.Response, path string) *Error {

@@ -41,7 +41,7 @@ type TLSFiles struct{ CAFile, CertFile, KeyFile string }
 
 // AddFlags adds a flag for each option.
 func (o *Options) AddFlags(set *pflag.FlagSet) {
-	set.StringVar(&o.URL, "url", "", "`URL` of any node's HTTP API (WARREN_URL, or "+defaultURL+")")
+	set.StringVar(&o.URL, "url", "", "`URL` of any node's HTTP API, or several with commas between (WARREN_URL, or "+defaultURL+")")
 	set.StringVar(&o.User, "user", "", "`name` to log in with (WARREN_USER, or guest)")
 	set.StringVar(&o.PasswordFile, "password-file", "", "`file` with the password (WARREN_PASSWORD_FILE, or the password in WARREN_PASSWORD)")
 	set.StringVar(&o.TokenFile, "token-file", "", "`file` with an OAuth access token, in place of a user (WARREN_TOKEN_FILE, or the token in WARREN_TOKEN)")
@@ -91,11 +91,12 @@ func (f *TLSFiles) Load() (*tls.Config, error) {
 
 // New checks the options. It sends nothing yet.
 func New(o Options) (*Client, error) {
-	base, err := parseURL(cmp.Or(o.URL, os.Getenv("WARREN_URL"), defaultURL))
+	nodes, err := parseURLs(cmp.Or(o.URL, os.Getenv("WARREN_URL"), defaultURL))
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{URL: base}
+	base := nodes[0]
+	c := &Client{nodes: nodes, URL: base}
 	c.User, c.Password, err = o.login(base.User)
 	if err != nil {
 		return nil, err

@@ -65,10 +65,10 @@ func TestNoRouteAsksLessThanItsSubjectNeeds(t *testing.T) {
 		management: {
 			"session", "whoami", "version", "overview", "cluster-name", "feature-flags", "deprecated-features", "health", "aliveness-test",
 			"vhosts", "vhost-limits", "user-limits", "policies", "operator-policies",
-			"connections", "channels", "consumers", "queues", "exchanges", "bindings",
+			"connections", "channels", "consumers", "queues", "exchanges", "bindings", "doctor", "trace",
 		},
 		policymaker:   {"parameters", "global-parameters"},
-		administrator: {"users", "permissions", "topic-permissions", "definitions", "backup"},
+		administrator: {"users", "permissions", "topic-permissions", "definitions", "backup", "audit"},
 	}
 	toChange := map[access][]string{
 		anyone:      {"session"},

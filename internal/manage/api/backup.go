@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/warren-broker/warren/internal/command"
 )
 
 // backupStallTimeout drops a client that stops reading: its backup keeps disk space from being freed.
@@ -20,10 +22,12 @@ func (r *request) sendBackup() error {
 	}
 	defer backup.Close()
 	r.w.Header().Set("Content-Type", "application/octet-stream")
+	r.w.Header().Set("Content-Disposition", `attachment; filename="warren.backup"`)
 	r.w.Header().Set("Content-Length", strconv.FormatInt(sizeBytes, 10))
 	if r.http.Method == http.MethodHead {
 		return nil
 	}
+	r.noteAct(command.Act{Action: "backup.take"})
 	// After a failure the answer is shorter than its length, which every client notices.
 	if _, err := io.Copy(steadyWriter{r.w}, backup); err != nil {
 		r.Logger.Warn("a backup was cut short", "user", r.user.Name, "error", err)

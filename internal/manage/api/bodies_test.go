@@ -15,7 +15,8 @@ import (
 
 func routesWithBodies() (routes []route) {
 	for _, rt := range allRoutes() {
-		if rt.method == http.MethodPut || rt.method == http.MethodPost {
+		takesBackup := rt.path == "cluster/restore" // which is no JSON, and has a limit of its own
+		if rt.method == http.MethodPut || rt.method == http.MethodPost && !takesBackup {
 			routes = append(routes, rt)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"strconv"
 	"time"
 
 	"github.com/warren-broker/warren/internal/amqp/jsontable"
@@ -89,11 +90,11 @@ func operation(run func(*request, context.Context) (answer any, err error)) func
 	}
 }
 
-// knownToReplica lets a caller at the status, and nothing else, on a node that has no
+// knownToReplica lets a caller at the status and the doctor, and nothing else, on a node that has no
 // majority to vouch for the login. That is when the status is needed most.
 func (r *request) knownToReplica(rt *route, loginErr error) bool {
 	name, password, given := r.credentials()
-	if rt.path != "cluster" || !given || !lacksMajority(loginErr) {
+	if rt.path != "cluster" && rt.path != "doctor" || !given || !lacksMajority(loginErr) {
 		return false
 	}
 	ctx, cancel := r.bounded()
@@ -116,7 +117,7 @@ func (r *request) resizeCluster(ctx context.Context) (any, error) {
 		return nil, err
 	}
 	removed, err := r.Operator.Resize(ctx, int(body.Size))
-	return map[string]any{"size": body.Size, "removed": append([]string{}, removed...)}, err
+	return map[string]any{"size": body.Size, "removed": append([]string{}, removed...)}, r.noteIfDone(err, "cluster.resize", strconv.Itoa(int(body.Size)))
 }
 
 func (r *request) moveLeader(ctx context.Context) (any, error) {
@@ -125,16 +126,20 @@ func (r *request) moveLeader(ctx context.Context) (any, error) {
 		return nil, err
 	}
 	leader, err := r.Operator.TransferLeadership(ctx, body.Name)
-	return map[string]string{"leader": leader}, err
+	return map[string]string{"leader": leader}, r.noteIfDone(err, "cluster.transfer", leader)
 }
 
 func (r *request) removeMember(ctx context.Context) (any, error) {
-	return nil, r.Operator.Remove(ctx, r.path["name"])
+	return nil, r.noteIfDone(r.Operator.Remove(ctx, r.path["name"]), "node.remove", r.path["name"])
 }
 
 func (r *request) setDrained(ctx context.Context) (any, error) {
 	if err := r.decode(&struct{}{}); err != nil {
 		return nil, err
 	}
-	return nil, r.Operator.SetDrained(ctx, r.path["name"], r.http.Method == http.MethodPut)
+	drained, action := r.http.Method == http.MethodPut, "node.resume"
+	if drained {
+		action = "node.drain"
+	}
+	return nil, r.noteIfDone(r.Operator.SetDrained(ctx, r.path["name"], drained), action, r.path["name"])
 }

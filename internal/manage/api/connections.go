@@ -114,7 +114,7 @@ func (r *request) closeConnectionsOfUser() error {
 }
 
 func (r *request) kick(connections iter.Seq[command.ConnectionInfo]) error {
-	reason := cmp.Or(r.http.Header.Get("X-Reason"), "Closed via management plugin")
+	reason := cmp.Or(r.http.Header.Get("X-Reason"), r.query.Get("reason"), "Closed via management plugin")
 	if err := jsontable.CheckShort("X-Reason", reason); err != nil {
 		return invalid(err)
 	}

@@ -24,8 +24,9 @@ func TestToolsFindWhatTheyAskOfRabbitMQ(t *testing.T) {
 	admin.expect("POST", "vhosts/%2F/start/"+node, "", 204, "")
 	admin.expect("POST", "vhosts/%2F/start/nobody", "", 404, "")
 	admin.shows("health/checks/quorum-queues-without-elected-leaders/vhost/%2F/pattern/q", `{"status":"ok"}`)
-	admin.expect("PUT", "vhosts/traced", `{"tracing":true}`, 400, "tracing")
-	admin.expect("PUT", "vhosts/traced", `{"tracing":false}`, 201, "")
+	admin.expect("PUT", "vhosts/traced", `{"tracing":true}`, 201, "")
+	admin.expect("GET", "vhosts/traced", "", 200, `"tracing":true`)
+	admin.expect("PUT", "vhosts/traced", `{"tracing":false}`, 204, "")
 	type memory struct {
 		Memory struct{ Total struct{ RSS int64 } }
 	}

@@ -202,6 +202,9 @@ func (r *request) getMessages() error {
 		if err != nil {
 			return err
 		}
+		if len(messages) > 0 && settlement.Flags&command.Requeue == 0 {
+			r.noteAct(command.Act{Action: "queue.get", VHost: r.vhost, Object: r.path["queue"], Detail: body.AckMode, Messages: uint64(len(messages))})
+		}
 		return r.send(http.StatusOK, messages)
 	})
 }

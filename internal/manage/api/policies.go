@@ -57,10 +57,22 @@ func (k policyKind) put(r *request) error {
 	if err != nil {
 		return failedValidation(err)
 	}
+	switch dryRun, err := r.isDryRun(); {
+	case err != nil:
+		return err
+	case dryRun:
+		return r.forecastPolicy(command.Policy(put))
+	}
 	return r.stored(r.administer(put))
 }
 
 func (k policyKind) delete(r *request) error {
+	switch dryRun, err := r.isDryRun(); {
+	case err != nil:
+		return err
+	case dryRun:
+		return k.forecastDeletion(r)
+	}
 	return r.deleted(r.administer(command.DeletePolicy{VHost: r.vhost, Name: r.path["name"], Operator: k.operator}))
 }
 

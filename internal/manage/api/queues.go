@@ -55,6 +55,7 @@ func (r *request) queueFields() listing.Fields[measured[command.QueueInfo]] {
 		ifReplicated("members", func(s replicaSet) any { return s.members }),
 		ifReplicated("online", func(s replicaSet) any { return s.online }),
 		field("consumers", func(q *Q) any { return q.Consumers }),
+		field("oldest_message_age", func(q *Q) any { return ageSince(q.OldestAt) }),
 		field("consumer_capacity", func(q *Q) any { return q.ConsumerCapacity }),
 		field("consumer_utilisation", func(q *Q) any { return q.ConsumerCapacity }),
 		field("delivery_limit", deliveryLimit),
@@ -126,7 +127,7 @@ func (r *request) getQueue() error {
 	})
 	owner := field("owner_pid_details", func(*measured[command.QueueInfo]) any { return r.ownerOf(&queue) })
 	warnings := warningsField[measured[command.QueueInfo]](r.queueWarnings(&queue))
-	return sendObject(r, append(r.queueFields(), consumers, owner, warnings), unmeasured(queue))
+	return sendObject(r, append(slices.Concat(r.queueFields(), r.inflowFields(&queue)), consumers, owner, warnings), unmeasured(queue))
 }
 
 func (r *request) ownerOf(queue *command.QueueInfo) any {
@@ -168,6 +169,12 @@ func (r *request) setArguments() error {
 	change := command.SetArguments{Queue: queue.Name, Arguments: amqp.Table(body.Set), Remove: body.Remove}
 	if err := r.Rules.Change(change, queue.Arguments); err != nil {
 		return invalid(err)
+	}
+	switch dryRun, err := r.isDryRun(); {
+	case err != nil:
+		return err
+	case dryRun:
+		return r.forecastArguments(change)
 	}
 	return r.applied(r.run(change))
 }

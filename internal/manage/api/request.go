@@ -28,6 +28,7 @@ const maxBodyBytes = 1 << 20
 // request is one call. Its handler either answers it or returns an error.
 type request struct {
 	*Config
+	busy  *longCalls
 	w     http.ResponseWriter
 	http  *http.Request
 	query url.Values

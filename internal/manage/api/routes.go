@@ -27,6 +27,7 @@ func allRoutes() []route {
 		vhostRoutes, userRoutes, loginRoutes, permissionRoutes, limitRoutes, policyRoutes, parameterRoutes, federationRoutes,
 		connectionRoutes, channelRoutes, consumerRoutes, mqttRoutes,
 		queueRoutes, exchangeRoutes, bindingRoutes, messageRoutes, explainRoutes, redriveRoutes, deadLetterRoutes,
+		doctorRoutes, auditRoutes, traceRoutes, forecastRoutes, restoreRoutes,
 	)
 }
 

@@ -6,6 +6,7 @@ package api
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -16,6 +17,7 @@ import (
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/manage/definitions"
 	"github.com/warren-broker/warren/internal/manage/rates"
+	"github.com/warren-broker/warren/internal/manage/restore"
 )
 
 const (
@@ -61,6 +63,9 @@ type Config struct {
 	Ready             func() error
 	Operator          Operator
 
+	// ReceiveBackup stores and verifies an upload.
+	ReceiveBackup func(io.Reader) (restore.Backup, error)
+
 	// CertificateExpiry is nil on a node without TLS.
 	CertificateExpiry func() (time.Time, error)
 
@@ -76,6 +81,7 @@ type Server struct {
 	config    Config
 	routes    []route
 	crossSite http.CrossOriginProtection
+	busy      longCalls
 }
 
 // New returns a Server. The caller runs the sampler.
@@ -92,7 +98,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
-	call := &request{Config: &s.config, w: w, http: r, query: r.URL.Query()}
+	call := &request{Config: &s.config, busy: &s.busy, w: w, http: r, query: r.URL.Query()}
 	var err error = errNotFound
 	if isAPI {
 		err = s.dispatch(call, path)
@@ -117,6 +123,7 @@ func (s *Server) dispatch(r *request, path string) error {
 		if err := r.authorize(route.access); err != nil {
 			return err
 		}
+		r.actAsCaller()
 	}
 	return route.handle(r)
 }

@@ -33,7 +33,7 @@ var sessionRoutes = slices.Concat(singleSignOnRoutes, []route{
 
 // statusPaths are what a session may read on a node that has no majority to vouch
 // for it. They are enough for the web UI to say which nodes are down.
-var statusPaths = []string{"/api/session", "/api/whoami", "/api/nodes", "/api/cluster"}
+var statusPaths = []string{"/api/session", "/api/whoami", "/api/nodes", "/api/cluster", "/api/doctor"}
 
 func (r *request) authenticate() error {
 	if name, password, given := r.credentials(); given {

@@ -51,7 +51,7 @@ func (r *request) vhostFields() listing.Fields[measured[command.VHostInfo]] {
 		}
 	}
 	fields := slices.Concat(
-		listing.Fields[V]{field("name", func(v *V) any { return v.Name }), fixed[V]("tracing", false), fixed[V]("cluster_state", states)},
+		listing.Fields[V]{field("name", func(v *V) any { return v.Name }), field("tracing", func(v *V) any { return v.Tracing }), fixed[V]("cluster_state", states)},
 		usageFields, settings, settings.Under("metadata"), dropFields(func(v *V) *command.Drops { return &v.Drops }),
 	)
 	return append(plain(fields), statisticFields(r, r.Rates.VHost, slices.Concat(depthStatistics, publishStatistics, deliveryStatistics))...)
@@ -76,13 +76,10 @@ func (r *request) getVHost() error {
 func (r *request) putVHost() error {
 	var body struct {
 		definitions.VHost
-		Tracing jsontable.Bool
+		Tracing *jsontable.Bool
 	}
 	if err := r.decode(&body); err != nil {
 		return err
-	}
-	if body.Tracing {
-		return badRequest("tracing must be false: Warren publishes nothing to amq.rabbitmq.trace")
 	}
 	entry := body.VHost
 	entry.Name = r.path["name"]
@@ -90,6 +87,9 @@ func (r *request) putVHost() error {
 	vhost, err := r.Rules.VHost(entry, current.VHost)
 	if err != nil {
 		return invalid(err)
+	}
+	if body.Tracing != nil {
+		vhost.Tracing = bool(*body.Tracing)
 	}
 	return r.stored(r.administer(command.PutVHost{VHost: vhost, Creator: r.storedName()}))
 }

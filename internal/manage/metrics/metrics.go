@@ -112,6 +112,9 @@ func (s *server) serveAggregated(w http.ResponseWriter, r *http.Request) {
 		s.collectIdentity(out, "aggregated")
 		s.collectNode(out, &status)
 		s.collectDepth(out, status.Leader)
+		if status.Leader {
+			s.collectBacklogs(out)
+		}
 	})}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }
 

@@ -96,7 +96,7 @@ func newArguments(b *browser) {
 	b.click("x-max-length")
 	b.fill("Entry value", "1")
 	b.click("Save")
-	b.see("dialog", "pushes out its oldest 2 messages")
+	b.see("dialog", "drops 2 messages", "Save again")
 	b.wantStored("queues/%2F/aged", `"messages_ready":3`)
 	b.submit("Save")
 	b.see("main .stats", "Ready 1")

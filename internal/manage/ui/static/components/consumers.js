@@ -1,3 +1,5 @@
+import { rate } from "../lib/format.js";
+import { age } from "./flow.js";
 import { channelLink, queueLink } from "./links.js";
 import { badge, badges, code, count, muted, pairs } from "./values.js";
 
@@ -17,6 +19,7 @@ export const consumerColumns = {
       cell: (c) =>
         badges(
           c.active ? badge("active", "good") : badge("waiting"),
+          c.stuck && badge("stuck", "bad"),
           !c.ack_required && badge("no ack", "warn"),
           c.exclusive && badge("exclusive"),
           c.offset !== undefined && badge(`at offset ${c.offset}`, "blue"),
@@ -29,5 +32,8 @@ export const consumerColumns = {
       numeric: true,
       cell: (c) => (c.prefetch_count ? count(c.prefetch_count) : muted("unlimited")),
     },
+    { label: "Unacked", sort: "messages_unacknowledged", numeric: true, cell: (c) => count(c.messages_unacknowledged) },
+    { label: "Oldest unacked", sort: "oldest_unacked_age", numeric: true, cell: (c) => age(c.oldest_unacked_age) },
+    { label: "Acks", sort: "ack_rate", numeric: true, cell: (c) => rate(c.ack_rate) },
   ],
 };

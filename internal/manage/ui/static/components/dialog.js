@@ -78,15 +78,15 @@ export function checkRetyped(typed, name) {
 
 /**
  * Asks before something that cannot be undone. The focus starts on Cancel, or on the name to retype.
- * @param {{title: string, consequence: Child, action: string, retype?: string, submit: () => Promise<string>}} options
+ * @param {{title: string, consequence: Child, details?: Child, action: string, retype?: string, submit: () => Promise<string>}} options
  */
-export function confirmDialog({ consequence, retype, submit, ...options }) {
+export function confirmDialog({ consequence, details, retype, submit, ...options }) {
   const typed = retypeField();
   typed.need(retype !== undefined);
   formDialog({
     ...options,
     danger: true,
-    fields: [h("p", {}, consequence), typed.element],
+    fields: [h("p", {}, consequence), details, typed.element],
     submit: async () => {
       if (retype !== undefined) checkRetyped(typed.control, retype);
       return submit();

@@ -105,7 +105,34 @@ export async function requestText(method, route, { body, headers, signal, patien
     throw new ApiError(0, "This node is not answering.", writing);
   }
   if (response.ok) return text;
+  throw refusalOf(response, text, writing);
+}
 
+/**
+ * Opens an answer that has no end, and gives its lines of JSON.
+ * @param {string} route @param {AbortSignal} signal @returns {Promise<AsyncIterable<any>>}
+ */
+export async function openLines(route, signal) {
+  const headers = { "X-Requested-With": "warren-ui" };
+  const response = await fetch(`api/${route}`, { headers, cache: "no-store", signal }).catch(() => {
+    throw new ApiError(0, "This node is not answering.", false);
+  });
+  if (!response.ok || !response.body) throw refusalOf(response, await response.text(), false);
+  return linesOf(response.body.pipeThrough(new TextDecoderStream()).getReader());
+}
+
+/** @param {ReadableStreamDefaultReader<string>} reader */
+async function* linesOf(reader) {
+  let unfinished = "";
+  for (let part = await reader.read(); !part.done; part = await reader.read()) {
+    const lines = (unfinished + part.value).split("\n");
+    unfinished = lines.pop() ?? "";
+    yield* lines.filter(Boolean).map(parse);
+  }
+}
+
+/** @param {Response} response @param {string} text @param {boolean} writing */
+function refusalOf(response, text, writing) {
   /** @type {{error?: string, reason?: string}} */
   const answer = (isJSON(text) && JSON.parse(text)) || {};
   const error = new ApiError(
@@ -115,5 +142,5 @@ export async function requestText(method, route, { body, headers, signal, patien
   );
   // The API spells a missing login with a z, and a missing permission with an s.
   if (answer.error === "not_authorized") watchers.loggedOut(error);
-  throw error;
+  return error;
 }

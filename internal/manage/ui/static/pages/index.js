@@ -1,5 +1,6 @@
 // Every page. The menu, the keyboard shortcuts and the check of tags all follow from this list.
 
+import { auditPage } from "./audit.js";
 import { bindingsPage } from "./bindings.js";
 import { channelPage } from "./channel.js";
 import { channelsPage } from "./channels.js";
@@ -16,8 +17,10 @@ import { overviewPage } from "./overview.js";
 import { policiesPage } from "./policies.js";
 import { queuePage } from "./queue.js";
 import { queuesPage } from "./queues.js";
+import { restorePage } from "./restore.js";
 import { shovelsPage } from "./shovels.js";
 import { topologyPage } from "./topology.js";
+import { tracePage } from "./trace.js";
 import { userPage } from "./user.js";
 import { usersPage } from "./users.js";
 import { vhostPage } from "./vhost.js";
@@ -34,6 +37,7 @@ export const pages = [
   { path: "exchanges/:vhost/:name", render: exchangePage },
   { path: "bindings", render: bindingsPage, menu: { group: "Routing", label: "Bindings", key: "b" } },
   { path: "topology", render: topologyPage, menu: { group: "Routing", label: "Topology", key: "t" } },
+  { path: "trace", render: tracePage, menu: { group: "Routing", label: "Trace" } },
 
   { path: "connections", render: connectionsPage, menu: { group: "Clients", label: "Connections", key: "c" } },
   { path: "connections/:name", render: connectionPage },
@@ -77,4 +81,6 @@ export const pages = [
     needs: "administrator",
     menu: { group: "Admin", label: "Definitions" },
   },
+  { path: "backups", render: restorePage, needs: "administrator", menu: { group: "Admin", label: "Backups" } },
+  { path: "audit", render: auditPage, needs: "administrator", menu: { group: "Admin", label: "Audit trail" } },
 ];

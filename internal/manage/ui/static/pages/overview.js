@@ -5,6 +5,7 @@ import { historyCharts, historyQuery, spanSelect } from "../components/history.j
 import { card, columns, pageHeader, stack, stats } from "../components/layout.js";
 import { exchangeLink, link, queueLink } from "../components/links.js";
 import { nameKey, vhostColumn } from "../components/list.js";
+import { problemsCard } from "../components/problems.js";
 import { emptyState } from "../components/states.js";
 import { table } from "../components/table.js";
 import { depthChart, rateChart } from "../components/traffic.js";
@@ -117,6 +118,7 @@ export function overviewPage(signal) {
     members && members.view(healthNotice, { quiet: true }),
     upgradeView(signal),
     overview.view((o) => stack(alarmNotices(o), figures(o))),
+    problemsCard(signal),
     waitingDeadLetters(signal),
     columns(charts),
     attention(signal),

@@ -1,5 +1,6 @@
 import { vhostField } from "../components/choices.js";
-import { confirmDialog, formDialog } from "../components/dialog.js";
+import { confirmDialog, formDialog, openAfter } from "../components/dialog.js";
+import { forecastView, withForecast } from "../components/forecast.js";
 import { field, input, select, sideBySide } from "../components/form.js";
 import { button, pageHeader } from "../components/layout.js";
 import { buffersAreKept } from "../components/link-buffers.js";
@@ -7,7 +8,7 @@ import { listCard, nameKey, searchableList, vhostColumn } from "../components/li
 import { backlogAdvice, queueArguments } from "../components/queues.js";
 import { tableEditor } from "../components/table-editor.js";
 import { code, muted, pairs } from "../components/values.js";
-import { checkNewName, inVHost, path, put, remove } from "../lib/api.js";
+import { checkNewName, inVHost, path, post, put, remove } from "../lib/api.js";
 import { reread, withEdits } from "../lib/edits.js";
 import { visibleName } from "../lib/format.js";
 import { may } from "../lib/session.js";
@@ -54,28 +55,33 @@ function edit(kind, policy) {
   const definition = tableEditor("Definition", { initial: policy?.definition, suggestions: kind.keys });
   const scope = () => ({ pattern: pattern.value, "apply-to": target.value, priority: priority.valueAsNumber });
   const shownScope = scope();
+  const address = () => kind.route + path`/${vhost.control.value}/${name.value}`;
+  const fields = [
+    sideBySide(field("Name", name), vhost.element),
+    field(
+      "Pattern",
+      pattern,
+      "A regular expression for names. Of the policies that match, only the one of highest priority applies.",
+    ),
+    sideBySide(field("Applies to", target), field("Priority", priority)),
+    definition.element,
+    muted(backlogAdvice),
+  ];
+  const forecast = withForecast(fields, () => [address(), { ...scope(), definition: definition.read() }]);
   formDialog({
     title: `${policy ? "Edit" : "New"} ${kind.noun}`,
     action: "Save",
-    fields: [
-      sideBySide(field("Name", name), vhost.element),
-      field(
-        "Pattern",
-        pattern,
-        "A regular expression for names. Of the policies that match, only the one of highest priority applies.",
-      ),
-      sideBySide(field("Applies to", target), field("Priority", priority)),
-      definition.element,
-      muted(backlogAdvice),
-    ],
+    fields: forecast.fields,
     async submit() {
-      const route = kind.route + path`/${vhost.control.value}/${name.value}`;
+      const route = address();
       if (!policy) await checkNewName(route, name.value);
       const current = policy ? await reread(route) : { ...scope(), definition: {} };
-      await put(route, {
+      const edited = {
         ...withEdits(shownScope, scope(), current),
         definition: withEdits(policy?.definition ?? {}, definition.read(), current.definition),
-      });
+      };
+      await forecast.check(route, edited);
+      await put(route, edited);
       return `Saved “${name.value}”.`;
     },
   });
@@ -84,15 +90,19 @@ function edit(kind, policy) {
 /** @param {Kind} kind @param {Policy} policy */
 function deletePolicy(kind, { vhost, name, definition }) {
   const links = Object.keys(definition).some((key) => key.startsWith("federation-upstream"));
-  confirmDialog({
-    title: `Delete the ${kind.noun} ${name}?`,
-    consequence: [
-      "What it matches loses these settings at once, or takes those of the next policy that matches, whose limits may drop messages.",
-      links && ` Its links end. ${buffersAreKept}`,
-    ],
-    action: "Delete",
-    submit: () => remove(kind.route + path`/${vhost}/${name}`).then(() => `Deleted “${name}”.`),
-  });
+  const route = kind.route + path`/${vhost}/${name}`;
+  return openAfter(post(`${route}/deletion/dry-run`, {}), (forecast) =>
+    confirmDialog({
+      title: `Delete the ${kind.noun} ${name}?`,
+      consequence: [
+        "What it matches loses these settings at once, or takes those of the next policy that matches, whose limits may drop messages.",
+        links && ` Its links end. ${buffersAreKept}`,
+      ],
+      details: forecastView(forecast),
+      action: "Delete",
+      submit: () => remove(route).then(() => `Deleted “${name}”.`),
+    }),
+  );
 }
 
 /** @param {Kind} kind @param {string} empty @returns {import("../components/list.js").ListOptions<Policy>} */

@@ -5,6 +5,7 @@ import { deadEnd, deadLetterFields } from "../components/dead-letter-paths.js";
 import { windowFact } from "../components/deduplication.js";
 import { openAfter } from "../components/dialog.js";
 import { dropsCard } from "../components/drops.js";
+import { flow } from "../components/flow.js";
 import { button, card, columns, facts, padded } from "../components/layout.js";
 import { connectionLink, exchangeLink, policyLink } from "../components/links.js";
 import { listCard } from "../components/list.js";
@@ -91,6 +92,7 @@ export const queueSummary = ({ signal, vhost, name, queue }) => [
       actions: button("Bind", () => bindDialog({ vhost, destination: name })),
     }),
   ),
+  card("Flow", queue.view(flow)),
   queue.view(dropsCard, { quiet: true }),
   card("Consumers", queue.view(consumers)),
 ];

@@ -2,6 +2,7 @@ import { vhostField } from "../components/choices.js";
 import { waitingCount, waitingLine } from "../components/dead-letters.js";
 import { formDialog } from "../components/dialog.js";
 import { droppedColumn } from "../components/drops.js";
+import { age } from "../components/flow.js";
 import { checkbox, field, input, select, sideBySide } from "../components/form.js";
 import { button, pageHeader, row } from "../components/layout.js";
 import { queueLink } from "../components/links.js";
@@ -17,6 +18,7 @@ const columns = [
   vhostColumn,
   { label: "Features", cell: queueFeatures },
   { label: "Ready", sort: "messages_ready", numeric: true, cell: (q) => count(q.messages_ready) },
+  { label: "Oldest", sort: "oldest_message_age", numeric: true, cell: (q) => age(q.oldest_message_age) },
   { label: "Unacked", sort: "messages_unacknowledged", numeric: true, cell: (q) => count(q.messages_unacknowledged) },
   { label: "Retrying", sort: "messages_delayed", numeric: true, cell: (q) => count(q.messages_delayed) },
   { label: "Dead letters", sort: "messages_dlx", numeric: true, cell: waitingCount },

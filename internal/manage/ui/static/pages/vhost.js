@@ -47,6 +47,7 @@ const details = (vhost) =>
       ["Description", vhost.description],
       ["Tags", vhost.tags.join(", ")],
       ["Default queue type", vhost.default_queue_type],
+      ["Firehose", vhost.tracing && "copies each publish and delivery to amq.rabbitmq.trace"],
       ["Deletion", vhost.protected_from_deletion && "is refused while it is protected"],
     ]),
   );
@@ -58,6 +59,7 @@ export function vhostPage(signal, name) {
   const actions = vhost.view(
     () => [
       linkButton("Queues", href(["queues"], { vhost: name })),
+      linkButton("Trace", href(["trace"], { vhost: name })),
       linkButton("Topology", href(["topology"], { vhost: name })),
       button("Delete", () => deleteVHost(name), "danger"),
     ],
