@@ -96,7 +96,7 @@ JAVA_PACKAGES := default-jdk-headless librabbitmq-client-java libslf4j-java
 
 # RABBITMQ_SERVER names another RabbitMQ than Debian's.
 interop: interop-links interop-migrate
-	@$(call need-packages,amqp-tools chromium python3-celery python3-pika python3-qpid-proton $(JAVA_PACKAGES) $(if $(RABBITMQ_SERVER),,rabbitmq-server))
+	@$(call need-packages,amqp-tools chromium mosquitto-clients python3-celery python3-pika python3-qpid-proton $(JAVA_PACKAGES) $(if $(RABBITMQ_SERVER),,rabbitmq-server))
 	cd internal/test/interop/clients && npm ci --no-audit --no-fund
 	cd internal/test/interop/clients/web && npm ci --no-audit --no-fund
 	go test -count=1 -tags interop ./internal/test/interop -skip 'TestLinksWithRabbitMQ|TestMigration'

@@ -78,7 +78,11 @@ func (c *Conn) serve(protocols []Protocol) {
 		c.setShare(share{})
 	}()
 	_ = c.guard(func() error {
-		err := c.guard(func() error { return c.handshake(protocols) })
+		// A login runs deep. On a stack of its own, it leaves that of an idle reader half the size.
+		var err error
+		var login sync.WaitGroup
+		login.Go(func() { err = c.guard(func() error { return c.handshake(protocols) }) })
+		login.Wait()
 		writer.Go(c.write)
 		if err == nil {
 			c.log(slog.LevelDebug, "opened")
