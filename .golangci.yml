@@ -18,9 +18,9 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(fsm|queue|routing|internal/command|internal/amqp|internal/wire)/
+        path-except: ^(fsm|queue|routing|internal/(amqp|amqp10|command|mqtt|pattern|wire))/
       - linters: [forbidigo]
-        path: _test\.go$|^internal/amqp/(amqpclient|gen|jsontable)/|^internal/command/paged/
+        path: _test\.go$|^internal/amqp/(amqpclient|gen|jsontable)/|^internal/command/paged/|^internal/mqtt/mqttclient/
 
   settings:
     misspell:
@@ -48,8 +48,11 @@ linters:
             - "${base-path}/routing/**"
             - "${base-path}/internal/command/**"
             - "${base-path}/internal/amqp/**"
-            - "${base-path}/internal/mqtt/*.go"
+            - "${base-path}/internal/amqp10/**"
+            - "${base-path}/internal/mqtt/**"
+            - "${base-path}/internal/pattern/**"
             - "${base-path}/internal/wire/**"
+            - "!${base-path}/internal/mqtt/mqttclient/**"
             - "!${base-path}/internal/amqp/amqpclient/**"
             - "!${base-path}/internal/amqp/gen/**"
             - "!${base-path}/internal/amqp/jsontable/**"
@@ -104,6 +107,16 @@ linters:
               desc: this import goes against the arrows in .golangci.yml
           allow:
             - github.com/warren-broker/warren/internal/amqp
+        amqp10:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/amqp10/**"
+            - "!$test"
+          deny: *project
+          allow:
+            - github.com/warren-broker/warren/internal/amqp$
+            - github.com/warren-broker/warren/internal/command$
+            - github.com/warren-broker/warren/internal/wire
         mqtt:
           list-mode: lax
           files:
@@ -113,6 +126,12 @@ linters:
           allow:
             - github.com/warren-broker/warren/internal/amqp$
             - github.com/warren-broker/warren/internal/mqtt
+        pattern:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/pattern/**"
+            - "!$test"
+          deny: *project
         wire:
           list-mode: lax
           files:
@@ -128,7 +147,7 @@ linters:
           allow:
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/command
-            - github.com/warren-broker/warren/internal/mqtt
+            - github.com/warren-broker/warren/internal/mqtt$
             - github.com/warren-broker/warren/internal/wire
         routing:
           list-mode: lax
@@ -159,7 +178,8 @@ linters:
             - github.com/warren-broker/warren/fsm/
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/command
-            - github.com/warren-broker/warren/internal/mqtt
+            - github.com/warren-broker/warren/internal/mqtt$
+            - github.com/warren-broker/warren/internal/pattern
             - github.com/warren-broker/warren/internal/wire
             - github.com/warren-broker/warren/queue
             - github.com/warren-broker/warren/routing
@@ -222,7 +242,7 @@ linters:
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/auth
             - github.com/warren-broker/warren/internal/command
-            - github.com/warren-broker/warren/internal/mqtt
+            - github.com/warren-broker/warren/internal/mqtt$
             - github.com/warren-broker/warren/internal/session
             - github.com/warren-broker/warren/transport
         federation:
@@ -251,6 +271,8 @@ linters:
             - github.com/warren-broker/warren/internal/mqtt
             - github.com/warren-broker/warren/internal/links
             - github.com/warren-broker/warren/internal/manage/
+            - github.com/warren-broker/warren/internal/mqtt$
+            - github.com/warren-broker/warren/internal/pattern
             - github.com/warren-broker/warren/internal/session
             - github.com/warren-broker/warren/queue$
             - github.com/warren-broker/warren/routing
@@ -294,6 +316,7 @@ linters:
             - github.com/warren-broker/warren/internal/command
             - github.com/warren-broker/warren/internal/mqtt
             - github.com/warren-broker/warren/internal/links
+            - github.com/warren-broker/warren/internal/mqtt
             - github.com/warren-broker/warren/internal/node
             - github.com/warren-broker/warren/internal/store$
         cmd:
@@ -311,11 +334,11 @@ linters:
             - "!$test"
           deny: *project
           allow:
+            - github.com/warren-broker/warren/fsm$
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/command
             - github.com/warren-broker/warren/internal/mqtt
             - github.com/warren-broker/warren/internal/test/
-            - github.com/warren-broker/warren/fsm$
             - github.com/warren-broker/warren/internal/wire
         outside:
           list-mode: lax
