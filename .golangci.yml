@@ -268,7 +268,6 @@ linters:
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/auth
             - github.com/warren-broker/warren/internal/command
-            - github.com/warren-broker/warren/internal/mqtt
             - github.com/warren-broker/warren/internal/links
             - github.com/warren-broker/warren/internal/manage/
             - github.com/warren-broker/warren/internal/mqtt$
@@ -314,7 +313,6 @@ linters:
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/cli
             - github.com/warren-broker/warren/internal/command
-            - github.com/warren-broker/warren/internal/mqtt
             - github.com/warren-broker/warren/internal/links
             - github.com/warren-broker/warren/internal/mqtt
             - github.com/warren-broker/warren/internal/node
