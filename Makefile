@@ -24,6 +24,11 @@ bench:
 test-ui:
 	go test -count=1 -tags browser ./internal/manage/ui/...
 
+# Needs Debian's slapd. The tests start their own.
+.PHONY: test-ldap
+test-ldap:
+	go test -count=1 -tags ldap -run 'LDAP|Bind' ./internal/test/logintest
+
 # Needs git, and the history back to the latest release.
 test-upgrade:
 	go test -count=1 -tags upgrade -parallel 8 -run Upgrade ./internal/test/opstest ./internal/test/fedtest
@@ -39,7 +44,7 @@ test-metrics:
 
 # Needs golangci-lint. lint-ui, lint-interop and lint-chart cover what is not Go.
 lint:
-	golangci-lint run --allow-serial-runners --build-tags browser,helm,interop,kube,prometheus,record,upgrade ./...
+	golangci-lint run --allow-serial-runners --build-tags browser,helm,interop,kube,ldap,prometheus,record,upgrade ./...
 
 generate:
 	go generate ./...

@@ -24,19 +24,12 @@ const (
 // refusal is an *amqp.Error with AccessRefused; any other error means that the
 // login could not be checked.
 type Authenticator interface {
+	// Identify takes a password, or an access token in its place.
+	Identify(ctx context.Context, user, password string, peer netip.Addr) (auth.Identity, error)
+
 	// Certificate names the user of a verified client certificate.
 	Certificate(ctx context.Context, cert *x509.Certificate, peer netip.Addr) (user string, err error)
 }
-
-// An Authenticator is also an identifier, or until the last has been changed, a passwordChecker.
-type (
-	identifier interface {
-		Identify(ctx context.Context, user, password string, peer netip.Addr) (auth.Identity, error)
-	}
-	passwordChecker interface {
-		Password(ctx context.Context, user, password string, peer netip.Addr) error
-	}
-)
 
 // Mechanisms are those of SASL that this client may log in with.
 func (c *Conn) Mechanisms() []string {
@@ -73,12 +66,7 @@ func (c *Conn) LogIn(ctx context.Context, mechanism, response string) error {
 func (c *Conn) LogInWithPassword(ctx context.Context, user, password string) error {
 	c.Peer.User = user // the log names a refused user too
 	return c.identify(ctx, func(from netip.Addr) (auth.Identity, error) {
-		if old, ok := c.Config.Auth.(passwordChecker); ok {
-			if _, current := c.Config.Auth.(identifier); !current {
-				return auth.Stored(command.User{Name: user}), old.Password(ctx, user, password, from)
-			}
-		}
-		return c.Config.Auth.(identifier).Identify(ctx, user, password, from)
+		return c.Config.Auth.Identify(ctx, user, password, from)
 	})
 }
 

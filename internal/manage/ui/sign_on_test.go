@@ -31,7 +31,7 @@ func TestSingleSignOn(t *testing.T) {
 	idp.QueueUser(&mockoidc.MockUser{Subject: "stranger"})
 	b.open("queues")
 	b.click("Use single sign-on")
-	b.see("main", "management")
+	b.see("main", "no tag")
 
 	if got := fetch("POST", "oauth/finish", `{"state":"","code":"from elsewhere"}`); !strings.Contains(got, "not begun in this browser") {
 		t.Errorf("a login that another began: %s", got)

@@ -38,7 +38,7 @@ func TestOnlyAListedProxyNamesTheClient(t *testing.T) {
 	_, certFile, keyFile := testprovider.Certificate(t)
 	secure := testcluster.FreeAddrs(t).AMQP
 	node := testcluster.Start(t, 1, "--proxy-protocol-from", "192.0.2.128/25,"+balancer,
-		"--amqps-addr", secure, "--tls-cert-file", certFile, "--tls-key-file", keyFile).Nodes[0]
+		"--password-hashing", "rabbitmq-sha256", "--amqps-addr", secure, "--tls-cert-file", certFile, "--tls-key-file", keyFile).Nodes[0]
 	admin := guest(t, node)
 	admin.expect("PUT", "users/ann", `{"password":"ann","tags":"management"}`, 201)
 	admin.expect("PUT", "permissions/%2F/ann", `{"configure":"","write":"","read":""}`, 201)
