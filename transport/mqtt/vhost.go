@@ -22,7 +22,7 @@ func (c *codec) mappedVHost(subject string) string {
 	lookUp := func(name, key string) (vhost string) {
 		for _, p := range parameters {
 			var vhosts map[string]any
-			if p.Name == name && key != "" && json.Unmarshal([]byte(p.Value), &vhosts) == nil {
+			if p.Name == name && key != "" && json.Unmarshal(p.Value, &vhosts) == nil {
 				vhost, _ = vhosts[key].(string)
 			}
 		}

@@ -55,7 +55,7 @@ func (r idleReader) Read(into []byte) (int, error) {
 			return 0, err
 		}
 	}
-	return r.Conn.Conn.Read(into)
+	return r.Conn.Read(into)
 }
 
 // Send writes encoded packets.
