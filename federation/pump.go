@@ -83,7 +83,8 @@ func (p *pump) run(ctx context.Context, out sink) error {
 			return err
 		}
 		p.recoverFrom(failure.cause)
-		if out, err = p.reopen(ctx); err != nil {
+		out, err = p.reopen(ctx)
+		if err != nil {
 			return err
 		}
 	}

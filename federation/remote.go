@@ -119,7 +119,8 @@ func (e *remoteEndpoint) do(ctx context.Context, commands ...command.Command) (r
 			}
 		}
 		for _, c := range commands {
-			if reply, err = e.call(c); err != nil {
+			reply, err = e.call(c)
+			if err != nil {
 				return err
 			}
 		}

@@ -68,15 +68,18 @@ func (r *runner) run(service context.Context) {
 func (r *runner) own(ctx context.Context) (err error) {
 	ctx, lose := context.WithCancelCause(ctx)
 	defer lose(nil)
-	if r.lease, err = openLease(ctx, r.config.Broker, r.id, lose); err != nil {
+	r.lease, err = openLease(ctx, r.config.Broker, r.id, lose)
+	if err != nil {
 		return err
 	}
 	defer r.lease.close()
-	if r.claim, err = r.lease.claim(); err != nil {
+	r.claim, err = r.lease.claim()
+	if err != nil {
 		return err
 	}
 	info, _ := readLink(r.config.Broker, r.id)
-	if r.checkpoint, err = links.ParseCheckpoint(info.Checkpoint); err != nil {
+	r.checkpoint, err = links.ParseCheckpoint(info.Checkpoint)
+	if err != nil {
 		return err
 	}
 	r.status = newStatus(info.Status, r.logger)
@@ -102,7 +105,8 @@ func (r *runner) keepTrying(ctx context.Context) (err error) {
 			pause, r.plainRelay = backoff{}, false
 		}
 		// This voids whatever the last attempt still has on its way into the log.
-		if r.claim, err = r.lease.claim(); err != nil {
+		r.claim, err = r.lease.claim()
+		if err != nil {
 			return err
 		}
 	}

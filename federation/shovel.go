@@ -47,7 +47,8 @@ type shovelLink struct {
 
 func (r *runner) move(ctx context.Context, e entry) (err error) {
 	l := &shovelLink{runner: r, settings: e.Shovel, queue: e.Shovel.Source.Queue}
-	if l.from, err = r.reach(ctx, e.Shovel.Source.URIs, &r.sourceTurn, "Shovel "+e.Shovel.Name); err != nil {
+	l.from, err = r.reach(ctx, e.Shovel.Source.URIs, &r.sourceTurn, "Shovel "+e.Shovel.Name)
+	if err != nil {
 		return err
 	}
 	defer l.from.close()
@@ -58,7 +59,8 @@ func (r *runner) move(ctx context.Context, e entry) (err error) {
 	}
 	r.status.setReady(found.Messages)
 	p := &pump{status: r.status, oneAddress: l.settings.DestQueue() != "", reconnectPause: l.settings.LongestPause()}
-	if p.left, err = r.messagesLeft(e, found.Messages); err != nil {
+	p.left, err = r.messagesLeft(e, found.Messages)
+	if err != nil {
 		return err
 	}
 	if p.left == 0 {
@@ -90,7 +92,8 @@ func (l *shovelLink) join(ctx context.Context, p *pump, found command.Reply) (_ 
 		return nil, err
 	}
 	consumersBefore := l.consumersOfNamesake(ctx, dest)
-	if p.source, err = l.consume(ctx, p.prefetch, found.Messages); err != nil {
+	p.source, err = l.consume(ctx, p.prefetch, found.Messages)
+	if err != nil {
 		out.close()
 		return nil, fmt.Errorf("consume: %w", err)
 	}

@@ -77,7 +77,8 @@ func (c *Call) upstreamValue(urls string, pairs []string) (value map[string]any,
 		urls = strings.TrimSpace(strings.TrimPrefix(string(input), "\ufeff"))
 	}
 	uris := splitURIs(urls)
-	if first, err = links.ParseURI(uris[0], c.VHost); err != nil {
+	first, err = links.ParseURI(uris[0], c.VHost)
+	if err != nil {
 		return nil, first, Usage(fmt.Errorf("URL %w", err))
 	}
 	settings, err := tableOf(pairs)

@@ -210,6 +210,7 @@ var pluginNotes = map[string]string{
 
 	"mqtt": "set mqtt-addr", "web_mqtt": "set web-mqtt-addr", "stomp": "set stomp-addr", "web_stomp": "set web-stomp-addr",
 	"auth_mechanism_ssl":       "set tls-client-ca-file",
+	"auth_backend_ldap":        "give Warren its own settings for the directory",
 	"auth_backend_oauth2":      "give Warren its own settings for tokens",
 	"delayed_message_exchange": "the messages that its exchanges hold move only once they are due, so wait for those before finish",
 	"message_deduplication":    "the keys that it remembers do not move",

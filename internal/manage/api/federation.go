@@ -173,7 +173,7 @@ func (r *request) mayEnter(uris []links.URI) (anonymous bool, err error) {
 			continue
 		}
 		anonymous = true
-		if _, permitted := paged.Find(r.Broker, func(v command.View) (command.Permission, bool) { return v.Permission(uri.VHost, r.user.Name) }); !permitted {
+		if !r.mayEnterVHost(uri.VHost) {
 			return true, refused("User not authorised to access virtual host " + uri.VHost)
 		}
 	}

@@ -43,6 +43,18 @@ var rabbitKeys = map[string]translation{
 	"management.ssl.cacertfile":           {"tls-client-ca-file", nil},
 	"management.ssl.fail_if_no_peer_cert": {"https-client-cert", among("true", Required, "false", Optional)},
 
+	"auth_oauth2.issuer":                {"oauth-issuer", nil},
+	"auth_oauth2.resource_server_id":    {"oauth-resource-server-id", nil},
+	"auth_oauth2.scope_prefix":          {"oauth-scope-prefix", nil},
+	"auth_oauth2.https.cacertfile":      {"oauth-ca-file", nil},
+	"auth_oauth2.jwks_uri":              {"oauth-jwks-url", nil},
+	"auth_oauth2.jwks_url":              {"oauth-jwks-url", nil},
+	"auth_oauth2.verify_aud":            {"oauth-verify-audience", nil},
+	"auth_oauth2.additional_scopes_key": {"oauth-scope-claims", commas},
+	"management.oauth_client_id":        {"oauth-client-id", nil},
+	"management.oauth_client_secret":    {"oauth-client-secret", nil},
+	"management.oauth_scopes":           {"oauth-login-scopes", commas},
+
 	"heartbeat":                {"heartbeat", span("s")},
 	"handshake_timeout":        {"login-timeout", span("ms")},
 	"consumer_timeout":         {"ack-timeout", span("ms")},
@@ -85,6 +97,9 @@ var rabbitAdvice = [][2]string{
 	{"default_", "put users, policies and limits in definitions-file"},
 	{"disk_free_limit.relative", "disk-free-limit is a size, or a share of the volume"},
 	{"definitions.", "definitions-file is imported at each start"},
+	{"auth_backends.", "login-order has the sources of logins"},
+	{"auth_oauth2.", "set it by the table at the end of the manual's page on OAuth"},
+	{"auth_ldap.", "set it by hand among the settings that start with ldap-"},
 	{"auth_", "see the manual's page on security for the ways to log in"},
 	{"ssl_options.", "Warren has TLS 1.2 and 1.3 with safe ciphers, and verifies any client certificate against tls-client-ca-file"},
 	{"log.", "Warren logs to standard error"},
@@ -132,7 +147,7 @@ func translateRabbitKey(key, value string, all map[string]string) (setting, text
 	case known && t.convert == nil:
 		return t.setting, value, nil
 	case known:
-		text, err = t.convert(strings.ToLower(value))
+		text, err = t.convert(value)
 		return t.setting, text, err
 	case isList:
 		return rabbitListeners[family], rabbitAddress(value), nil
@@ -158,13 +173,15 @@ func rabbitAddress(value string) string {
 func among(pairs ...string) func(string) (string, error) {
 	return func(value string) (string, error) {
 		for pair := range slices.Chunk(pairs, 2) {
-			if pair[0] == value {
+			if strings.EqualFold(pair[0], value) {
 				return pair[1], nil
 			}
 		}
 		return "", fmt.Errorf("Warren has nothing like %q", value)
 	}
 }
+
+func commas(words string) (string, error) { return strings.Join(strings.Fields(words), ","), nil }
 
 var logLevel = among("debug", "debug", "info", "info", "notice", "info", "warning", "warn", "error", "error", "critical", "error")
 
@@ -184,6 +201,7 @@ var rabbitSizeForm = regexp.MustCompile(`^\d+(\.\d+)?\s*([kmgt](i?b?))?$`)
 
 // rabbitSize follows RabbitMQ, to which MB is decimal, and both M and MiB are binary.
 func rabbitSize(value string) (string, error) {
+	value = strings.ToLower(value)
 	parts := rabbitSizeForm.FindStringSubmatch(value)
 	if parts == nil {
 		return "", fmt.Errorf("%q is no size, such as 512MiB", value)

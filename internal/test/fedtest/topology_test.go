@@ -88,6 +88,8 @@ func TestAPairThatFederatesEverything(t *testing.T) {
 	for i, s := range sites {
 		s.Inbox("x")
 		s.Put(Route("parameters/federation-upstream", "other"), Object{"value": Object{"uri": sites[1-i].URI(), "max-hops": 5}})
+		// The inbox must keep its own copies. The links' buffers match "all" too, and must get no link.
+		s.Put(Route("policies", "inbox"), Object{"pattern": "^x$", "apply-to": "queues", "priority": 1, "definition": Object{"max-length": 100}})
 		s.Put(Route("policies", "all"), Object{"pattern": ".*", "definition": Object{"federation-upstream-set": "all"}})
 	}
 	want := []string{"amq.direct", "amq.fanout", "amq.headers", "amq.match", "amq.topic", "x"}

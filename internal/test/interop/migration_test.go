@@ -284,6 +284,28 @@ func TestMigration(t *testing.T) {
 		f.advance(0)
 		t.Logf("%s: all %d, with %d repeats", f.key, f.last(), f.repeats())
 	}
+	bounded.stopConsumer()
+	m.checkOneVHostByForce()
+}
+
+// checkOneVHostByForce starts again, and finishes while a client remains. A bounded queue is in the way at first.
+func (m move) checkOneVHostByForce() {
+	m.expect(m.launch("start", shop), 0, "vhosts 1")
+	m.atRabbit(shop).send("work", "to.bounded", 1, 400)
+	m.atWarren(shop).send("work", "to.bounded", 401, 800)
+	type counted struct {
+		Name     string
+		Messages int
+	}
+	awaitLength := func(site *fedtest.Site, length int) {
+		fedtest.AwaitList(site, "queues", "the bounded queue is counted", func(all []counted) bool { return slices.Contains(all, counted{"bounded", length}) })
+	}
+	awaitLength(m.rabbit, 400)
+	m.expect(m.launch("finish", "--yes", "--force"), 6, "length limit", "bounded")
+	m.expect(m.launch("undo", "--yes", "--force"), 6, "length limit", "bounded")
+	m.warren.Delete("queues/shop%2Feu/bounded/contents")
+	m.expect(m.launch("finish", "--yes", "--force"), 0, "stays there")
+	awaitLength(m.warren, 400)
 }
 
 func (m move) checkDefinitions() {
