@@ -17,7 +17,7 @@ func TestATopologyIsBuiltListedAndRemoved(t *testing.T) {
 		"declare queue orders --type quorum --arg x-max-length=5", "bind events orders order.#",
 		"bind events audit # --to-exchange", "bind audit orders --arg n=1", `bind audit orders --arg 'n="1"'`,
 		"policy set ttl ^ord message-ttl=60000 --apply-to queues --priority 3", "policy set cap .* max-length=9 --operator")
-	s.shows("list queues", `orders quorum true 0 0 0 0 0 - 0.0 0.0 - ttl - {"x-max-length":5,"x-queue-type":"quorum"}`)
+	s.shows("list queues", `orders quorum true 0 0 0 0 0 - 0.0 0.0 - ttl cap {"x-max-length":5,"x-queue-type":"quorum"}`)
 	s.shows("list exchanges", "events topic true")
 	s.shows("list bindings -A", "/ events audit exchange #")
 	s.shows("policy list", `ttl ^ord queues 3 {"message-ttl":60000}`)
