@@ -3,6 +3,7 @@
 package ui_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -24,13 +25,26 @@ func TestSingleSignOn(t *testing.T) {
 	call(t, node, "PUT", "queues/%2F/orders", "")
 	b := newBrowser(t, node)
 	fetch := func(method, route, body string) string {
-		script := fmt.Sprintf(`{const r = new XMLHttpRequest(); r.open(%q, "api/" + %q, false); r.send(%q); r.status + " " + r.responseText}`, method, route, body)
+		script := fmt.Sprintf(`{const r = new XMLHttpRequest(); r.open(%q, "api/" + %q, false); r.setRequestHeader("X-Requested-With", "test"); r.send(%q); r.status + " " + r.responseText}`, method, route, body)
 		return evaluate[string](b, script)
+	}
+
+	// Unlike b.click, this asks nothing of a page that is being left.
+	signOn := func() {
+		point := await[[]float64](b, "point", "Use single sign-on")
+		before := idp.Challenged.Load()
+		evaluate[bool](b, fmt.Sprintf("setTimeout(() => document.elementFromPoint(%f, %f).click()), true", point[0], point[1]))
+		testcluster.Eventually(t, "the browser reaches the provider", func() error {
+			if idp.Challenged.Load() == before {
+				return errors.New("no login with PKCE has begun")
+			}
+			return nil
+		})
 	}
 
 	idp.QueueUser(&mockoidc.MockUser{Subject: "stranger"})
 	b.open("queues")
-	b.click("Use single sign-on")
+	signOn()
 	b.see("main", "no tag")
 
 	if got := fetch("POST", "oauth/finish", `{"state":"","code":"from elsewhere"}`); !strings.Contains(got, "not begun in this browser") {
@@ -39,7 +53,7 @@ func TestSingleSignOn(t *testing.T) {
 
 	idp.Change(func() { idp.AccessTTL = 10 * time.Second })
 	idp.QueueUser(&mockoidc.MockUser{Subject: "jane"})
-	b.click("Use single sign-on")
+	signOn()
 	b.see("h1", "Queues")
 	idp.Change(func() { idp.AccessTTL = time.Hour })
 	b.see("body", "jane", "orders")
