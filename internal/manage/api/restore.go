@@ -20,7 +20,7 @@ var restoreRoutes = []route{{"POST", "cluster/restore", administrator, (*request
 
 func (r *request) restoreOptions() (o restore.Options, err error) {
 	o = restore.Options{
-		VHost: r.query.Get("vhost"), Queue: r.query.Get("queue"), ToVHost: r.query.Get("to_vhost"), ToQueue: r.query.Get("to_queue"), Creator: r.user.Name,
+		VHost: r.query.Get("vhost"), Queue: r.query.Get("queue"), ToVHost: r.query.Get("to_vhost"), ToQueue: r.query.Get("to_queue"), Creator: r.storedName(),
 	}
 	if o.VHost == "" || o.Queue == "" && (o.ToQueue != "" || r.query.Has("queue")) {
 		return o, badRequest("give the vhost to restore, and the queue too if it is only one")
