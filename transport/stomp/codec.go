@@ -25,7 +25,7 @@ func named(name string) transport.Protocol {
 			conn: conn, name: name,
 			subscriptions: map[string]*subscription{},
 			transactions:  map[string]*transaction{},
-			known:         map[knownQueue]struct{}{},
+			known:         map[knownQueue]bool{},
 			writer:        writer{consumers: map[string]*subscription{}, answers: map[*session.Channel]int{}},
 		}
 	}}
@@ -62,8 +62,8 @@ type codec struct {
 	properties    []byte           // and for its properties
 	subscriptions map[string]*subscription
 	transactions  map[string]*transaction
-	idle          []*session.Channel // for the next transactions
-	known         map[knownQueue]struct{}
+	idle          []*session.Channel  // for the next transactions
+	known         map[knownQueue]bool // true if it was declared as auto-delete
 
 	// The reader adds to these, and the writer takes from them.
 	receipts receipts

@@ -33,14 +33,16 @@ func (c *codec) firstUse(d destination) bool {
 	if len(c.known) == maxKnownQueues {
 		clear(c.known)
 	}
-	c.known[knownQueue{d.kind, strings.Clone(d.key)}] = struct{}{}
+	c.known[knownQueue{d.kind, strings.Clone(d.key)}] = false
 	return true
 }
 
 // declareOnce declares the queue of a /queue/ destination. As in RabbitMQ, only
 // the first frame that names it has to repeat its arguments.
 func (c *codec) declareOnce(ch *session.Channel, f *frame, d destination) error {
-	if !c.firstUse(d) {
+	// An auto-delete queue may have gone with an earlier subscription.
+	_, asksAutoDelete := f.lookUp("auto-delete")
+	if !c.firstUse(d) && !(asksAutoDelete && c.known[knownQueue{d.kind, d.key}]) {
 		return nil
 	}
 	durable, err := f.flag("durable", true)
@@ -51,6 +53,7 @@ func (c *codec) declareOnce(ch *session.Channel, f *frame, d destination) error 
 	if err != nil {
 		return err
 	}
+	c.known[knownQueue{d.kind, strings.Clone(d.key)}] = queue.AutoDelete
 	return ch.Request(command.DeclareQueue{Queue: queue}, true)
 }
 

@@ -134,3 +134,15 @@ func TestUnsubscribeGivesBackMoreThanOneCommandTakes(t *testing.T) {
 	n.awaitDepth("q", count, 0)
 	c.Do("DISCONNECT")
 }
+
+func TestAnAutoDeleteQueueCanBeSubscribedToAgain(t *testing.T) {
+	n := startNode(t)
+	c := n.connect()
+	for range 2 {
+		c.Do("SUBSCRIBE", "id:0", "destination:/queue/q", "auto-delete:true")
+		c.Do("UNSUBSCRIBE", "id:0")
+		if n.hasQueue("q") {
+			t.Fatal("the queue has outlived its subscription")
+		}
+	}
+}
