@@ -22,7 +22,8 @@ const (
 // traceCopy waits for the end of its entry, since the router is busy when it is made.
 type traceCopy struct {
 	vhost   *vhost
-	channel *channel
+	channel *channel // nil for a will
+	willOf  string   // the user
 	message command.Message
 
 	routed      []*queueState // of a publish
@@ -86,16 +87,19 @@ func (c *traceCopy) headers(stored *storedMessage, keys [][]byte) amqp.Table {
 	for _, key := range keys {
 		routingKeys = append(routingKeys, amqp.String(string(key)))
 	}
-	conn := c.channel.connection
+	node, peer, number := "", command.Peer{User: c.willOf}, uint16(0)
+	if ch := c.channel; ch != nil {
+		node, peer, number = ch.connection.epoch.NodeName, ch.connection.Peer, ch.Number
+	}
 	headers := amqp.Table{}.
 		Append("exchange_name", amqp.String(string(stored.envelope.Exchange))).
 		Append("routing_keys", amqp.Array(routingKeys[:min(len(keys), maxCopiedNames)]...)).
 		Append("properties", amqp.Nested(propertiesAsTable(&stored.properties))).
-		Append("node", amqp.String(conn.epoch.NodeName)).
+		Append("node", amqp.String(node)).
 		Append("vhost", amqp.String(c.vhost.Name)).
-		Append("connection", amqp.String(conn.Peer.Name)).
-		Append("channel", amqp.Int32(int32(c.channel.Number))).
-		Append("user", amqp.String(conn.Peer.User))
+		Append("connection", amqp.String(peer.Name)).
+		Append("channel", amqp.Int32(int32(number))).
+		Append("user", amqp.String(peer.User))
 	if c.queue != nil {
 		var redelivered int32
 		if c.redelivered {

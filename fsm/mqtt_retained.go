@@ -12,7 +12,10 @@ import (
 const (
 	workPerRetained = 8 // to find one, and to pass it on or drop it
 
-	// replayPause is how long a replay waits for a client with QoS 0 to make room.
+	// replayAhead ready messages make a replay wait, so that subscribing again and again piles up no more.
+	replayAhead = 10_000
+
+	// replayPause is how long a replay waits for its client to make room.
 	replayPause command.Millis = 250
 )
 
@@ -144,8 +147,7 @@ func (m *Machine) replayRetained(s *mqttSession) {
 
 func (m *Machine) stepReplay(replay *mqttReplay, q *queueState) (resumeAt command.Millis, done bool) {
 	for m.budget > 0 {
-		// A replay must not push its own messages out of a queue that is bounded.
-		if q.ready.Len() > 0 && q.settings.Exceeded(2*q.ready.Len(), 2*q.ready.Bytes()) {
+		if m.replayMustWait(q) {
 			return m.state.Now + replayPause, false
 		}
 		m.budget -= workPerRetained
@@ -159,6 +161,17 @@ func (m *Machine) stepReplay(replay *mqttReplay, q *queueState) (resumeAt comman
 		}
 	}
 	return m.state.Now, false
+}
+
+// replayMustWait holds a replay to its client's pace, since no alarm or quota blocks a SUBSCRIBE.
+func (m *Machine) replayMustWait(q *queueState) bool {
+	ready := q.ready.Len()
+	if ready == 0 {
+		return false
+	}
+	// A replay must not push its own messages out of a queue that is bounded.
+	isHalfFull := q.settings.Exceeded(2*ready, 2*q.ready.Bytes())
+	return isHalfFull || ready >= replayAhead || m.state.ShortOfMemory || q.vhost.Usage.AtMaxBytes
 }
 
 func (m *Machine) enqueueRetained(q *queueState, r *retained, o mqttOptions) {

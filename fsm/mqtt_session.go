@@ -28,6 +28,7 @@ type mqttSessionRecord struct {
 	ID       uint64
 	ClientID string
 	User     string
+	Outside  bool           `cbor:",omitzero"` // the user logged in by a token or a directory, and is no stored one
 	Due      command.Millis `cbor:",omitzero"`
 
 	Connection    command.ConnectionRef `cbor:",omitzero"`
@@ -73,6 +74,7 @@ func (m *Machine) connectMQTT(ch *channel, c command.MQTTConnect) (command.Reply
 		present = m.inheritQueues(s, c.CleanStart)
 	}
 	s.User, s.ExpirySeconds, s.Will, s.LeftAt = conn.Peer.User, c.ExpirySeconds, will, 0
+	s.Outside = conn.user == nil
 	ch.Confirms, ch.GlobalPrefetch = true, min(max(c.ReceiveMaximum, 1), command.MaxMQTTInFlight)
 	s.attach(ch)
 	m.scheduleSession(s)
@@ -106,18 +108,22 @@ func (conn *connection) admitMQTT(cleanStart bool) *amqp.Error {
 	if !cleanStart {
 		need = read
 	}
-	if !cleanStart && s != nil {
-		queues = append(queues, s.sharedQueues()...)
+	if s != nil {
+		queues = append(queues, s.sharedQueues()...) // ending the last member's session deletes one
 	}
+	isOwn := s != nil && !s.Outside && conn.user != nil && s.User == conn.Peer.User
 	for _, q := range queues {
 		if err := conn.allow(need, "queue", q.Name); err != nil {
 			return err
 		}
-		if cleanStart || s != nil && conn.user != nil && s.User == conn.Peer.User {
+		if cleanStart || isOwn {
 			continue
 		}
 		// Knowing a client id, or having a token under a user's name, must not open that user's topics.
 		for _, b := range v.bindings.to(q.Name, false) {
+			if err := conn.allow(read, "exchange", b.Source); err != nil {
+				return err
+			}
 			if err := conn.allowKey(conn.allowedKeys(read, v.exchanges.get(b.Source)), read, b.Source, []byte(b.RoutingKey)); err != nil {
 				return err
 			}
@@ -266,10 +272,14 @@ func (m *Machine) publishWill(s *mqttSession) {
 	}
 	will := mqttMessage{envelope: stored.envelope, properties: stored.properties, extent: message.Extent, publisher: s}
 	will.readFlags()
+	x, a := v.exchanges.get(mqtt.Exchange), stored.arrival(message)
+	if v.isFarPastStoredBytes() || !m.mayStillPublish(s, x, will.topic()) {
+		m.dropFromExchange(x, command.DropRefused, 1)
+		return
+	}
 	v.mqtt.index.begin(&will)
 	defer v.mqtt.index.end()
 
-	x, a := v.exchanges.get(mqtt.Exchange), stored.arrival(message)
 	m.router.addressStored([][]byte{stored.envelope.RoutingKey}, &stored)
 	queues := m.route(x, &a, nil)
 	m.budget -= workPerDeadLetter + len(queues)
@@ -280,6 +290,9 @@ func (m *Machine) publishWill(s *mqttSession) {
 		m.dropFromExchange(x, command.DropUnroutable, 1)
 	}
 	m.countInflow(inflowOrigin{exchange: x}, queues)
+	if v.Tracing {
+		m.copyToFirehose(traceCopy{vhost: v, willOf: s.User, message: a.Message, routed: queues})
+	}
 	m.tapMQTTPublish(s, &a, queues, "will")
 	m.place(&a, queues)
 	switch topic := will.topic(); {
@@ -289,6 +302,26 @@ func (m *Machine) publishWill(s *mqttSession) {
 	default:
 		m.dropFromExchange(x, command.DropRefused, 1)
 	}
+}
+
+// mayStillPublish asks for the permissions that a stored user has now, since a will may be days old.
+func (m *Machine) mayStillPublish(s *mqttSession, x *exchange, topic string) bool {
+	if s.Outside {
+		return true // the grants came with the connection, and nobody can have changed them
+	}
+	m.budget -= workPerSession
+	conn := &connection{}
+	conn.Peer = command.Peer{User: s.User, VHost: s.vhost.Name, Protocol: command.MQTTProtocol, ClientID: s.ClientID}
+	if m.identify(conn) != nil || conn.allow(write, "exchange", x.Name) != nil {
+		return false
+	}
+	return conn.allowKey(conn.allowedKeys(write, x), write, x.Name, mqtt.AppendKey(nil, topic)) == nil
+}
+
+// isFarPastStoredBytes bounds wills, which have no publisher that the quota could block.
+func (v *vhost) isFarPastStoredBytes() bool {
+	limit, set := v.Quotas[command.MaxStoredBytes]
+	return set && v.storedBytes/2 >= limit
 }
 
 func (s *mqttSession) ownQueues() []*queueState {

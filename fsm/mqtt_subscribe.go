@@ -14,6 +14,9 @@ const (
 	maxSubscriptions    = 10_000 // of a session
 	workPerSubscription = 32
 
+	// maxFilterLevels is as many as a binding key can have. Each takes a node of the index, for one byte of the filter.
+	maxFilterLevels = 256
+
 	// The arguments of a subscription's binding. The second is RabbitMQ's.
 	filterArgument  = "x-mqtt-filter"
 	optionsArgument = "x-mqtt-subscription-opts"
@@ -56,11 +59,13 @@ func subscriptionBinding(queueName, filter string, o mqttOptions) *binding {
 func subscribedFilter(key string, arguments amqp.Table) string {
 	value, _ := arguments.Get(filterArgument)
 	filter, _ := value.Text()
-	if !mqtt.ValidFilter(filter) || bindingKey(filter) != key {
+	if !mqtt.ValidFilter(filter) || isTooDeep(filter) || bindingKey(filter) != key {
 		return ""
 	}
 	return filter
 }
+
+func isTooDeep(filter string) bool { return strings.Count(filter, "/") >= maxFilterLevels }
 
 func optionsOf(arguments amqp.Table, defaultQoS uint8) mqttOptions {
 	value, _ := arguments.Get(optionsArgument)
@@ -141,6 +146,9 @@ func (m *Machine) subscribe(s *mqttSession, text string, o mqttOptions) *amqp.Er
 	group, filter, valid := mqtt.SplitShare(text)
 	if !valid || o.Options.QoS() > 2 {
 		return amqp.ChannelError(amqp.SyntaxError, "the subscription is not valid")
+	}
+	if isTooDeep(filter) {
+		return tooMany("levels in a topic filter", maxFilterLevels)
 	}
 	conn, x := s.owner.connection, s.vhost.exchanges.get(mqtt.Exchange)
 	if err := conn.allow(read, "exchange", x.Name); err != nil {
