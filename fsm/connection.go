@@ -14,6 +14,7 @@ type connection struct {
 	channels   map[command.ChannelID]*channel
 	exclusive  sortedMap[uint64, *queueState]
 	clientName string
+	protocol   int // its place in command.OtherProtocols, or -1
 
 	clientKeys *clientKeys
 }
@@ -51,13 +52,35 @@ func (m *Machine) openConnection(r request, c command.OpenConnection) {
 	if !c.Internal {
 		m.state.Churn.ConnectionsOpened++
 		conn.epoch.Counts.ConnectionsOpened++
+		if counts := conn.protocolCounts(); counts != nil {
+			counts.ConnectionsOpened++
+		}
 		_, reply.ChannelsLimited = conn.userQuotas()[command.MaxChannels]
 	}
 	m.answer(r, reply)
 }
 
 func newConnection(e *epoch, record connectionRecord) *connection {
-	return &connection{connectionRecord: record, epoch: e, channels: map[command.ChannelID]*channel{}, clientName: clientNameOf(&record.Peer)}
+	return &connection{
+		connectionRecord: record, epoch: e, channels: map[command.ChannelID]*channel{},
+		clientName: clientNameOf(&record.Peer), protocol: record.Peer.OtherProtocol(),
+	}
+}
+
+// protocolCounts is nil for AMQP 0-9-1, which has what the others leave of the totals.
+func (c *connection) protocolCounts() *command.ProtocolCounts {
+	if c.protocol < 0 {
+		return nil
+	}
+	return &c.epoch.Counts.Others[c.protocol]
+}
+
+// countTraffic adds to the counts of the connection's node.
+func (c *connection) countTraffic(t command.QueueType, counter command.Counter, n uint64) {
+	c.epoch.Counts.Traffic[t][counter] += n
+	if counts := c.protocolCounts(); counts != nil {
+		counts.Traffic[t][counter] += n
+	}
 }
 
 // identify gives a connection its vhost and its principal.

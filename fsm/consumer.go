@@ -118,6 +118,9 @@ func (m *Machine) addConsumer(ch *channel, q *queueState, record consumerRecord)
 func (m *Machine) countConsumer(c *consumer, sign int) {
 	m.totals.consumers += sign
 	c.channel.at.epoch.totals.consumers += sign
+	if conn := c.channel.connection; conn.protocol >= 0 {
+		conn.epoch.otherConsumers[conn.protocol] += sign
+	}
 	if !c.channel.connection.Internal && !c.queue.Reply {
 		c.queue.vhost.listedConsumers += sign
 	}

@@ -66,14 +66,14 @@ func (m *Machine) count(ch *channel, q *queueState, counter command.Counter) {
 	case q == nil:
 		ch.connection.vhost.Counters[counter]++
 		m.state.Traffic[command.Classic][counter]++
-		ch.at.epoch.Counts.Traffic[command.Classic][counter]++
+		ch.connection.countTraffic(command.Classic, counter, 1)
 	case !q.deleted:
 		q.touch()
 		q.Counters[counter]++
 		q.vhost.Counters[counter]++
 		m.state.Traffic[q.Type][counter]++
 		if ch != nil {
-			ch.at.epoch.Counts.Traffic[q.Type][counter]++
+			ch.connection.countTraffic(q.Type, counter, 1)
 		}
 	}
 }

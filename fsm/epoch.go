@@ -12,11 +12,12 @@ import (
 // epoch is one stretch of a node's service. Its connections end with it.
 type epoch struct {
 	epochRecord
-	machine     *machineRecord
-	connections sortedMap[command.ConnectionID, *connection]
-	backlogs    map[command.ConnectionID]*backlog
-	observed    bool
-	totals      struct{ connections, channels, consumers int }
+	otherConsumers [len(command.OtherProtocols)]int
+	machine        *machineRecord
+	connections    sortedMap[command.ConnectionID, *connection]
+	backlogs       map[command.ConnectionID]*backlog
+	observed       bool
+	totals         struct{ connections, channels, consumers int }
 }
 
 type epochRecord struct {

@@ -193,10 +193,12 @@ func (m *Machine) distribute(ch *channel, x *exchange, a *arrival, mandatory boo
 			m.dropFromVHost(ch.connection.vhost, command.DropUnroutable, 1)
 		}
 	}
-	counts := &ch.at.epoch.Counts
-	counts.Traffic[command.Classic][command.Routed] += uint64(len(queues))
+	ch.connection.countTraffic(command.Classic, command.Routed, uint64(len(queues)))
 	if ch.Confirms {
-		counts.PublishedToConfirm++
+		ch.at.epoch.Counts.PublishedToConfirm++
+		if counts := ch.connection.protocolCounts(); counts != nil {
+			counts.PublishedToConfirm++
+		}
 	}
 	m.notePublish(ch, x, a, queues, mandatory)
 	return m.place(a, queues)

@@ -59,7 +59,10 @@ func (w view) Activity(node command.NodeID) command.Activity {
 	if e == nil {
 		return command.Activity{}
 	}
-	return command.Activity{Connections: e.totals.connections, Channels: e.totals.channels, Consumers: e.totals.consumers, ClientCounts: e.Counts}
+	return command.Activity{
+		Connections: e.totals.connections, Channels: e.totals.channels, Consumers: e.totals.consumers,
+		OtherConsumers: e.otherConsumers, ClientCounts: e.Counts,
+	}
 }
 
 func (u *user) info() command.UserInfo { return command.UserInfo{User: u.User, Quotas: u.Quotas} }

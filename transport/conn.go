@@ -112,7 +112,7 @@ func (c *Conn) handshake(protocols []Protocol) error {
 	}
 	c.describePeer()
 	c.protocolName, c.codec = protocol.Name, protocol.NewCodec(c)
-	return c.codec.Handshake(ctx)
+	return c.codec.Handshake(context.WithValue(ctx, protocolKey{}, protocol.Name))
 }
 
 func (c *Conn) describePeer() {

@@ -62,6 +62,14 @@ var (
 	errOtherProtocol = errors.New("the client speaks another protocol")
 )
 
+type protocolKey struct{}
+
+// ProtocolOf tells an Authenticator the Name of the Protocol that a login came by, or "".
+func ProtocolOf(ctx context.Context) string {
+	name, _ := ctx.Value(protocolKey{}).(string)
+	return name
+}
+
 // pickProtocol answers a header that it does not know with the first protocol's.
 func (c *Conn) pickProtocol(protocols []Protocol) (Protocol, error) {
 	first := protocols[0]

@@ -140,6 +140,7 @@ type EpochInfo struct {
 // Activity describes the clients of one node.
 type Activity struct {
 	Connections, Channels, Consumers int
+	OtherConsumers                   [len(OtherProtocols)]int // of Consumers
 	ClientCounts
 }
 
@@ -149,6 +150,8 @@ type ClientCounts struct {
 	ChannelsOpened, ChannelsClosed       uint64
 	PublishedToConfirm                   uint64
 	Traffic                              [QueueTypes]Counters // publishing counts under Classic
+
+	Others [len(OtherProtocols)]ProtocolCounts `cbor:",omitzero" since:"2"`
 }
 
 // Alarm is a node's shortage, which blocks publishers on all nodes.

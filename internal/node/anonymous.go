@@ -12,11 +12,11 @@ type clientAuth struct {
 }
 
 func (n *node) clientAuth() clientAuth {
-	return clientAuth{countedAuth{n.auth, &n.logins.AMQP}, n.settings.Protocols.AnonymousLoginUser}
+	return clientAuth{countedAuth{n.auth, &n.logins}, n.settings.Protocols.AnonymousLoginUser}
 }
 
 func (a clientAuth) Anonymous(ctx context.Context, peer netip.Addr) (user string, err error) {
 	err = a.Authenticator.Anonymous(ctx, a.anonymousUser, peer)
-	a.count.Record(err)
+	a.count(ctx).Record(err)
 	return a.anonymousUser, err
 }

@@ -36,7 +36,7 @@ func (n *node) managementHandler(ctx context.Context) http.Handler {
 	n.tasks.Go(func() { n.logAudit(ctx) })
 	config := api.Config{
 		Operator: n.newOperator(), Broker: n.cluster, Rates: sampler, Logger: n.logger,
-		Auth: countedAuth{n.auth, &n.logins.HTTP}, Logins: &n.logins, SingleSignOn: n.singleSignOn(),
+		Auth: countedAuth{n.auth, &n.logins}, Logins: &n.logins, SingleSignOn: n.singleSignOn(),
 		MaxConnections: n.settings.MaxConnections, Sockets: func() int { return n.amqp.Stats().Sockets },
 		Rules: machineRules, Grants: fsm.Grants, Limits: n.settings.Limits(),
 		MaxMessageBytes: n.settings.MaxMessageBytes, FrameMaxBytes: n.settings.FrameMaxBytes,

@@ -88,11 +88,7 @@ func listenerName(protocol string, secure bool) string {
 
 func (n *node) serveProtocols() {
 	for _, l := range n.listeners.protocols {
-		speaker, ok := speakers(&n.settings.Protocols)[l.protocol]
-		if !ok {
-			n.logger.Warn("this build does not speak the protocol of a listener", "protocol", l.protocol)
-			continue
-		}
+		speaker := speakers(&n.settings.Protocols)[l.protocol]
 		listener := l.Listener
 		if speaker.web != nil {
 			listener = websocket.NewListener(listener, *speaker.web)

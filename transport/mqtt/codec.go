@@ -29,6 +29,9 @@ const (
 	defaultInFlight = 128
 )
 
+// Name is that of the transport.Protocol.
+const Name = "MQTT"
+
 // Options are MQTT's own settings. One that is left at zero takes its default.
 type Options struct {
 	VHost            string        // of a client that nothing else gives one: "/"
@@ -40,7 +43,7 @@ func NewProtocol(options Options) transport.Protocol {
 	options.VHost = cmp.Or(options.VHost, "/")
 	options.MaxSessionExpiry = cmp.Or(options.MaxSessionExpiry, 24*time.Hour)
 	return transport.Protocol{
-		Name: "MQTT",
+		Name: Name,
 		NewCodec: func(conn *transport.Conn) transport.Codec {
 			return &codec{conn: conn, options: &options, clientMaxPacket: math.MaxUint32}
 		},

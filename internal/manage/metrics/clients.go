@@ -54,7 +54,6 @@ func (s *server) collectClients(out scrape, status *Status) {
 	gauge(out, "rabbitmq_connections", "Open connections.", own.Connections)
 	gauge(out, "rabbitmq_channels", "Open channels.", own.Channels)
 	gauge(out, "rabbitmq_consumers", "Consumers.", own.Consumers)
-	gauge(out, "rabbitmq_global_consumers", "Consumers.", own.Consumers, "protocol", protocol)
 	gauge(out, "rabbitmq_global_publishers", "Open channels that have published.", status.Publishers, "protocol", protocol)
 	gauge(out, "warren_sockets", "Open AMQP sockets, logged in or not.", status.Sockets)
 	gauge(out, "warren_blocked_connections", "Connections that an alarm has blocked.", status.BlockedConnections)
@@ -68,19 +67,44 @@ func (s *server) collectClients(out scrape, status *Status) {
 		counter(out, "rabbitmq_auth_attempts_failed_total", "Credentials refused.", logins.Failed, "protocol", logins.Protocol)
 	}
 
+	collectProtocols(out, &own)
 	publishing := &own.Traffic[command.Classic]
-	for _, t := range publishTotals {
-		counter(out, "rabbitmq_global_messages_"+t.name+"_total", t.help, t.in(publishing), "protocol", protocol)
-	}
-	counter(out, "rabbitmq_global_messages_received_confirm_total", "Messages published in confirm mode.", own.PublishedToConfirm, "protocol", protocol)
 	counter(out, "rabbitmq_channel_messages_unroutable_dropped_total", "Messages that reached no queue and were dropped.", publishing[command.DroppedUnroutable])
 	counter(out, "rabbitmq_channel_messages_unroutable_returned_total", "Mandatory messages that reached no queue.", publishing[command.Returned])
-	for queueType := range command.QueueTypes {
-		for _, t := range deliveryTotals {
-			counter(out, "rabbitmq_global_messages_"+t.name+"_total", t.help, t.in(&own.Traffic[queueType]), "protocol", protocol, "queue_type", queueTypeLabel(queueType))
-		}
-	}
 	sizes := status.MessageSizes
 	out <- prometheus.MustNewConstHistogram(describe("rabbitmq_message_size_bytes", "Size of the bodies published over AMQP.", "protocol", protocol),
 		sizes.Count, float64(sizes.SumBytes), sizes.UpTo)
+}
+
+// collectProtocols leaves out a protocol that no client of this node has spoken.
+func collectProtocols(out scrape, own *command.Activity) {
+	rest, consumers := command.ProtocolCounts{PublishedToConfirm: own.PublishedToConfirm, Traffic: own.Traffic}, own.Consumers
+	for i := range own.Others {
+		other := &own.Others[i]
+		if other.ConnectionsOpened == 0 {
+			continue
+		}
+		collectProtocol(out, command.OtherProtocols[i].Label, other, own.OtherConsumers[i])
+		consumers -= own.OtherConsumers[i]
+		rest.PublishedToConfirm -= other.PublishedToConfirm
+		for queueType, counters := range other.Traffic {
+			for c, n := range counters {
+				rest.Traffic[queueType][c] -= n
+			}
+		}
+	}
+	collectProtocol(out, protocol, &rest, consumers)
+}
+
+func collectProtocol(out scrape, label string, counts *command.ProtocolCounts, consumers int) {
+	gauge(out, "rabbitmq_global_consumers", "Consumers.", consumers, "protocol", label)
+	for _, t := range publishTotals {
+		counter(out, "rabbitmq_global_messages_"+t.name+"_total", t.help, t.in(&counts.Traffic[command.Classic]), "protocol", label)
+	}
+	counter(out, "rabbitmq_global_messages_received_confirm_total", "Messages published in confirm mode.", counts.PublishedToConfirm, "protocol", label)
+	for queueType := range command.QueueTypes {
+		for _, t := range deliveryTotals {
+			counter(out, "rabbitmq_global_messages_"+t.name+"_total", t.help, t.in(&counts.Traffic[queueType]), "protocol", label, "queue_type", queueTypeLabel(queueType))
+		}
+	}
 }

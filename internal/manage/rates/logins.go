@@ -8,7 +8,7 @@ import (
 )
 
 // Logins count the credentials that this node has checked, by protocol.
-type Logins struct{ AMQP, HTTP LoginCount }
+type Logins struct{ AMQP, AMQP10, MQTT, STOMP, HTTP LoginCount }
 
 // LoginCount is safe for concurrent use.
 type LoginCount struct{ succeeded, failed atomic.Uint64 }
@@ -32,7 +32,7 @@ type LoginTotals struct {
 
 // Totals lists the protocols.
 func (l *Logins) Totals() []LoginTotals {
-	return []LoginTotals{l.AMQP.totals("amqp091"), l.HTTP.totals("http")}
+	return []LoginTotals{l.AMQP.totals("amqp091"), l.HTTP.totals("http"), l.AMQP10.totals("amqp10"), l.MQTT.totals("mqtt"), l.STOMP.totals("stomp")}
 }
 
 func (c *LoginCount) totals(protocol string) LoginTotals {
