@@ -192,7 +192,7 @@ func newUser(b *browser) {
 	b.click("Log out")
 	b.logIn("clerk", "sécret")
 	b.see("main", "Not allowed", "administrator")
-	b.seeOnly("nav a", "Overview Queues Exchanges Bindings Topology Trace Connections Channels Consumers")
+	b.seeOnly("nav a", "Overview Queues Exchanges Bindings Topology Trace Connections Channels Consumers MQTT sessions")
 	b.open("")
 	b.see("main .stats", "Queues 0")
 	b.open("topology")
