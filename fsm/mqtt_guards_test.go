@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/mqtt"
 )
 
 func TestAWillNeedsItsPermissionAndRoomWhenItFallsDue(t *testing.T) {
@@ -56,5 +57,23 @@ func TestAFilterHasALimitOnItsLevels(t *testing.T) {
 	got := s.step(fmt.Sprintf("mqtt-connect client=c\nmqtt-subscribe filter=%s,a/%[1]s,$share/g/a/%[1]s", deepest))
 	if !strings.Contains(got, "0x00 0x97 0x97") {
 		t.Fatal(got)
+	}
+}
+
+func TestAStoredUserDoesNotInheritTheTopicsOfATokenWithItsName(t *testing.T) {
+	c := newClient(t, command.DefaultLimits())
+	c.must(command.PutTopicPermission{VHost: "/", User: "guest", Exchange: mqtt.Exchange, Write: ".*", Read: "^own"})
+	reopen := func(p *command.Principal) {
+		c.buffer.AddNoWait(0, command.CloseConnection{})
+		peer := command.Peer{User: "guest", VHost: "/", Protocol: command.MQTTProtocol, ClientID: "c"}
+		c.buffer.AddNoWait(0, command.OpenConnection{Peer: peer, Principal: p})
+		c.buffer.AddNoWait(1, command.OpenChannel{Number: 1})
+	}
+	reopen(&command.Principal{Grants: []command.Grant{{Access: configure, Name: ".*"}, {Access: write, Name: ".*"}, {Access: read, Name: ".*"}}})
+	c.must(command.MQTTConnect{ExpirySeconds: 60}, command.MQTTSubscribe{Subscriptions: []mqtt.Subscription{{Filter: "secret"}}})
+	c.restore(c.Snapshot())
+	reopen(nil)
+	if err := c.do(command.MQTTConnect{ExpirySeconds: 60}); err == nil || !strings.Contains(err.Text, "topic 'secret'") {
+		t.Fatalf("resuming gave %v", err)
 	}
 }
