@@ -19,10 +19,10 @@ const (
 // held are the messages that wait for an alarm to clear. They get no outcome,
 // so their links get no new credit, while all else on the connection goes on.
 type held struct {
-	messages      []heldMessage
-	bytes         int
-	transactional bool // a discharge must not overtake them
-	cleared       bool
+	messages     []heldMessage
+	bytes        int
+	transactions map[string]bool // whose discharge must not overtake them
+	cleared      bool
 }
 
 type heldMessage struct {
@@ -34,7 +34,13 @@ type heldMessage struct {
 func (m *heldMessage) bytes() int { return len(m.payload) + heldOverheadBytes }
 
 func (c *codec) mustHold(l *link) bool {
-	return c.conn.Alarm() != nil && (l.node == messageNode || l.node == coordinatorNode && c.held.transactional)
+	return c.conn.Alarm() != nil && l.node == messageNode
+}
+
+// hasWorkOf tells whether a request to the coordinator would end a transaction that has messages here.
+func (h *held) hasWorkOf(request proto.Value) bool {
+	kind, fields := request.Type()
+	return kind == proto.DischargeType && h.transactions[fields.At(0).Text()]
 }
 
 func (c *codec) hold(l *link, a arrival, payload []byte) error {
@@ -49,7 +55,12 @@ func (c *codec) hold(l *link, a arrival, payload []byte) error {
 	h := &c.held
 	h.messages = append(h.messages, m)
 	h.bytes += m.bytes()
-	h.transactional = h.transactional || a.transaction != ""
+	if c.transactions[a.transaction] != nil {
+		if h.transactions == nil {
+			h.transactions = map[string]bool{}
+		}
+		h.transactions[a.transaction] = true
+	}
 	if h.bytes > windowClosingBytes {
 		c.setBlocked(l.session, true)
 	}

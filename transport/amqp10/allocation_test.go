@@ -38,3 +38,28 @@ func TestMessagesAllocateLittle(t *testing.T) {
 		t.Errorf("%.1f allocations for each message, with those of the machine and the client", each)
 	}
 }
+
+func TestUnfinishedMessagesKeepNothingThatTheyHavePassedOn(t *testing.T) {
+	s := startAlone(t, transport.Config{})
+	s.declare("q", nil)
+	c := s.raw(transport.MaxFrameMax, openWindow)
+	heapBytes := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	const links = 40
+	part := make([]byte, 125_000) // it is no message, so none of it goes to the log
+	before := heapBytes()
+	for handle := range uint32(links) {
+		c.attachSender(handle, terminus(proto.TargetType, "/queues/q"), proto.SettleFirst)
+		next := proto.Transfer{Handle: handle, More: true}
+		c.transfer(next, part)
+		c.write(append(next.AppendFrame(nil, 0, len(part)), part...))
+	}
+	c.sync()
+	if each := (heapBytes() - before) / links; each > int64(len(part)) {
+		t.Errorf("each link keeps %d bytes", each)
+	}
+}

@@ -271,6 +271,15 @@ func (c *rawClient) expectHeader(want string) {
 
 func (c *rawClient) expect(want proto.Descriptor) proto.Frame {
 	c.t.Helper()
+	frame := c.next()
+	if frame.Type != want {
+		c.t.Fatalf("got performative 0x%x %q, want 0x%x", uint64(frame.Type), frame.Fields.Data(), uint64(want))
+	}
+	return frame
+}
+
+func (c *rawClient) next() proto.Frame {
+	c.t.Helper()
 	for {
 		frame, size, err := proto.ParseFrame(c.unread, transport.MaxFrameMax)
 		if errors.Is(err, amqp.ErrNeedMore) {
@@ -281,9 +290,6 @@ func (c *rawClient) expect(want proto.Descriptor) proto.Frame {
 		c.unread = c.unread[size:]
 		if frame.Type == proto.TransferType {
 			c.received++
-		}
-		if frame.Type != want {
-			c.t.Fatalf("got performative 0x%x %q, want 0x%x", uint64(frame.Type), frame.Fields.Data(), uint64(want))
 		}
 		return frame
 	}

@@ -52,9 +52,10 @@ type codec struct {
 	stored          []byte
 	disposed        []disposed
 
-	// The writer's own memory.
-	head, footer []byte
-	answered     []awaited
+	// The writer's own.
+	head, footer     []byte
+	answered         []awaited
+	unreadReplyBytes int // in the backlogs of management links
 
 	mu    sync.Mutex
 	tasks fifo[task]

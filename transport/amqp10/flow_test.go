@@ -99,6 +99,51 @@ func TestSessionWindowStopsInTheMiddleOfAMessage(t *testing.T) {
 	equal(t, "left in the queue", []any{string(got.Body), got.Redelivered}, []any{"unsent", false})
 }
 
+func TestDetachInTheMiddleOfAMessageAsTheWindowOpens(t *testing.T) {
+	s := start(t, transport.Config{})
+	s.declare("q", nil)
+	s.fill("q", strings.Repeat("x", 10*proto.MinFrameMax))
+	for range 10 { // the detach races with the writer
+		c := s.raw(proto.MinFrameMax, 1)
+		c.attachReceiver(0, terminus(proto.SourceType, "/queues/q"), proto.SendUnsettled)
+		c.flow(credit(0, 0, 1))
+		c.expect(proto.TransferType)
+		opening := proto.Flow{NextIncomingID: proto.Some(1), IncomingWindow: 1}
+		c.write((&proto.Detach{Closed: true}).AppendFrame(opening.AppendFrame(nil, 0), 0))
+		if c.next().Type != proto.DetachType {
+			c.expect(proto.DetachType)
+		}
+		s.awaitDepth("q", 1, 0)
+	}
+}
+
+func TestCreditFollowsThePublishRate(t *testing.T) {
+	s := start(t, transport.Config{})
+	s.declare("q", nil)
+	s.broker.Administer(command.SetLimit{Name: "/", Quota: command.MaxPublishRate, Value: 8})
+	c := s.raw(proto.MinFrameMax, 100)
+	attach := proto.Attach{Name: "to", Role: proto.Sender, Target: terminus(proto.TargetType, "/queues/q")}
+	c.write(attach.AppendFrame(nil, 0))
+	c.expect(proto.AttachType)
+	c.expectCredit(0, 2, false)
+	c.transfer(proto.Transfer{Settled: true}, data("a"))
+	c.expectCredit(1, 2, false)
+
+	s.broker.Administer(command.SetLimit{Name: "/", Quota: command.MaxPublishRate, Value: 1_000_000})
+	c.transfer(proto.Transfer{Settled: true}, data("b"))
+	c.expectCredit(2, linkCredit, false)
+
+	// Credit that was given is not taken back, as the client may have used it already.
+	s.broker.Administer(command.SetLimit{Name: "/", Quota: command.MaxPublishRate, Value: 8})
+	for range linkCredit - 2 {
+		c.transfer(proto.Transfer{Aborted: true}, nil)
+	}
+	c.flow(proto.Flow{Handle: proto.Some(0), Echo: true})
+	c.expectCredit(linkCredit, 2, false)
+	c.transfer(proto.Transfer{Aborted: true}, nil)
+	c.expectCredit(linkCredit+1, 2, false)
+}
+
 func TestAlarmHoldsPublishersAndNotConsumers(t *testing.T) {
 	s := start(t, transport.Config{})
 	s.declare("in", nil)

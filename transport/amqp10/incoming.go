@@ -9,7 +9,7 @@ import (
 	"github.com/warren-broker/warren/internal/session"
 )
 
-// linkCredit is how many messages a publisher may have on their way into the log.
+// linkCredit is the most messages that a publisher may have on their way into the log.
 const linkCredit = 4096
 
 const publishFlags = command.Mandatory | command.Itemized
@@ -28,6 +28,7 @@ type incoming struct {
 	received  atomic.Uint32 // by the reader
 	creditEnd atomic.Uint32 // by the writer
 	finished  uint32        // the writer's own: those that have had their answer
+	window    uint32        // the writer's own: how many may await theirs
 
 	// The reader's own: the delivery that has begun.
 	receiving bool
@@ -48,7 +49,6 @@ func (c *codec) attachTarget(l *link, request, answer *proto.Attach) error {
 	l.settlesSecond = request.ReceiverMode == proto.SettleSecond
 	l.finished = request.InitialDeliveryCount
 	l.received.Store(l.finished)
-	l.creditEnd.Store(l.finished + linkCredit)
 	answer.MaxMessageBytes = uint64(c.conn.Config.MaxMessageBytes)
 	if kind, _ := request.Target.Type(); kind == proto.CoordinatorType {
 		l.node, answer.Target = coordinatorNode, coordinator
@@ -241,6 +241,8 @@ func (c *codec) receive(l *link, a arrival, payload []byte) error {
 		return c.reject(l, a, errSectionsTooLarge)
 	case l.node == managementNode:
 		return c.manage(l, a, m)
+	case l.node == coordinatorNode && c.held.hasWorkOf(m.BodyValue()):
+		return c.hold(l, a, payload)
 	case l.node == coordinatorNode:
 		return c.coordinate(l, a, m.BodyValue())
 	}
@@ -269,7 +271,9 @@ func (c *codec) publish(l *link, a arrival, m *proto.Message) *proto.Error {
 	}
 	c.stored = m.AppendStored(c.stored[:0])
 	envelope := command.Envelope{Exchange: to.exchange, RoutingKey: to.key, Properties: properties, Sections: c.stored, Body: m.Body}
-	awaiting.add(l, a) // before its answer can come
+	if refusal := awaiting.add(l, a); refusal != nil {
+		return refusal
+	}
 	if err := channel.Publish(publishFlags, envelope); err != nil {
 		awaiting.takeBack()
 		return errorFor(err)

@@ -22,6 +22,7 @@ const (
 
 // link is the broker's end of one. What is not marked is fixed once it is attached.
 type link struct {
+	codec   *codec
 	session *amqpSession
 	name    string
 	handle  uint32
@@ -57,7 +58,7 @@ func (c *codec) handleAttach(s *amqpSession, frame *proto.Frame) error {
 	case c.links >= 2*limit:
 		return proto.Errorf(proto.ResourceLimitExceeded, "the client goes on attaching links, and detaches none that were refused")
 	}
-	l := &link{session: s, name: request.Name, handle: request.Handle, role: !request.Role}
+	l := &link{codec: c, session: s, name: request.Name, handle: request.Handle, role: !request.Role}
 	s.links[l.handle] = l
 	c.links++
 
@@ -73,6 +74,10 @@ func (c *codec) handleAttach(s *amqpSession, frame *proto.Frame) error {
 	}
 	if refusal != nil {
 		return c.refuseLink(l, &answer, errorFor(refusal))
+	}
+	if l.role == proto.Receiver {
+		l.window = l.findWindow()
+		l.creditEnd.Store(l.finished + l.window)
 	}
 	return c.announce(l, &answer, nil)
 }
@@ -208,6 +213,9 @@ func (l *link) writeDetach(out *transport.Output, cause *proto.Error) {
 // silence makes the writer say no more of a link.
 func (l *link) silence() {
 	l.detached.Store(true)
+	for l.node == managementNode && l.backlog.len() > 0 {
+		l.codec.unreadReplyBytes -= len(l.backlog.pop().Data)
+	}
 	l.backlog, l.partial = fifo[session.Event]{}, nil
 }
 

@@ -103,6 +103,37 @@ func (s *server) manager(user string) func(verb, path string, body any) (*librar
 	}
 }
 
+func TestRepliesThatWaitAreLimitedInBytes(t *testing.T) {
+	s := start(t, transport.Config{})
+	c := s.raw(transport.MaxFrameMax, openWindow)
+	const idBytes = 100_000
+	properties := proto.NewList(nil, proto.PropertiesType)
+	request := properties.Binary(make([]byte, idBytes)).End()
+	attachPair := func(name string, handle uint32) {
+		replies := proto.Attach{Name: name, Handle: handle + 1, Role: proto.Receiver, Source: terminus(proto.SourceType, managementAddress)}
+		requests := proto.Attach{Name: name, Handle: handle, Role: proto.Sender, Target: terminus(proto.TargetType, managementAddress)}
+		c.write(requests.AppendFrame(replies.AppendFrame(nil, 0), 0))
+		c.expect(proto.AttachType)
+		c.expect(proto.AttachType)
+		c.expect(proto.FlowType)
+	}
+	attachPair("unread", 0)
+	for range maxUnreadReplyBytes/idBytes + 2 {
+		c.transfer(proto.Transfer{Settled: true}, request)
+	}
+	c.flow(proto.Flow{Echo: true})
+	c.expectError(proto.DetachType, proto.ResourceLimitExceeded)
+	c.expect(proto.FlowType)
+
+	// Neither those that were dropped nor those that were sent go on counting.
+	attachPair("read", 2)
+	c.flow(credit(3, 0, 100))
+	for range maxUnreadReplyBytes/idBytes + 2 {
+		c.transfer(proto.Transfer{Handle: 2, Settled: true}, request)
+		c.expectMessage()
+	}
+}
+
 func TestManagement(t *testing.T) {
 	s := start(t, transport.Config{})
 	type fields = map[string]any

@@ -14,8 +14,11 @@ import (
 	"github.com/warren-broker/warren/transport"
 )
 
-// maxUnreadReplies may wait for credit on a management link.
-const maxUnreadReplies = 1024
+// So many replies may wait for credit on one management link, and so many bytes on all of a connection's.
+const (
+	maxUnreadReplies    = 1024
+	maxUnreadReplyBytes = 4 << 20
+)
 
 var paired = func() proto.Value {
 	b := proto.NewMap(nil, 0)
@@ -81,9 +84,14 @@ func (c *codec) manage(l *link, a arrival, m proto.Message) error {
 	c.answer(l, a, proto.Accepted)
 	reply := answer.encode(properties.At(proto.MessageIDField))
 	c.onWriterWith(reply, func(out *transport.Output) error {
-		if replies.backlog.len() >= maxUnreadReplies {
-			replies.writeDetach(out, proto.Errorf(proto.ResourceLimitExceeded, "%d replies wait for credit", maxUnreadReplies))
+		if replies.backlog.len() >= maxUnreadReplies || c.unreadReplyBytes >= maxUnreadReplyBytes {
+			replies.writeDetach(out, proto.Errorf(proto.ResourceLimitExceeded,
+				"the maximum (%d, or %d bytes) of replies wait for credit", maxUnreadReplies, maxUnreadReplyBytes))
 		}
+		if replies.detached.Load() {
+			return nil
+		}
+		c.unreadReplyBytes += len(reply)
 		return c.send(out, replies, &session.Event{Kind: session.Notified, Data: reply})
 	})
 	return nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren-broker/warren/internal/amqp"
 	proto "github.com/warren-broker/warren/internal/amqp10"
+	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/session"
 	"github.com/warren-broker/warren/transport"
 )
@@ -22,20 +23,32 @@ type awaited struct {
 // publishes are those of one channel that the machine has yet to answer, in
 // order. The reader adds them, and the writer takes them.
 type publishes struct {
-	mu   sync.Mutex
-	runs fifo[awaited]
+	mu      sync.Mutex
+	runs    fifo[awaited]
+	failure *proto.Error // after which the channel answers no more
 }
 
-func (p *publishes) add(l *link, a arrival) {
+// add comes before the publish, so before its answer can.
+func (p *publishes) add(l *link, a arrival) (refusal *proto.Error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.failure != nil {
+		return p.failure
+	}
 	if p.runs.len() > 0 {
 		if run := p.runs.last(); run.link == l && run.settled == a.settled && run.id+run.count == a.id {
 			run.count++
-			return
+			return nil
 		}
 	}
 	p.runs.push(awaited{l, a, 1})
+	return nil
+}
+
+func (p *publishes) fail(cause *proto.Error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failure = cause
 }
 
 // takeBack undoes the last add, unless the channel's failure has taken it already.
@@ -84,7 +97,9 @@ func (c *codec) answerPublishes(out *transport.Output, p *publishes, e *session.
 			run.writeRefusal(out, e)
 		}
 	case session.Failed:
-		rejected := proto.Rejected(errorFor(e.Channel.State().Err))
+		cause := errorFor(e.Channel.State().Err)
+		p.fail(cause)
+		rejected := proto.Rejected(cause)
 		for _, run := range p.take(nil, math.MaxUint32) {
 			run.writeOutcome(out, rejected)
 		}
@@ -124,10 +139,35 @@ func (a *awaited) writeOutcome(out *transport.Output, outcome proto.Value) {
 		out.Bytes = d.AppendFrame(out.Bytes, l.session.channel)
 	}
 	l.finished += a.count
-	if end := l.finished + linkCredit; end-l.creditEnd.Load() >= linkCredit/4 {
-		l.creditEnd.Store(end)
+	if !l.isDueCredit() {
+		return
+	}
+	l.window = l.findWindow() // the quota may have changed
+	if l.isDueCredit() {
+		l.creditEnd.Store(l.finished + l.window)
 		_ = l.writeCredit(out) // it only appends
 	}
+}
+
+// isDueCredit tells whether a quarter of the window is free. After it has shrunk, less than none may be.
+func (l *link) isDueCredit() bool {
+	free := int32(l.finished + l.window - l.creditEnd.Load())
+	return free > int32((l.window-1)/4)
+}
+
+// findWindow allows a quarter of a second's messages at the vhost's rate. Those
+// that wait for the rate stop the reader, and with it the connection's consumers.
+func (l *link) findWindow() uint32 {
+	var rate int64
+	conn := l.codec.conn
+	conn.Config.Broker.Query(func(view command.View) {
+		vhost, _ := view.VHost(conn.Peer.VHost)
+		rate = vhost.Quotas[command.MaxPublishRate]
+	})
+	if rate <= 0 || l.node != messageNode {
+		return linkCredit
+	}
+	return uint32(min(max(rate/4, 1), linkCredit))
 }
 
 func (l *link) writeCredit(out *transport.Output) error {

@@ -116,8 +116,12 @@ func (c *codec) trySend(out *transport.Output, l *link, e *session.Event) (done 
 	}
 	if e.Kind == session.Notified {
 		done, err = c.transmitReply(out, l, e.Data)
+		if done {
+			c.unreadReplyBytes -= len(e.Data)
+		}
 	} else if !c.conn.Session.Read(e, func(m *session.Message) { done, err = c.transmitDelivery(out, l, e, m) }) {
-		return true, nil // its channel is ending, and takes it back
+		l.partial = nil // its channel is ending, and takes it back
+		return true, nil
 	}
 	if !done {
 		l.waitForWindow()

@@ -49,8 +49,10 @@ func (c *codec) stageParts(l *link) error {
 	if l.staging.refusal != nil {
 		rest = nil
 	}
-	c.unbuffer(len(l.parts) - len(rest))
-	l.parts = l.parts[:copy(l.parts, rest)]
+	if passed := len(l.parts) - len(rest); passed > 0 {
+		c.unbuffer(passed)
+		l.parts = append([]byte{}, rest...) // the old memory no longer counts, so it must go
+	}
 	if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Scope == amqp.ScopeChannel {
 		return c.failLink(l, tooLarge(c.conn.Config.MaxMessageBytes))
 	}
@@ -150,7 +152,9 @@ func (c *codec) publishStaged(l *link) *proto.Error {
 	if refusal != nil {
 		return refusal
 	}
-	l.publishes.add(l, l.current)
+	if refusal := l.publishes.add(l, l.current); refusal != nil {
+		return refusal
+	}
 	if err := l.channel.End(flags, properties, m.AppendStored(nil)); err != nil {
 		l.publishes.takeBack()
 		return errorFor(err)

@@ -116,6 +116,7 @@ func (c *codec) discharge(t *transaction, fail bool) error {
 
 func (c *codec) endTransaction(t *transaction) {
 	delete(c.transactions, t.id)
+	delete(c.held.transactions, t.id)
 	t.channel.Close()
 	c.numbers.giveBack(t.number)
 }

@@ -116,3 +116,33 @@ func TestDetachingTheCoordinatorRollsBack(t *testing.T) {
 	s.awaitDepth("in", 1, 0)
 	equal(t, "outcome", c.publishIn(id, data("late")), proto.RejectedType)
 }
+
+func TestFailedTransactionAnswersItsLaterMessages(t *testing.T) {
+	s, c, _ := startWorker(t, nil)
+	id := c.declareTransaction()
+	asAnother := proto.NewList(nil, proto.PropertiesType)
+	equal(t, "outcome", c.publishIn(id, append(asAnother.Null().Binary([]byte("another")).End(), data("a")...)), proto.RejectedType)
+	equal(t, "the next outcome", c.publishIn(id, data("b")), proto.RejectedType)
+	c.discharge(id, false)
+	c.expectRejection(proto.TransactionRollback)
+	equal(t, "published", s.broker.Depth("out").Ready, int64(0))
+}
+
+func TestAlarmHoldsOnlyTheTransactionsThatPublish(t *testing.T) {
+	s, c, delivery := startWorker(t, nil)
+	s.broker.SetAlarm(true)
+	s.await("the alarm", func() bool { return s.Alarms().Holding("/") != nil })
+	publishing := c.declareTransaction()
+	c.transfer(proto.Transfer{Handle: toOut, State: proto.InTransaction(publishing, proto.Value{})}, data("result"))
+	c.discharge(publishing, false)
+
+	consuming := c.declareTransaction()
+	c.dispose(delivery, true, proto.InTransaction(consuming, proto.Accepted))
+	c.discharge(consuming, false)
+	d, outcome := c.expectDisposition()
+	equal(t, "the consumer's commit", []any{d.First, outcome}, []any{c.sent - 1, proto.AcceptedType})
+	equal(t, "during the alarm", []int64{s.broker.Depth("in").Unacked, s.broker.Depth("out").Ready}, []int64{0, 0})
+
+	s.broker.SetAlarm(false)
+	s.awaitDepth("out", 1, 0)
+}
