@@ -5,14 +5,13 @@ import (
 	"slices"
 
 	proto "github.com/warren-broker/warren/internal/amqp10"
-	"github.com/warren-broker/warren/transport"
 )
 
 const (
 	// heldOverheadBytes is about what a held message takes beside its payload.
 	heldOverheadBytes = 96
 
-	// windowClosingBytes of held messages close the window of each session that sends more.
+	// windowClosingBytes of held messages end the renewal of the window of each session that sends more.
 	windowClosingBytes = 128 << 10
 )
 
@@ -62,24 +61,9 @@ func (c *codec) hold(l *link, a arrival, payload []byte) error {
 		h.transactions[a.transaction] = true
 	}
 	if h.bytes > windowClosingBytes {
-		c.setBlocked(l.session, true)
+		l.session.incoming.blocked = true
 	}
 	return nil
-}
-
-// setBlocked closes or opens a session's incoming window, since credit counts messages and not bytes.
-func (c *codec) setBlocked(s *amqpSession, blocked bool) {
-	if s.blocked == blocked || s.ending {
-		return
-	}
-	s.blocked = blocked
-	c.onWriter(func(out *transport.Output) error {
-		s.incomingWindow = openWindow
-		if blocked {
-			s.incomingWindow = 0
-		}
-		return s.writeFlow(out, proto.Flow{})
-	})
 }
 
 // Resume implements transport.Codec.
@@ -100,7 +84,8 @@ func (c *codec) releaseHeld() error {
 		}
 	}
 	for _, s := range c.sessions {
-		c.setBlocked(s, false)
+		s.incoming.blocked = false
+		c.renewWindow(s)
 	}
 	return nil
 }

@@ -58,7 +58,7 @@ func TestUnfinishedMessagesKeepNothingThatTheyHavePassedOn(t *testing.T) {
 		c.transfer(next, part)
 		c.write(append(next.AppendFrame(nil, 0, len(part)), part...))
 	}
-	c.sync()
+	c.attachSender(links, terminus(proto.TargetType, "/queues/q"), proto.SettleFirst) // all before it has been read
 	if each := (heapBytes() - before) / links; each > int64(len(part)) {
 		t.Errorf("each link keeps %d bytes", each)
 	}

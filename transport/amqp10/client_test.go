@@ -272,10 +272,18 @@ func (c *rawClient) expectHeader(want string) {
 func (c *rawClient) expect(want proto.Descriptor) proto.Frame {
 	c.t.Helper()
 	frame := c.next()
+	for want != proto.FlowType && renewsWindow(frame) {
+		frame = c.next()
+	}
 	if frame.Type != want {
 		c.t.Fatalf("got performative 0x%x %q, want 0x%x", uint64(frame.Type), frame.Fields.Data(), uint64(want))
 	}
 	return frame
+}
+
+func renewsWindow(frame proto.Frame) bool {
+	const handleField = 4
+	return frame.Type == proto.FlowType && frame.Fields.At(handleField).IsNull()
 }
 
 func (c *rawClient) next() proto.Frame {

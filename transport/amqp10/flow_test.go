@@ -21,6 +21,9 @@ func drain(handle, count, grant uint32) proto.Flow {
 func (c *rawClient) expectCredit(count, left uint32, drained bool) proto.Flow {
 	c.t.Helper()
 	flow := c.expectFlow()
+	for !flow.Handle.Set {
+		flow = c.expectFlow()
+	}
 	equal(c.t, "count, credit and drain", []any{flow.DeliveryCount.Value, flow.LinkCredit.Value, flow.Drain}, []any{count, left, drained})
 	return flow
 }
@@ -159,11 +162,12 @@ func TestAlarmHoldsPublishersAndNotConsumers(t *testing.T) {
 	c.transfer(proto.Transfer{Handle: 1, Settled: true}, data("dropped"))
 	c.write((&proto.Detach{Handle: 1, Closed: true}).AppendFrame(nil, 0))
 	c.expectError(proto.DetachType, proto.ResourceLimitExceeded)
-	const count = 12
+	const count = windowBytes/transport.MaxFrameMax - 1
 	for range count {
 		c.transfer(proto.Transfer{}, data(strings.Repeat("x", 100_000)))
 	}
-	equal(t, "the window once much is held", c.expectFlow().IncomingWindow, uint32(0))
+	c.flow(proto.Flow{Echo: true})
+	equal(t, "the window, which has not been renewed", c.expectFlow().IncomingWindow, uint32(0))
 	c.flow(credit(2, 0, 1))
 	id, _ := c.expectMessage()
 	c.dispose(id, true, proto.Accepted)
@@ -173,6 +177,13 @@ func TestAlarmHoldsPublishersAndNotConsumers(t *testing.T) {
 
 	s.broker.SetAlarm(false)
 	s.awaitDepth("in", count, 0)
+	renewal := c.next()
+	for !renewsWindow(renewal) {
+		renewal = c.next()
+	}
+	var flow proto.Flow
+	_ = flow.Parse(renewal.Fields)
+	equal(t, "the window for such frames", flow.IncomingWindow, uint32(windowBytes/len(data(strings.Repeat("x", 100_000)))))
 }
 
 func TestStreamFilters(t *testing.T) {

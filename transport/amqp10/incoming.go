@@ -108,7 +108,8 @@ func (c *codec) handleTransfer(s *amqpSession, frame *proto.Frame) error {
 	if err := t.Parse(frame.Fields); err != nil {
 		return err
 	}
-	s.nextIncomingID.Add(1)
+	s.incoming.take(len(frame.Payload))
+	c.renewWindow(s)
 	l := s.links[t.Handle]
 	switch {
 	case l == nil:

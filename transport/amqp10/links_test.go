@@ -121,9 +121,7 @@ func TestRepliesThatWaitAreLimitedInBytes(t *testing.T) {
 	for range maxUnreadReplyBytes/idBytes + 2 {
 		c.transfer(proto.Transfer{Settled: true}, request)
 	}
-	c.flow(proto.Flow{Echo: true})
 	c.expectError(proto.DetachType, proto.ResourceLimitExceeded)
-	c.expect(proto.FlowType)
 
 	// Neither those that were dropped nor those that were sent go on counting.
 	attachPair("read", 2)

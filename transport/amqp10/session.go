@@ -12,8 +12,7 @@ import (
 	"github.com/warren-broker/warren/transport"
 )
 
-// openWindow never holds a client back: link credit does that, link by link.
-// Some clients take a window for a signed number.
+// openWindow holds nothing back. Some clients take a window for a signed number.
 const openWindow = math.MaxInt32
 
 // amqpSession is a session of AMQP 1.0, which numbers the transfers of its
@@ -22,20 +21,18 @@ type amqpSession struct {
 	channel uint16
 
 	// The reader's own.
-	links   map[uint32]*link
-	ending  bool
-	blocked bool // an alarm has closed its incoming window
+	links  map[uint32]*link
+	ending bool
 
 	// The reader writes these.
-	nextIncomingID atomic.Uint32
-	windowEnd      atomic.Uint64 // the value of sent at which the client's window is used up
+	incoming  incomingWindow
+	windowEnd atomic.Uint64 // the value of sent at which the client's window is used up
 
 	// The writer writes these.
 	sent    atomic.Uint64 // transfer frames
 	stalled atomic.Bool   // a link waits for the client's window
 
 	// The writer's own.
-	incomingWindow uint32
 	nextDeliveryID uint32
 	waiting        fifo[*link] // for the client's window
 
@@ -56,12 +53,14 @@ func (c *codec) handleBegin(frame *proto.Frame) error {
 	case request.RemoteChannel.Set:
 		return proto.Errorf(proto.IllegalState, "begin on channel %d answers a session that the broker has not begun", frame.Channel)
 	}
-	s := &amqpSession{channel: frame.Channel, links: map[uint32]*link{}, unsettled: map[uint32]unsettled{}, incomingWindow: openWindow}
-	s.nextIncomingID.Store(request.NextOutgoingID)
+	s := &amqpSession{channel: frame.Channel, links: map[uint32]*link{}, unsettled: map[uint32]unsettled{}}
+	s.incoming.next.Store(request.NextOutgoingID)
+	s.incoming.end.Store(request.NextOutgoingID)
+	s.incoming.open(int(c.conn.Config.FrameMax))
 	s.windowEnd.Store(uint64(request.IncomingWindow))
 	c.sessions[s.channel] = s
 	answer := proto.Begin{
-		RemoteChannel: proto.Some(uint32(s.channel)), IncomingWindow: openWindow, OutgoingWindow: openWindow,
+		RemoteChannel: proto.Some(uint32(s.channel)), IncomingWindow: s.incoming.frames, OutgoingWindow: openWindow,
 		HandleMax: c.handleMax(),
 	}
 	c.conn.Session.Send(answer.AppendFrame(nil, s.channel))
@@ -128,7 +127,8 @@ func (c *codec) handleFlow(s *amqpSession, frame *proto.Frame) error {
 
 // writeFlow adds the session's part to a flow.
 func (s *amqpSession) writeFlow(out *transport.Output, flow proto.Flow) error {
-	flow.NextIncomingID, flow.IncomingWindow = proto.Some(s.nextIncomingID.Load()), s.incomingWindow
+	next, left := s.incoming.state()
+	flow.NextIncomingID, flow.IncomingWindow = proto.Some(next), left
 	flow.NextOutgoingID, flow.OutgoingWindow = uint32(s.sent.Load()), openWindow
 	out.Bytes = flow.AppendFrame(out.Bytes, s.channel)
 	return nil
