@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -255,11 +256,11 @@ func (l *migrationLink) drain(ctx context.Context, from *site, count func(contex
 	defer time.AfterFunc(drainTurn, endTurn).Stop()
 
 	room, err := l.room(ctx)
-	if err != nil {
-		return err
+	if err != nil || room == 0 {
+		return cmp.Or(err, errResting)
 	}
 	prefetch := int(min(uint64(l.settings.Window()), room))
-	source, err := from.consume(ctx, l.settings.Remote, prefetch, from.patient(nil))
+	source, err := l.takeAll(ctx, from, prefetch)
 	if err != nil {
 		return fmt.Errorf("consume: %w", err)
 	}
@@ -273,16 +274,23 @@ func (l *migrationLink) drain(ctx context.Context, from *site, count func(contex
 	return errResting
 }
 
-// room is how many messages a drain may move. Warren makes a link wait when a
-// queue is full, but RabbitMQ would confirm the message and drop the oldest.
+func (l *migrationLink) takeAll(ctx context.Context, from *site, prefetch int) (source, error) {
+	if l.settings.Local.AutoDelete {
+		return from.getFrom(ctx, l.settings.Remote, prefetch)
+	}
+	return from.consume(ctx, l.settings.Remote, prefetch, from.patient(nil))
+}
+
+// room is how many messages a drain may move. Warren itself makes a link wait when a queue is full.
 func (l *migrationLink) room(ctx context.Context) (uint64, error) {
 	if l.settings.Move.Role != links.Return {
 		return noLimit, nil
 	}
 	ready, err := l.countRemote(ctx)
-	limit := uint64(l.settings.Move.MaxLength)
-	if err == nil && ready >= limit {
-		err = errors.New("the queue is full at RabbitMQ")
+	if err != nil {
+		return 0, err
 	}
-	return limit - min(limit, ready), err
+	here, _ := l.localQueue()
+	room, err := l.settings.Move.Bound.Room(int64(ready), here.Depth)
+	return uint64(room), err
 }

@@ -59,6 +59,8 @@ func (r *runner) federateQueue(ctx context.Context, link links.Link) error {
 func (l *queueLink) ensureRemote(ctx context.Context) (command.Reply, error) {
 	queue := l.settings.Local
 	queue.Name = l.settings.Remote
+	// A link that consumes would delete such a queue as it left. Clients that go back declare theirs as they did here.
+	queue.AutoDelete = queue.AutoDelete && l.settings.Move.Role == links.Return
 	found, err := l.remote.ensure(ctx, checkQueue(queue.Name), command.DeclareQueue{Queue: queue})
 	if err != nil {
 		return found, fmt.Errorf("declare the queue at %s: %w", l.remote.uri.Shown, err)

@@ -135,7 +135,7 @@ func (e *remoteEndpoint) call(c command.Command) (reply command.Reply, err error
 	switch c := c.(type) {
 	case command.DeclareQueue:
 		var ok amqp.QueueDeclareOK
-		err = e.conn.Call(&amqp.QueueDeclare{Queue: c.Name, Passive: c.Passive, Durable: c.Durable, Arguments: c.Arguments}, &ok)
+		err = e.conn.Call(&amqp.QueueDeclare{Queue: c.Name, Passive: c.Passive, Durable: c.Durable, AutoDelete: c.AutoDelete, Arguments: c.Arguments}, &ok)
 		reply.Messages, reply.Consumers = uint64(ok.MessageCount), uint64(ok.ConsumerCount)
 	case command.DeclareExchange:
 		err = e.conn.Call(&amqp.ExchangeDeclare{

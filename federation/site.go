@@ -27,6 +27,7 @@ type endpoint interface {
 	// which must not be a binding of exchanges. A refusal is an *amqp.Error.
 	do(ctx context.Context, commands ...command.Command) (command.Reply, error)
 	subscribe(ctx context.Context, request command.Consume, prefetch int) (switchable, error)
+	openGetter(ctx context.Context) (getter, error)
 	openSink(ctx context.Context, fence command.ForwardLink) (sink, error)
 	close()
 }

@@ -48,13 +48,48 @@ type Move struct {
 	Phase, Role   string
 	Stream        bool
 	ExpiresMillis int64 // after which the queue here would be deleted as unused, or 0
-	MaxLength     int64 // of a queue that is sent back whole; math.MaxInt64 for none
+	Bound         Bound // of a queue that is sent back whole
+}
+
+// Unbounded, or more, stands for no limit. Any reader of JSON keeps it exact.
+const Unbounded = 1 << 53
+
+// Bound is what RabbitMQ's management plugin says of a queue with a length limit. Its counts lag.
+type Bound struct {
+	MaxLength int64 `json:"max-length"`
+	MaxBytes  int64 `json:"max-length-bytes"`
+	Messages  int64 `json:"messages"`
+	Bytes     int64 `json:"bytes"` // of those messages
+}
+
+// Room is how many messages may go to the queue, which has so many ready, from one of that depth.
+// RabbitMQ would confirm one more, and drop the oldest.
+func (b Bound) Room(ready int64, here command.Depth) (int64, error) {
+	if ready >= b.MaxLength {
+		return 0, errors.New("the queue is full at RabbitMQ")
+	}
+	room := b.MaxLength - ready
+	if b.MaxBytes >= Unbounded {
+		return room, nil
+	}
+	if ready > b.Messages {
+		return 0, errors.New("the queue has a limit in bytes at RabbitMQ, which has yet to report the size of its latest messages")
+	}
+	bytes := here.Bytes()
+	if ready > 0 {
+		bytes += b.Bytes
+	}
+	if bytes > b.MaxBytes {
+		return 0, fmt.Errorf("the messages at both brokers have %d bytes, and the length limit at RabbitMQ is %d", bytes, b.MaxBytes)
+	}
+	return min(room, here.Messages()), nil // what comes later has not been weighed
 }
 
 // Migration is the value of the parameter.
 type Migration struct {
-	Phase string
-	URIs  []URI
+	Phase  string
+	URIs   []URI
+	Bounds map[string]Bound // by queue
 }
 
 // ParseMigration reads the parameter of a vhost.
@@ -65,10 +100,16 @@ func ParseMigration(value json.RawMessage, vhost string) (m Migration, err error
 	}
 	err = keys{
 		"phase": oneOf(&m.Phase, Linked, Finishing, Undoing, Finished), "uri": uris(&m.URIs, vhost), "from": name(new(string)),
+		"bounds": table(new(amqp.Table)),
 	}.set(amqp.Table(values))
 	if err != nil {
 		return m, err
 	}
+	var measured struct{ Bounds map[string]Bound }
+	if json.Unmarshal(value, &measured) != nil {
+		return m, errors.New("bounds must have an object of whole numbers for each queue")
+	}
+	m.Bounds = measured.Bounds
 	for _, uri := range m.URIs {
 		if uri.Local() {
 			return m, errors.New("uri must name RabbitMQ's host")
@@ -90,7 +131,7 @@ func (m Migration) links(state command.Querier, q *command.QueueInfo) (links []L
 			l.PrefetchCount = safePrefetch(q)
 		}
 		if m.Phase == Undoing {
-			l.Move.MaxLength = leastSetting(q, "max-length")
+			l.Move.Bound = m.boundOf(q)
 		}
 		if expires := leastSetting(q, "expires"); expires != math.MaxInt64 && role == Fetch {
 			l.Move.ExpiresMillis = expires
@@ -98,6 +139,14 @@ func (m Migration) links(state command.Querier, q *command.QueueInfo) (links []L
 		links = append(links, Link{VHost: q.VHost, Key: fmt.Sprintf("migration %s %q", role, q.Name), Queue: l})
 	}
 	return links
+}
+
+// boundOf takes a queue that RabbitMQ has not reported on to have the limits that it has here.
+func (m Migration) boundOf(q *command.QueueInfo) Bound {
+	if bound, measured := m.Bounds[q.Name]; measured {
+		return bound
+	}
+	return Bound{MaxLength: leastSetting(q, "max-length"), MaxBytes: leastSetting(q, "max-length-bytes")}
 }
 
 // roles gives no link a queue that deletes itself while clients use it: the link would count as a consumer.

@@ -106,7 +106,8 @@ func (m *Migration) load(ctx context.Context, d definitions, dryRun bool) (repor
 
 // loadNewcomers imports the queues, exchanges and bindings that RabbitMQ has
 // gained since the start, and temporary queues whose messages nobody came for.
-func (m *Migration) loadNewcomers(ctx context.Context, all definitions, vhosts []string) error {
+// Counts lag, so one that looks empty is left out only while clients may be using it.
+func (m *Migration) loadNewcomers(ctx context.Context, all definitions, vhosts []string, clientsRemain bool) error {
 	there, err := readQueues(ctx, m.readRabbit, vhosts)
 	if err != nil {
 		return err
@@ -115,7 +116,7 @@ func (m *Migration) loadNewcomers(ctx context.Context, all definitions, vhosts [
 	d := definitions{"queues": all["queues"], "exchanges": all["exchanges"], "bindings": all["bindings"]}
 	d.keepQueues(func(e *definition) bool {
 		q := queues[e.name]
-		return !e.AutoDelete || q != nil && q.Messages > 0 && q.Consumers == 0
+		return !e.AutoDelete || q != nil && (!clientsRemain || q.Messages > 0 && q.Consumers == 0)
 	})
 	for _, list := range []string{"queues", "exchanges"} {
 		here, err := listIn[name](ctx, m.Warren.Get, list, vhosts)

@@ -36,6 +36,13 @@ func (q *QueueStatus) isSettled() bool {
 	return !slices.ContainsFunc(q.links, func(l link) bool { return l.Status != links.Running || l.Backlog > 0 })
 }
 
+// lacksLink tells a stream that nothing copies. Only its link knows how much of it is left.
+func (d *drain) lacksLink(q *QueueStatus) bool {
+	from, _ := d.ends(q)
+	copies := func(l link) bool { return (l.Role == links.Return) == (d.phase == links.Undoing) }
+	return from != nil && from.isStream() && !slices.ContainsFunc(q.links, copies)
+}
+
 // ends gives the queue at the source and at the destination.
 func (d *drain) ends(q *QueueStatus) (from, to *queue) {
 	if d.phase == links.Undoing {
@@ -76,6 +83,9 @@ func (d *drain) check(ctx context.Context) error {
 	}
 	var full []name
 	for _, q := range account {
+		if d.phase == links.Undoing {
+			d.noteBound(q)
+		}
 		from, to := d.ends(q)
 		if from == nil || to == nil || from.Messages == 0 || !to.exceededBy(from) {
 			continue
@@ -112,6 +122,9 @@ func (d *drain) run(ctx context.Context) (account []*QueueStatus, err error) {
 	var lastLeft, lastMoved int64
 	for quiet, movedAt := 0, time.Now(); ; {
 		latest, failure := d.account(ctx, d.vhosts)
+		if failure == nil && d.phase == links.Undoing {
+			failure = d.renewBounds(ctx, latest)
+		}
 		if failure == nil {
 			account = latest
 			left, moved := d.total(account)
@@ -141,10 +154,11 @@ func (d *drain) run(ctx context.Context) (account []*QueueStatus, err error) {
 // source a queue may never stay empty, so there it is enough that its links have caught up.
 func (d *drain) unfinished(account []*QueueStatus) (described []string) {
 	for _, q := range account {
-		if q.isSettled() {
+		settled := q.isSettled() && !d.lacksLink(q)
+		if settled {
 			d.emptied[q.name]++
 		}
-		if d.Force && d.emptied[q.name] >= quietReadings || !d.Force && q.isSettled() && d.left(q) == 0 {
+		if d.Force && d.emptied[q.name] >= quietReadings || !d.Force && settled && d.left(q) == 0 {
 			continue
 		}
 		text := fmt.Sprintf("%d left in %v", d.left(q), q.name)

@@ -47,7 +47,7 @@ func (m *Migration) fetchTheRest(ctx context.Context, vhosts []string, o Options
 	if err != nil {
 		return nil, err
 	}
-	if err := m.loadNewcomers(ctx, all, vhosts); err != nil {
+	if err := m.loadNewcomers(ctx, all, vhosts, o.Force); err != nil {
 		return nil, err
 	}
 	account, err := d.run(ctx)
@@ -71,6 +71,9 @@ func (m *Migration) Undo(ctx context.Context, o Options) ([]*QueueStatus, error)
 	if err := d.check(ctx); err != nil {
 		return nil, err
 	}
+	if err := m.stopTakenOverLinks(ctx, vhosts); err != nil {
+		return nil, err
+	}
 	account, err := d.run(ctx)
 	if err != nil {
 		return account, err
@@ -87,6 +90,27 @@ func (m *Migration) Undo(ctx context.Context, o Options) ([]*QueueStatus, error)
 		}
 	}
 	return account, nil
+}
+
+// stopTakenOverLinks deletes the shovels and upstreams that Finish has copied and RabbitMQ
+// still has. They would go on bringing messages to Warren, where nobody is left to read them.
+func (m *Migration) stopTakenOverLinks(ctx context.Context, vhosts []string) error {
+	finished := slices.DeleteFunc(slices.Clone(vhosts), func(v string) bool { return m.states[v].Phase != links.Finished })
+	if len(finished) == 0 {
+		return nil
+	}
+	all, err := m.export(ctx, finished)
+	if err != nil {
+		return err
+	}
+	all.keep("parameters", (*definition).isLink)
+	for _, p := range all["parameters"] {
+		err := m.Warren.Do(ctx, http.MethodDelete, client.Path("parameters", p.Component, p.VHost, p.Name), nil, nil)
+		if err != nil && !isNotFound(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 // deleteStreams removes Warren's copies, to which a new start would add the same

@@ -26,6 +26,8 @@ type Migration struct {
 
 	overview overview
 	states   map[string]state // by vhost
+
+	bounds map[string]map[string]links.Bound // for an undo, by vhost and queue
 }
 
 type overview struct {
@@ -43,6 +45,8 @@ type state struct {
 	Phase string `json:"phase"`
 	From  string `json:"from"` // RabbitMQ's cluster name
 	URI   string `json:"uri,omitempty"`
+
+	Bounds map[string]links.Bound `json:"bounds,omitempty"` // by queue
 }
 
 // Open checks that each broker is what it should be, and reads the state.
@@ -71,7 +75,7 @@ func (m *Migration) readStates(ctx context.Context) error {
 	if err := m.Warren.Get(ctx, client.Path("parameters", links.MigrationComponent), &parameters); err != nil {
 		return err
 	}
-	m.states = map[string]state{}
+	m.states, m.bounds = map[string]state{}, map[string]map[string]links.Bound{}
 	for _, p := range parameters {
 		if p.Name == links.MigrationName && (len(m.Named) == 0 || slices.Contains(m.Named, p.VHost)) {
 			m.states[p.VHost] = p.Value
@@ -162,17 +166,24 @@ func statePath(vhost string) string {
 // enter puts vhosts into a phase.
 func (m *Migration) enter(ctx context.Context, phase string, vhosts []string) (err error) {
 	for _, vhost := range vhosts {
-		next := state{Phase: phase, From: m.overview.Cluster}
+		next := state{Phase: phase, From: m.overview.Cluster, Bounds: maps.Clone(m.bounds[vhost])}
 		if phase != links.Finished {
 			next.URI, err = m.admitLinks(ctx, vhost)
 			if err != nil {
 				return err
 			}
 		}
-		if err := m.Warren.Do(ctx, http.MethodPut, statePath(vhost), map[string]state{"value": next}, nil); err != nil {
+		if err := m.putState(ctx, vhost, next); err != nil {
 			return err
 		}
-		m.states[vhost] = next
 	}
+	return nil
+}
+
+func (m *Migration) putState(ctx context.Context, vhost string, next state) error {
+	if err := m.Warren.Do(ctx, http.MethodPut, statePath(vhost), map[string]state{"value": next}, nil); err != nil {
+		return err
+	}
+	m.states[vhost] = next
 	return nil
 }

@@ -55,7 +55,7 @@ func (Rules) GlobalParameter(e Parameter) (command.PutParameter, error) {
 		err = fmt.Errorf("%s is set by the cluster", e.Name)
 	case e.Name == ClusterName:
 		var name string
-		if err = json.Unmarshal(e.Value, &name); err != nil {
+		if json.Unmarshal(e.Value, &name) != nil {
 			return put, errors.New("the cluster name must be a string")
 		}
 		err = checkName("the cluster name", name)
