@@ -88,7 +88,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	for line, want := range map[string]string{
 		"lst":                              "list",
 		"declare":                          "a subcommand is needed: exchange or queue",
-		"user lst":                         `"lst": use add, delete, list,`,
+		"user lst":                         `"lst": use add, clear-limit, delete,`,
 		"declare queue":                    "QUEUE is missing",
 		"delete queue ''":                  "QUEUE is empty",
 		"purge q --vhost ''":               "--vhost is empty",

@@ -62,6 +62,7 @@ func connectPrivately(admin caller) *amqp091.Connection {
 // A subject that is not named here is for monitors to read and for administrators to change.
 func TestNoRouteAsksLessThanItsSubjectNeeds(t *testing.T) {
 	toRead := map[access][]string{
+		anyone: {"oauth"}, // the login page asks whether to offer single sign-on
 		management: {
 			"session", "whoami", "version", "overview", "cluster-name", "feature-flags", "deprecated-features", "health", "aliveness-test",
 			"vhosts", "vhost-limits", "user-limits", "policies", "operator-policies",
@@ -71,7 +72,7 @@ func TestNoRouteAsksLessThanItsSubjectNeeds(t *testing.T) {
 		administrator: {"users", "permissions", "topic-permissions", "definitions", "backup", "audit"},
 	}
 	toChange := map[access][]string{
-		anyone:      {"session"},
+		anyone:      {"session", "oauth"},
 		management:  {"connections", "queues", "exchanges", "bindings"},
 		policymaker: {"policies", "parameters", "global-parameters", "link-buffers"},
 		monitoring:  {"federation-links", "shovels"}, // as in RabbitMQ, monitors restart links

@@ -128,10 +128,13 @@ func (r *request) signOn(access, refresh string, renewed *sessionClaim) (err err
 }
 
 func (r *request) decodeSignOn(body any) error {
+	if err := r.decodeUpTo(maxLoginBytes, body); err != nil {
+		return err
+	}
 	if r.SingleSignOn == nil {
 		return errNoSignOn
 	}
-	return r.decodeUpTo(maxLoginBytes, body)
+	return nil
 }
 
 func (r *request) signOnFailure(err error) error {
