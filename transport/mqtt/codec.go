@@ -35,13 +35,13 @@ const Name = "MQTT"
 // Options are MQTT's own settings. One that is left at zero takes its default.
 type Options struct {
 	VHost            string        // of a client that nothing else gives one: "/"
-	MaxSessionExpiry time.Duration // the longest that a session outlives its connection: a day
+	MaxSessionExpiry time.Duration // the longest that a session outlives its connection
 }
 
 // NewProtocol returns MQTT, which needs a port of its own.
 func NewProtocol(options Options) transport.Protocol {
 	options.VHost = cmp.Or(options.VHost, "/")
-	options.MaxSessionExpiry = cmp.Or(options.MaxSessionExpiry, 24*time.Hour)
+	options.MaxSessionExpiry = cmp.Or(options.MaxSessionExpiry, longestSessionExpiry)
 	return transport.Protocol{
 		Name: Name,
 		NewCodec: func(conn *transport.Conn) transport.Codec {
@@ -80,3 +80,6 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.cause.Error() }
 func (r *refusal) Unwrap() error { return r.cause }
+
+// longestSessionExpiry is the default, since a shorter one would drop messages that a client has asked to keep.
+const longestSessionExpiry = 10 * 365 * 24 * time.Hour

@@ -47,7 +47,7 @@ func (p *Protocols) declare() (settings []setting) {
 	settings = append(settings,
 		setting{"mqtt-vhost", name(&p.MQTTVHost), "/", "Vhost of MQTT clients whose user name, certificate and port name none"},
 		setting{
-			"mqtt-max-session-expiry", duration(&p.MQTTMaxSessionExpiry, time.Second, 87600*time.Hour), "24h",
+			"mqtt-max-session-expiry", duration(&p.MQTTMaxSessionExpiry, time.Second, 87600*time.Hour), "87600h",
 			"The longest that an MQTT session and its messages are kept after its client has left",
 		},
 	)

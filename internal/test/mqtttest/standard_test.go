@@ -126,7 +126,7 @@ var sessions = []check{
 		s.connect("c", lasting)
 	}},
 	{"the server says when it shortens the expiry", only5, func(s site) {
-		if got := s.connect("c", number(mqtt.SessionExpiry, 1<<32-1)).last.Connack.Properties.Number(mqtt.SessionExpiry, 0); got != 86400 {
+		if got := s.connect("c", number(mqtt.SessionExpiry, 1<<32-1)).last.Connack.Properties.Number(mqtt.SessionExpiry, 0); got != 10*365*86400 {
 			s.t.Fatalf("granted %d seconds", got)
 		}
 	}},
