@@ -115,10 +115,11 @@ func shortened(text string) string {
 
 // actorOn is whom a request is put down to.
 func (r *request) actorOn(conn *connection) command.Actor {
-	if r.actor != (command.Actor{}) || conn.Internal {
-		return cmp.Or(r.actor, command.Actor{User: conn.Peer.User})
+	actor := command.Actor{User: conn.Peer.User, Outside: conn.Principal != nil}
+	if !conn.Internal {
+		actor.Host, actor.Protocol = conn.Peer.PeerHost, cmp.Or(conn.Peer.Protocol, "AMQP 0-9-1")
 	}
-	return command.Actor{User: conn.Peer.User, Host: conn.Peer.PeerHost, Protocol: cmp.Or(conn.Peer.Protocol, "AMQP 0-9-1")}
+	return cmp.Or(r.actor, actor)
 }
 
 // recordExpiry is for a queue that x-expires is about to delete.

@@ -18,7 +18,7 @@ func (m *Machine) publishToQueue(ch *channel, a *arrival, p *amqp.Properties, e 
 	if q == nil {
 		return v.notFound("queue", f.Queue)
 	}
-	a.TTL, err = ch.checkProperties(p)
+	a.TTL, err = m.checkProperties(ch, p)
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func (w view) MQTTSessions(vhost, from string) iter.Seq[command.MQTTSessionInfo]
 
 func (w view) describeSession(s *mqttSession) command.MQTTSessionInfo {
 	info := command.MQTTSessionInfo{
-		VHost: s.vhost.Name, ClientID: s.ClientID, User: s.User, ExpirySeconds: s.ExpirySeconds,
+		VHost: s.vhost.Name, ClientID: s.ClientID, User: s.User, Outside: s.Outside, ExpirySeconds: s.ExpirySeconds,
 		Subscriptions: s.subscriptions + len(s.Shares), InFlight: len(s.InFlight), HasWill: s.Will != nil,
 	}
 	if s.owner != nil {

@@ -16,8 +16,8 @@ type principal interface {
 	// routingKeys are the patterns of which a key on a topic exchange must match one.
 	routingKeys(need command.Access, exchange string) []pattern
 
-	// mayActAs tells whether it may publish under a user_id.
-	mayActAs(name []byte) bool
+	// impersonates tells whether it may publish under any user_id.
+	impersonates() bool
 }
 
 var anyKey = []pattern{{}}
@@ -40,14 +40,11 @@ func (s storedUser) routingKeys(need command.Access, exchange string) []pattern 
 	return anyKey
 }
 
-func (s storedUser) mayActAs(name []byte) bool {
-	return string(name) == s.user.Name || s.user.hasTag(impersonatorTag)
-}
+func (s storedUser) impersonates() bool { return s.user.hasTag(impersonatorTag) }
 
 // grantee has the grants that came with its connection.
 type grantee struct {
-	name         string
-	impersonates bool
+	impersonator bool
 	grants       []grant
 }
 
@@ -57,13 +54,13 @@ type grant struct {
 }
 
 // broker is the principal of the node's own clients.
-var broker = &grantee{impersonates: true, grants: []grant{{access: command.Configure}, {access: command.Write}, {access: command.Read}}}
+var broker = &grantee{impersonator: true, grants: []grant{{access: command.Configure}, {access: command.Write}, {access: command.Read}}}
 
 func newGrantee(name string, p *command.Principal) (*grantee, *amqp.Error) {
 	if len(p.Grants) > command.MaxGrants {
 		return nil, amqp.ConnectionError(amqp.NotAllowed, "user '%s' has %d grants, more than the maximum (%d)", name, len(p.Grants), command.MaxGrants)
 	}
-	g := &grantee{name: name, impersonates: slices.Contains(p.Tags, impersonatorTag)}
+	g := &grantee{impersonator: slices.Contains(p.Tags, impersonatorTag)}
 	for _, given := range p.Grants {
 		names, nameErr := compilePattern(cmp.Or(given.Name, "^$"))
 		keys, keyErr := compilePattern(cmp.Or(given.RoutingKey, ".*"))
@@ -88,7 +85,22 @@ func (g *grantee) routingKeys(need command.Access, exchange string) (patterns []
 	return patterns
 }
 
-func (g *grantee) mayActAs(name []byte) bool { return string(name) == g.name || g.impersonates }
+func (g *grantee) impersonates() bool { return g.impersonator }
+
+// checkUserID lets a connection publish under its own name. Consumers trust a
+// stored user's name to mean that user, so an outside login cannot share it.
+func (m *Machine) checkUserID(conn *connection, userID []byte) *amqp.Error {
+	name := conn.Peer.User
+	switch {
+	case string(userID) == name && conn.user != nil, conn.principal.impersonates():
+		return nil
+	case string(userID) != name:
+		return amqp.ChannelError(amqp.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", string(userID), name)
+	case m.users.get(name) != nil:
+		return amqp.ChannelError(amqp.PreconditionFailed, "user_id property set to '%s', which is a stored user, but the login was by OAuth or LDAP", name)
+	}
+	return nil
+}
 
 // principalOf finds whom a connection acts for. The user is nil unless that is a stored one.
 func (m *Machine) principalOf(c *command.OpenConnection, v *vhost) (principal, *user, *amqp.Error) {

@@ -63,7 +63,7 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 	if err != nil {
 		return err
 	}
-	a.TTL, err = ch.checkProperties(&properties)
+	a.TTL, err = m.checkProperties(ch, &properties)
 	if err != nil {
 		return err
 	}
@@ -151,10 +151,11 @@ func (m *Machine) publishTarget(ch *channel, e *command.Envelope) (*exchange, *a
 }
 
 // checkProperties returns the message's own time to live.
-func (ch *channel) checkProperties(p *amqp.Properties) (command.Millis, *amqp.Error) {
-	if conn := ch.connection; p.Flags&amqp.HasUserID != 0 && !conn.principal.mayActAs(p.UserID) {
-		return 0, amqp.ChannelError(amqp.PreconditionFailed,
-			"user_id property set to '%s' but authenticated user was '%s'", string(p.UserID), conn.Peer.User)
+func (m *Machine) checkProperties(ch *channel, p *amqp.Properties) (command.Millis, *amqp.Error) {
+	if p.Flags&amqp.HasUserID != 0 {
+		if err := m.checkUserID(ch.connection, p.UserID); err != nil {
+			return 0, err
+		}
 	}
 	if string(p.ReplyTo) == command.ReplyTo {
 		return 0, amqp.ChannelError(amqp.PreconditionFailed, "fast reply consumer does not exist")

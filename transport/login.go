@@ -20,6 +20,9 @@ const (
 	clusterRetry = 50 * time.Millisecond
 )
 
+// tokenAsName keeps a token out of the log when a client gives it as its user name.
+const tokenAsName = "(a token, which belongs in the password)"
+
 // Authenticator checks logins, once it has caught up with the cluster. A
 // refusal is an *amqp.Error with AccessRefused; any other error means that the
 // login could not be checked.
@@ -64,6 +67,9 @@ func (c *Conn) LogIn(ctx context.Context, mechanism, response string) error {
 // LogInWithPassword makes the connection the user's, if the password is theirs.
 // With an access token for a password, the name counts for nothing.
 func (c *Conn) LogInWithPassword(ctx context.Context, user, password string) error {
+	if auth.LooksLikeToken(user) {
+		user = tokenAsName
+	}
 	c.Peer.User = user // the log names a refused user too
 	return c.identify(ctx, func(from netip.Addr) (auth.Identity, error) {
 		return c.Config.Auth.Identify(ctx, user, password, from)

@@ -1,8 +1,11 @@
 package auth
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -106,7 +109,7 @@ func (o Options) order() []Source {
 
 // sourcesFor ends with OAuth for a token, and never shows one to the directory.
 func (a *Authenticator) sourcesFor(password string) (sources []Source) {
-	isToken := a.Uses(OAuth) && looksLikeToken(password)
+	isToken := a.Uses(OAuth) && LooksLikeToken(password)
 	for _, source := range a.options.order() {
 		switch {
 		case !a.Uses(source):
@@ -119,9 +122,15 @@ func (a *Authenticator) sourcesFor(password string) (sources []Source) {
 	return sources
 }
 
-// looksLikeToken knows a JWT by its three parts, of which the first encodes a JSON object.
-func looksLikeToken(password string) bool {
-	return strings.Count(password, ".") == 2 && (strings.HasPrefix(password, "ey") || strings.HasPrefix(password, "ew"))
+// LooksLikeToken knows a JWT by its three parts, of which the first encodes a
+// JSON object. It must be strict, since a password that it takes for one logs nobody in.
+func LooksLikeToken(text string) bool {
+	if strings.Count(text, ".") != 2 {
+		return false
+	}
+	encoded, _, _ := strings.Cut(text, ".")
+	header, err := base64.RawURLEncoding.DecodeString(encoded)
+	return err == nil && bytes.HasPrefix(header, []byte("{")) && json.Valid(header)
 }
 
 func (a *Authenticator) ask(ctx context.Context, source Source, user, password string, peer netip.Addr) (who Identity, err error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/warren-broker/warren/internal/command"
 )
@@ -21,11 +22,11 @@ func (s atVersion) Cluster() command.ClusterInfo {
 	return command.ClusterInfo{MachineVersion: s.version}
 }
 
-// outside takes the token "ey.good.token" and the password "company", unless it is down.
+// outside takes the token "e30.good.token" and the password "company", unless it is down.
 type outside struct{ down bool }
 
 func (o outside) CheckToken(_ context.Context, token string) (Identity, error) {
-	return o.answer(OAuth, token == "ey.good.token")
+	return o.answer(OAuth, token == "e30.good.token")
 }
 
 func (o outside) CheckPassword(_ context.Context, _, password string) (Identity, error) {
@@ -42,6 +43,20 @@ func (o outside) answer(source Source, good bool) (Identity, error) {
 	return NewOutsider(source, "admin", nil, nil)
 }
 
+func TestALoginThatTimesOutInTheQueueOfHashesSaysSo(t *testing.T) {
+	a, state := setUp(Options{})
+	state.put(t, a, "ann", "secret")
+	if err := a.hashes.enter(t.Context(), remote); err != nil {
+		t.Fatal(err)
+	}
+	defer a.hashes.leave()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	if _, err := a.Identify(ctx, "ann", "secret", remote); !errors.Is(err, ErrBusy) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestTheOrderOfSources(t *testing.T) {
 	for _, c := range []struct {
 		order          []Source
@@ -56,13 +71,15 @@ func TestTheOrderOfSources(t *testing.T) {
 		{nil, false, 2, "ann", "company", "[ldap]", "ldap []"},
 		{nil, false, 2, "ann", "wrong", "[ldap internal]", "wrong user name or password"},
 		{nil, true, 2, "ann", "company", "[ldap internal]", "ldap is not available"},
-		{nil, false, 2, "admin", "ey.good.token", "[oauth]", "oauth []"},
-		{nil, false, 2, "admin", "ey.bad.token", "[oauth]", "oauth says no"},
+		{nil, false, 2, "admin", "e30.good.token", "[oauth]", "oauth []"},
+		{nil, false, 2, "admin", "eye.of.newt", "[internal ldap]", "wrong user name or password"},
+		{nil, false, 2, "admin", "ewok.village.7", "[internal ldap]", "wrong user name or password"},
+		{nil, false, 2, "admin", "e30.bad.token", "[oauth]", "oauth says no"},
 		{[]Source{LDAP, Internal, OAuth}, true, 2, "admin", "local", "[ldap internal]", "internal [administrator]"},
-		{[]Source{LDAP, Internal, OAuth}, false, 2, "admin", "ey.good.token", "[internal oauth]", "oauth []"},
+		{[]Source{LDAP, Internal, OAuth}, false, 2, "admin", "e30.good.token", "[internal oauth]", "oauth []"},
 		{[]Source{LDAP}, false, 2, "admin", "local", "[ldap]", "wrong user name or password"},
 		{[]Source{OAuth}, false, 2, "admin", "local", "[]", "only access tokens"},
-		{nil, false, 1, "", "ey.good.token", "[oauth]", "finish the upgrade"},
+		{nil, false, 1, "", "e30.good.token", "[oauth]", "finish the upgrade"},
 		{nil, false, 1, "ann", "company", "[ldap]", "finish the upgrade"},
 		{nil, false, 1, "admin", "local", "[internal]", "internal [administrator]"},
 	} {

@@ -5,6 +5,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"net/netip"
 	"sync/atomic"
 
@@ -69,6 +70,9 @@ func (v *verifier) verify(ctx context.Context, user command.User, password strin
 	case result := <-verdict:
 		return result.Val == true, result.Err
 	case <-ctx.Done():
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return false, ErrBusy // callers would blame a bare timeout on the cluster
+		}
 		return false, context.Cause(ctx)
 	}
 }

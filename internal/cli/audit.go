@@ -16,6 +16,7 @@ import (
 type auditRecord struct {
 	Timestamp, Messages                               int64
 	User, Host, Protocol, Action, VHost, Name, Detail string
+	Outside                                           bool
 }
 
 func auditCommand() *cobra.Command {
@@ -60,8 +61,12 @@ NAME picks those on one queue, exchange, policy, user or other object.`,
 }
 
 func (r *auditRecord) row() []string {
+	user := cmp.Or(r.User, "(broker)")
+	if r.Outside {
+		user += " (outside)"
+	}
 	return []string{
-		time.UnixMilli(r.Timestamp).UTC().Format(time.RFC3339), cmp.Or(r.User, "(broker)"), orDash(strings.TrimSpace(r.Host + " " + r.Protocol)),
+		time.UnixMilli(r.Timestamp).UTC().Format(time.RFC3339), user, orDash(strings.TrimSpace(r.Host + " " + r.Protocol)),
 		r.Action, orDash(r.VHost), orDash(r.Name), strconv.FormatInt(r.Messages, 10), orDash(r.Detail),
 	}
 }

@@ -11,6 +11,7 @@ const (
 // Actor is who did something, and from where. The broker itself has no User.
 type Actor struct {
 	User     string `cbor:",omitempty"`
+	Outside  bool   `cbor:",omitzero"` // the user logged in by a token or a directory, and is no stored one
 	Host     string `cbor:",omitempty"`
 	Protocol string `cbor:",omitempty"`
 }

@@ -160,6 +160,7 @@ type MQTTTotals struct {
 type MQTTSessionInfo struct {
 	VHost, ClientID string
 	User            string          // who connected last
+	Outside         bool            // User is no stored user
 	Connection      *ConnectionInfo // nil while the client is away
 	ExpirySeconds   uint32
 	EndsAt          Millis // wall time, while the client is away

@@ -33,7 +33,7 @@ func (n *node) logAudit(ctx context.Context) {
 			}
 			if r.Wall >= started { // the older ones are from the replay of the log
 				n.logger.Info("audit", "id", r.ID, "action", r.Action, "vhost", r.VHost, "object", r.Object, "detail", r.Detail,
-					"messages", r.Messages, "user", r.User, "host", r.Host, "protocol", r.Protocol)
+					"messages", r.Messages, "user", r.User, "outside", r.Outside, "host", r.Host, "protocol", r.Protocol)
 			}
 			logged, settled = r.ID, i+1
 		}

@@ -114,9 +114,12 @@ func (r *request) storedName() string {
 	return r.user.Name
 }
 
-func (r *request) owns(c command.ConnectionInfo) bool {
-	return c.User == r.user.Name && c.Outside == r.user.Outside()
+// is tells the caller from a stored user or an outside login that only has the same name.
+func (r *request) is(user string, outside bool) bool {
+	return user == r.user.Name && outside == r.user.Outside()
 }
+
+func (r *request) owns(c command.ConnectionInfo) bool { return r.is(c.User, c.Outside) }
 
 // mayRead guards the routes that show messages without taking them, which the machine never sees.
 func (r *request) mayRead(kind, name string) error {
@@ -154,7 +157,7 @@ func (r *request) vhostsUnless(seesAll access) iter.Seq[command.VHostInfo] {
 
 // mayActFor is mayActIf for what belongs to a stored user.
 func (r *request) mayActFor(user string, others access) error {
-	return r.mayActIf(!r.user.Outside() && user == r.user.Name, others)
+	return r.mayActIf(r.is(user, false), others)
 }
 
 // mayActIf lets callers at what is their own, and those with the access at everyone's.

@@ -19,6 +19,7 @@ var auditFields = func() listing.Fields[command.AuditRecord] {
 		field("id", func(a *R) any { return int64(a.ID) }),
 		field("timestamp", func(a *R) any { return int64(a.Wall) }),
 		field("user", func(a *R) any { return a.User }),
+		field("outside", func(a *R) any { return a.Outside }),
 		field("host", func(a *R) any { return a.Host }),
 		field("protocol", func(a *R) any { return a.Protocol }),
 		field("action", func(a *R) any { return a.Action }),
@@ -41,7 +42,7 @@ func (r *request) listAudit() error {
 
 // actAsCaller puts what the request does down to its user.
 func (r *request) actAsCaller() {
-	actor := command.Actor{User: r.user.Name, Host: r.peer().String(), Protocol: "HTTP"}
+	actor := command.Actor{User: r.user.Name, Outside: r.user.Outside(), Host: r.peer().String(), Protocol: "HTTP"}
 	r.http = r.http.WithContext(session.WithActor(r.http.Context(), actor))
 }
 
@@ -53,7 +54,7 @@ func (r *request) noteAct(act command.Act) {
 	defer cancel()
 	if _, err := session.Administer(ctx, r.Broker, command.NoteAct(act)); err != nil {
 		r.Logger.Info("audit", "action", act.Action, "vhost", act.VHost, "object", act.Object, "detail", act.Detail,
-			"messages", act.Messages, "user", r.user.Name, "host", r.peer().String(), "protocol", "HTTP", "not_in_trail", err)
+			"messages", act.Messages, "user", r.user.Name, "outside", r.user.Outside(), "host", r.peer().String(), "protocol", "HTTP", "not_in_trail", err)
 	}
 }
 

@@ -74,7 +74,7 @@ var retainedFields = listing.Fields[retained]{
 func (r *request) listMQTTSessions() error {
 	seesAll := r.has(monitoring)
 	all := paged.Across(r.vhosts(), func(vhost string) iter.Seq[mqttSession] { return paged.MQTTSessions(r.Broker, vhost) })
-	return sendList(r, mqttSessionFields, filtered(all, func(s mqttSession) bool { return seesAll || !r.user.Outside() && s.User == r.user.Name }))
+	return sendList(r, mqttSessionFields, filtered(all, func(s mqttSession) bool { return seesAll || r.is(s.User, s.Outside) }))
 }
 
 // findMQTTSession refuses another user's session to a caller without the access.
@@ -83,7 +83,7 @@ func (r *request) findMQTTSession(others access) (mqttSession, error) {
 	if !found {
 		return s, errNotFound
 	}
-	return s, r.mayActFor(s.User, others)
+	return s, r.mayActIf(r.is(s.User, s.Outside), others)
 }
 
 func (r *request) getMQTTSession() error {

@@ -50,6 +50,7 @@ interface AuditRecord extends Named {
   id: number;
   timestamp: number;
   user: string;
+  outside: boolean;
   host: string;
   protocol: string;
   action: string;

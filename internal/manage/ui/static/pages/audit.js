@@ -7,7 +7,7 @@ import { dateTime, visibleName } from "../lib/format.js";
 const columns = [
   { label: "When", sort: "id", cell: (a) => dateTime(a.timestamp) },
   { label: "User", sort: "user", cell: (a) => visibleName(a.user) || muted("the broker") },
-  { label: "From", sort: "host", cell: (a) => muted(`${a.host} ${a.protocol}`) },
+  { label: "From", sort: "host", cell: (a) => muted(`${a.host} ${a.protocol}${a.outside ? ", outside login" : ""}`) },
   { label: "Action", sort: "action", cell: (a) => badge(a.action, a.messages > 0 ? "bad" : "muted") },
   { label: "Name", sort: "name", cell: (a) => visibleName(a.name) },
   { label: "Virtual host", sort: "vhost", cell: (a) => muted(visibleName(a.vhost)) },
