@@ -93,12 +93,17 @@ func (m *Migration) clearRabbit(ctx context.Context, vhost string) error {
 }
 
 // deleteAll lends the administrator a permission in the vhost, if they have none.
+// A login by OAuth or LDAP gets no loan, which would go to the stored user of its name.
 func deleteAll(ctx context.Context, broker *client.Client, vhost string, paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
+	var login struct{ Source string } // empty for a stored user
+	if err := broker.Get(ctx, "whoami", &login); err != nil {
+		return fmt.Errorf("clear up at %s: %w", broker.URL, err)
+	}
 	permission := client.Path("permissions", vhost, broker.User)
-	if isNotFound(broker.Get(ctx, permission, nil)) {
+	if login.Source == "" && isNotFound(broker.Get(ctx, permission, nil)) {
 		if err := broker.Do(ctx, http.MethodPut, permission, fullPermission, nil); err != nil {
 			return err
 		}
