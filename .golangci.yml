@@ -24,7 +24,7 @@ linters:
 
   settings:
     misspell:
-      ignore-rules: [cancelled]
+      ignore-rules: [cancelled, mosquitto]
 
     forbidigo:
       analyze-types: true

@@ -3,7 +3,7 @@ LDFLAGS := -s -w $(if $(VERSION),-X github.com/warren-broker/warren/internal/nod
 BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 
 .PHONY: build run test bench test-metrics lint generate
-.PHONY: test-upgrade test-ui lint-ui
+.PHONY: test-race test-upgrade test-ui lint-ui
 
 build:
 	$(BUILD) -o bin/warren ./cmd/warren
@@ -13,6 +13,11 @@ run: build
 
 test:
 	go test $(if $(filter-out 0,$(RACE)),-race) ./...
+
+# The packages whose own tests run goroutines side by side. It needs a C compiler.
+RACE_PACKAGES := ./cluster/... ./federation ./internal/auth/... ./internal/session ./transport/...
+test-race:
+	CGO_ENABLED=1 go test -race $(RACE_PACKAGES)
 
 # BENCH is a pattern for the benchmarks' names. They need Linux and an idle machine.
 BENCH ?= .

@@ -97,7 +97,7 @@ func (c *codec) handleConnectionFrame(frame amqp.Frame, raw []byte) error {
 		c.conn.Hold(raw) // close-ok vouches for the publishes before it
 	case *amqp.ConnectionUpdateSecret:
 		if c.conn.HasToken() {
-			return c.conn.Renew(string(method.NewSecret))
+			return c.conn.Renew(method.NewSecret)
 		}
 		// Passwords do not expire, so like RabbitMQ we accept any secret,
 		// and it changes nothing of what the user may do.

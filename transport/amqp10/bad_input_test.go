@@ -35,7 +35,7 @@ func TestRefusedHandshakes(t *testing.T) {
 	c = s.connect()
 	c.write(handshake(proto.MinFrameMax - 1))
 	c.expectHandshake()
-	c.expectError(proto.CloseType, proto.InvalidField)
+	_ = c.expectError(proto.CloseType, proto.InvalidField)
 
 	conn, err := library.Dial(s.ctx, "amqp://guest:guest@"+s.address, &library.ConnOptions{HostName: "vhost:missing"})
 	if err == nil {
@@ -126,7 +126,7 @@ func TestBadFrames(t *testing.T) {
 			c.t = t
 			c.attachSender(0, terminus(proto.TargetType, "/queues/q"), proto.SettleFirst)
 			c.write(bad.frames)
-			c.expectError(bad.ends, bad.want)
+			_ = c.expectError(bad.ends, bad.want)
 			must(t, c.socket.Close())
 		})
 	}

@@ -161,7 +161,7 @@ func TestAlarmHoldsPublishersAndNotConsumers(t *testing.T) {
 
 	c.transfer(proto.Transfer{Handle: 1, Settled: true}, data("dropped"))
 	c.write((&proto.Detach{Handle: 1, Closed: true}).AppendFrame(nil, 0))
-	c.expectError(proto.DetachType, proto.ResourceLimitExceeded)
+	_ = c.expectError(proto.DetachType, proto.ResourceLimitExceeded)
 	const count = windowBytes/transport.MaxFrameMax - 1
 	for range count {
 		c.transfer(proto.Transfer{}, data(strings.Repeat("x", 100_000)))

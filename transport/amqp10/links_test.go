@@ -121,7 +121,7 @@ func TestRepliesThatWaitAreLimitedInBytes(t *testing.T) {
 	for range maxUnreadReplyBytes/idBytes + 2 {
 		c.transfer(proto.Transfer{Settled: true}, request)
 	}
-	c.expectError(proto.DetachType, proto.ResourceLimitExceeded)
+	_ = c.expectError(proto.DetachType, proto.ResourceLimitExceeded)
 
 	// Neither those that were dropped nor those that were sent go on counting.
 	attachPair("read", 2)

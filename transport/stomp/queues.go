@@ -42,7 +42,7 @@ func (c *codec) firstUse(d destination) bool {
 func (c *codec) declareOnce(ch *session.Channel, f *frame, d destination) error {
 	// An auto-delete queue may have gone with an earlier subscription.
 	_, asksAutoDelete := f.lookUp("auto-delete")
-	if !c.firstUse(d) && !(asksAutoDelete && c.known[knownQueue{d.kind, d.key}]) {
+	if !c.firstUse(d) && (!asksAutoDelete || !c.known[knownQueue{d.kind, d.key}]) {
 		return nil
 	}
 	durable, err := f.flag("durable", true)

@@ -118,7 +118,7 @@ func (p *Provider) discoversKeys() bool { return p.config.JWKSURL == "" && len(p
 func (p *Provider) discover(ctx context.Context) (*endpoints, error) {
 	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, p.client), p.config.Issuer)
 	if err != nil {
-		return nil, fmt.Errorf("discovery at %s: %.300s", p.config.Issuer, err) // it may quote a whole page
+		return nil, fmt.Errorf("discovery at %s: %.300s", p.config.Issuer, err.Error()) // it may quote a whole page
 	}
 	found := &endpoints{}
 	if err := provider.Claims(found); err != nil {

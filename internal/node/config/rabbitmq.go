@@ -155,7 +155,7 @@ func (c *converter) carry(line rabbitLine) error {
 		return err
 	}
 	if earlier, taken := c.found[name]; taken && earlier.text != text {
-		return fmt.Errorf("Warren has one %s, which %s has set", name, earlier.origin)
+		return fmt.Errorf("there is only one %s, which %s has set", name, earlier.origin)
 	}
 	i := slices.IndexFunc(c.settings, func(s setting) bool { return s.name == name })
 	if err := c.settings[i].value.set(text); err != nil {

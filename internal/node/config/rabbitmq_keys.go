@@ -143,7 +143,7 @@ func translateRabbitKey(key, value string, all map[string]string) (setting, text
 	isList := strings.Contains(family, "listeners")
 	switch {
 	case strings.Contains(value, "$("):
-		return "", "", errors.New("Warren puts no variables into its file, so set the WARREN_ variable of the setting")
+		return "", "", errors.New("the settings file takes no variables, so set the WARREN_ variable of the setting")
 	case known && t.convert == nil:
 		return t.setting, value, nil
 	case known:
@@ -177,7 +177,7 @@ func among(pairs ...string) func(string) (string, error) {
 				return pair[1], nil
 			}
 		}
-		return "", fmt.Errorf("Warren has nothing like %q", value)
+		return "", fmt.Errorf("there is nothing like %q in Warren", value)
 	}
 }
 

@@ -77,7 +77,7 @@ func TestTokensOnOneNode(t *testing.T) {
 		closed := own.NotifyClose(make(chan *amqp.Error, 1))
 		namesake.expect("GET", "connections", "", 200, own.LocalAddr().String())
 		namesake.expect("DELETE", "connections/username/guest", "", 204)
-		testcluster.Receive(t, "the close of its own connection", closed)
+		_ = testcluster.Receive(t, "the close of its own connection", closed)
 		_, err := stored.Channel()
 		check(t, err)
 

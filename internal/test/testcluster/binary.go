@@ -52,17 +52,11 @@ var buildOnce = sync.OnceValues(func() (string, error) {
 	return path, readSourceFolders()
 })
 
-// build writes warren to path. It has the race detector if the tests have it,
-// unless PLAIN_NODES names their package.
+// build writes warren to path. It has the race detector if the tests have it.
 func build(path string) error {
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags", "-s", "-o", path)
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		testedPackage := strings.TrimSuffix(filepath.Base(info.Path), ".test")
-		if slices.Contains(strings.Fields(os.Getenv("PLAIN_NODES")), testedPackage) {
-			cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // as released
-		} else {
-			cmd.Args = append(cmd.Args, "-race")
-		}
+		cmd.Args = append(cmd.Args, "-race")
 	}
 	cmd.Args = append(cmd.Args, mainPackage)
 	if output, err := cmd.CombinedOutput(); err != nil {
