@@ -113,7 +113,15 @@ func (ch *channel) describeAct(c command.Command) *pendingAct {
 		}
 		return onQueue(routine, "queue.purge", c.Name, "")
 	case command.DeleteQueue:
-		return onQueue(routine, "queue.delete", c.Name, "")
+		act := onQueue(routine, "queue.delete", c.Name, "")
+		if act == nil {
+			return nil
+		}
+		// They are no cost yet, since their consumers may still finish them.
+		if unacked := v.queue(act.Object).unacked; unacked > 0 {
+			act.Detail = fmt.Sprintf("unacked=%d", unacked)
+		}
+		return act
 	case command.SetArguments:
 		return onQueue(administration, "queue.set-arguments", c.Queue, fmt.Sprintf("set=%s remove=%q", c.Arguments, c.Remove))
 	case command.Redrive:

@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"math"
+
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/queue"
@@ -78,9 +80,44 @@ func (m *Machine) forecast(q *queueState, from queue.Sources) command.Forecast {
 	case settings.Overflow != queue.DropHead:
 		f.Refuses = settings.Exceeded(q.ready.Len()+1, q.ready.Bytes()) || features.OperatorLimit.Exceeded(q.waiting())
 	case settings.Exceeded(q.ready.Len(), q.ready.Bytes()) || features.OperatorLimit.Exceeded(q.waiting()):
-		f.Excess, f.DeadLetters = q.excess(settings.LengthLimit, features.OperatorLimit), settings.HasDeadLetterExchange
+		f.Excess, f.DeadLetters = q.excess(settings.LengthLimit, features.OperatorLimit), q.hasDeadLetterExchange(&settings)
+		if settings.HasDeadLetterExchange && !settings.AtMostOnce {
+			f.DeadLetters = true // they would wait for it
+		}
 	}
+	f.Discards = q.discards(&settings)
 	return f
+}
+
+func (q *queueState) hasDeadLetterExchange(s *queue.Settings) bool {
+	return s.HasDeadLetterExchange && q.vhost.exchanges.get(s.DeadLetterExchange) != nil
+}
+
+// discards counts the waiting dead letters that new settings would drop. It
+// expects another exchange or key to take them, if that exchange exists.
+func (q *queueState) discards(s *queue.Settings) int64 {
+	old := &q.settings
+	isRerouted := !old.HasDeadLetterExchange || s.DeadLetterExchange != old.DeadLetterExchange ||
+		s.HasDeadLetterKey != old.HasDeadLetterKey || s.DeadLetterKey != old.DeadLetterKey
+	if !s.AtMostOnce || !q.isBlocked() || isRerouted && q.hasDeadLetterExchange(s) {
+		return 0
+	}
+	waiting, _ := q.deadLetters()
+	return int64(waiting)
+}
+
+func (w view) PoliciesOfNewQueue(vhost, name string, kind command.QueueType) (ordinary, operator amqp.Table) {
+	v := w.m.vhosts.get(vhost)
+	if v == nil {
+		return nil, nil
+	}
+	q := &queueState{vhost: v}
+	q.Name, q.Type, q.ID = name, kind, math.MaxUint64 // newer than any upgrade
+	best := func(isOperator bool) *policy {
+		return v.bestPolicy(name, false, func(p *policy) bool { return p.Operator == isOperator && p.coversQueue(q) })
+	}
+	from := q.sources(nil, best(false), best(true))
+	return from.Policy, from.OperatorPolicy
 }
 
 // excess takes messages in the order that trim does.

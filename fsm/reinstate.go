@@ -44,12 +44,56 @@ func (m *Machine) publishReinstated(ch *channel, stored storedMessage, at comman
 	ch.Staged, ch.StagedBytes = nil, 0
 	a := stored.arrival(message)
 	a.moved, a.hasRoom = true, true
-	if len(queues) == 0 || !queues[0].hasRoomForRedriven(message) {
+	if len(queues) == 0 || !queues[0].hasRoomForReinstated(message) {
 		m.refuse(ch)
 		return
 	}
 	m.enqueue(queues[0], &a)
 	m.confirm(ch)
+}
+
+// hasRoomForReinstated keeps old messages from pushing newer ones out, of a stream too.
+func (q *queueState) hasRoomForReinstated(message command.Message) bool {
+	if !q.isStream() {
+		return q.hasRoomForRedriven(message)
+	}
+	messages, bytes := q.waiting()
+	return !q.settings.Exceeded(messages+1, bytes+int64(message.BodyBytes))
+}
+
+func (w view) Taken(vhost, name string) (taken []command.Message) {
+	q := w.vhost(vhost).queue(name)
+	if q == nil || q.isStream() {
+		return nil
+	}
+	if q.features != nil {
+		for item := range q.features.retrying.All() {
+			taken = append(taken, item.Message)
+		}
+	}
+	if q.unacked == 0 {
+		return taken
+	}
+	for held := range w.m.unackedDeliveries {
+		if held.queue == q {
+			taken = append(taken, held.item.Message)
+		}
+	}
+	return taken
+}
+
+func (m *Machine) unackedDeliveries(yield func(delivery) bool) {
+	for _, e := range m.withConnections() {
+		for conn := range e.connections.all() {
+			for _, ch := range conn.channels {
+				for held := range ch.unacked.All() {
+					if !yield(held.Delivery) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 // Contents lists the messages of a machine that applies nothing more, such as that of a backup.
@@ -61,14 +105,8 @@ type Contents struct {
 // Contents finds each queue's deliveries once.
 func (m *Machine) Contents() Contents {
 	c := Contents{m: m, unacked: map[*queueState][]queue.Item{}}
-	for _, e := range m.withConnections() {
-		for conn := range e.connections.all() {
-			for _, ch := range conn.channels {
-				for held := range ch.unacked.All() {
-					c.unacked[held.Delivery.queue] = append(c.unacked[held.Delivery.queue], held.Delivery.item)
-				}
-			}
-		}
+	for held := range m.unackedDeliveries {
+		c.unacked[held.queue] = append(c.unacked[held.queue], held.item)
 	}
 	return c
 }

@@ -116,7 +116,7 @@ func (c *Call) restore(query url.Values) error {
 		err = c.printLines(nil, report.summary())
 	}
 	if err == nil && refused > 0 {
-		return codedError{fmt.Errorf("a length limit leaves no room for %s: restore under another name", english.Plural(refused, "message", "")), exitRefused}
+		return codedError{fmt.Errorf("a length limit leaves no room for %s: raise it, or declare a queue without one and restore into that with --as", english.Plural(refused, "message", "")), exitRefused}
 	}
 	return err
 }

@@ -27,6 +27,12 @@ type DiagnosisView interface {
 
 	// ForecastArguments tells what a change of arguments would do to its queue.
 	ForecastArguments(vhost string, change SetArguments) (Forecast, *amqp.Error)
+
+	// PoliciesOfNewQueue gives the definitions that a queue would get if it were declared now.
+	PoliciesOfNewQueue(vhost, queue string, kind QueueType) (policy, operatorPolicy amqp.Table)
+
+	// Taken lists a queue's messages that are unacked, or wait for a retry.
+	Taken(vhost, queue string) []Message
 }
 
 // Backlog is a queue that has ready messages.
@@ -46,6 +52,7 @@ type Forecast struct {
 	// take long, so pin the bodies before the Query and call it afterwards.
 	Excess func() (int64, error)
 
+	Discards     int64  // waiting dead letters that it would no longer keep
 	DeadLetters  bool   // the excess would go to a dead-letter exchange
 	Refuses      bool   // the queue would be full, and turn publishes away
 	ExpiresAfter Millis // it has no consumer, and a new expiry would delete it; or 0

@@ -65,6 +65,7 @@ func (f *forecast) add(queues ...command.Forecast) error {
 		} else {
 			row.Dropped = excess
 		}
+		row.Dropped += q.Discards
 		f.QueueCount, f.Dropped, f.DeadLettered = f.QueueCount+1, f.Dropped+row.Dropped, f.DeadLettered+row.DeadLettered
 		f.Queues = append(f.Queues, row)
 	}

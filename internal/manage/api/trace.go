@@ -1,8 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -62,6 +64,8 @@ type tracer struct {
 	filter  traceFilter
 	tap     command.Tap
 	release func() // of the pin under which the tap is filled
+
+	readable map[string]bool // by kind and name, for one read of the tap
 }
 
 func (t *tracer) close() {
@@ -120,12 +124,13 @@ func (t *tracer) sendEvents(lines *json.Encoder) error {
 		return taken
 	})
 	messages := map[command.Message]*tracedMessage{}
+	t.readable = map[string]bool{}
 	for i := range taken.Events {
 		e := &taken.Events[i]
 		if _, known := messages[e.Message]; !known && e.Messages == 0 {
 			messages[e.Message] = readTraced(t.Broker, &e.Message)
 		}
-		if m := messages[e.Message]; t.filter.matches(e, m) {
+		if m := messages[e.Message]; t.filter.matches(e, m) && t.maySee(e, m) {
 			if err := lines.Encode(traceLineOf(e, m)); err != nil {
 				return err
 			}
@@ -135,6 +140,40 @@ func (t *tracer) sendEvents(lines *json.Encoder) error {
 		return lines.Encode(traceLine{Step: "missed", Timestamp: int64(wallNow()), Count: taken.Missed})
 	}
 	return nil
+}
+
+// maySee lets a caller follow only what they could consume: a step in or into a
+// queue that they may read, or else one in an exchange that they may read whole.
+func (t *tracer) maySee(e *command.TraceEvent, m *tracedMessage) bool {
+	readsQueue := func(name string) bool { return t.reads("queue", name) }
+	if e.Queue != "" || len(e.To) > 0 {
+		return e.Queue != "" && readsQueue(e.Queue) || slices.ContainsFunc(e.To, readsQueue)
+	}
+	return m != nil && t.reads("exchange", cmp.Or(m.Exchange, defaultExchange))
+}
+
+func (t *tracer) reads(kind, name string) bool {
+	key := kind + " " + name
+	may, known := t.readable[key]
+	if !known {
+		may = t.mayRead(kind, name) == nil && (kind != "exchange" || t.readsAllKeys(name))
+		t.readable[key] = may
+	}
+	return may
+}
+
+// readsAllKeys is false for a caller whose topic permissions may hide some of an exchange's messages.
+func (t *tracer) readsAllKeys(exchange string) bool {
+	isAll := func(pattern string) bool { return pattern == ".*" || pattern == "^.*$" }
+	if t.user.Outside() {
+		return slices.ContainsFunc(t.grantsOf(t.user, t.vhost), func(g command.Grant) bool {
+			return g.Access == command.Read && t.Grants(g.Name, exchange) && (g.RoutingKey == "" || isAll(g.RoutingKey))
+		})
+	}
+	all := paged.Read(t.Broker, func(v command.View) []command.TopicPermission { return v.TopicPermissions(t.vhost) })
+	return !slices.ContainsFunc(all, func(p command.TopicPermission) bool {
+		return p.User == t.user.Name && p.Exchange == exchange && !isAll(p.Read)
+	})
 }
 
 // traceLine never has a body. Message is the same in every step of a message, and in each queue.

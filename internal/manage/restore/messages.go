@@ -46,12 +46,16 @@ func (r *restorer) stillQueued(old, live *command.QueueInfo) map[command.Extent]
 			})
 		}
 	}
+	// These come last, since a consumer may have got them during the browse.
+	for _, m := range paged.Read(r.broker, func(v command.View) []command.Message { return v.Taken(live.VHost, live.Name) }) {
+		present[m.Extent] = 1
+	}
 	return present
 }
 
 func (r *restorer) restoreMessages(ctx context.Context, old, live *command.QueueInfo, report *QueueReport) error {
 	present := r.stillQueued(old, live)
-	send := r.rehearsal(live, report)
+	send := r.rehearsal(old, live, report)
 	var out *sender
 	if !r.DryRun && old.Messages() > 0 {
 		var err error
@@ -83,11 +87,15 @@ func (r *restorer) restoreMessages(ctx context.Context, old, live *command.Queue
 }
 
 // rehearsal counts what a queue has room for now.
-func (r *restorer) rehearsal(live *command.QueueInfo, report *QueueReport) func(command.Message) error {
-	limit := queue.SourcesOf(live).Settings().LengthLimit
-	messages, bytes := int(live.Ready), live.ReadyBytes
+func (r *restorer) rehearsal(old, live *command.QueueInfo, report *QueueReport) func(command.Message) error {
+	from := queue.SourcesOf(live)
+	if !report.Exists {
+		from = r.sourcesOfNew(old, report.Name)
+	}
+	limit := from.Settings().LengthLimit
+	messages, bytes := int(live.Ready+live.DeadLetters), live.ReadyBytes+live.DeadLetterBytes
 	return func(m command.Message) error {
-		if live.Type != command.Stream && limit.Exceeded(messages+1, bytes+int64(m.BodyBytes)) {
+		if limit.Exceeded(messages+1, bytes+int64(m.BodyBytes)) {
 			report.Refused++
 			return nil
 		}
@@ -95,6 +103,19 @@ func (r *restorer) rehearsal(live *command.QueueInfo, report *QueueReport) func(
 		report.Restored++
 		return nil
 	}
+}
+
+// sourcesOfNew is what would configure a queue that the restore declares.
+func (r *restorer) sourcesOfNew(old *command.QueueInfo, name string) queue.Sources {
+	from := queue.Sources{Type: old.Type, Arguments: old.Arguments}
+	if r.hasVHost() {
+		r.broker.Query(func(v command.View) {
+			from.Policy, from.OperatorPolicy = v.PoliciesOfNewQueue(r.ToVHost, name, old.Type)
+		})
+	} else {
+		from.Policy, from.OperatorPolicy = r.old.PoliciesOfNewQueue(r.VHost, name, old.Type)
+	}
+	return from
 }
 
 // load reads a message as it was published, and gives the rest as an overlay.

@@ -142,7 +142,8 @@ func (r *restorer) create(ctx context.Context, kind, name string, c command.Comm
 	default:
 		_, err = session.Administer(ctx, r.broker, c)
 	}
-	if refusal, refused := errors.AsType[*amqp.Error](err); refused {
+	isAllThatWasAsked := kind == "queue" && r.Queue != ""
+	if refusal, refused := errors.AsType[*amqp.Error](err); refused && !isAllThatWasAsked {
 		r.note("The %s %q was left out: %s.", kind, name, refusal.Text)
 		return false, nil
 	}
