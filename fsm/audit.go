@@ -78,7 +78,7 @@ func (m *Machine) endAct(act *pendingAct, actor command.Actor, reply *command.Re
 	switch {
 	case act.temporary && act.Messages == 0:
 		return
-	case act.temporary:
+	case act.temporary, act.Action == "queue.get": // an application may poll all day
 		act.kind = routine
 	case act.Messages > 0 && act.kind == routine:
 		act.kind = loss
@@ -143,7 +143,8 @@ func (m *Machine) isOverLimit(q *queueState) bool {
 	if q.isStream() {
 		return m.isPastRetention(q)
 	}
-	return q.overflowing()
+	dead, _ := q.deadLetters()
+	return q.overflowing() || dead > 0 && !q.keepsDeadLetters() // those may yet be dropped
 }
 
 // blame puts down to an act what a queue drops until it is within the limits that the act has set.
@@ -163,7 +164,7 @@ func (e *features) droppedByLimits(q *queueState) uint64 {
 	if q.isStream() {
 		return e.Drops[command.DropMaxLength] + e.Drops[command.DropExpired]
 	}
-	return e.Drops[command.DropMaxLength]
+	return e.Drops[command.DropMaxLength] + e.Drops[command.DropUnroutable] // dead letters that it gives up
 }
 
 // chargeBlamedAct follows a dispatch.

@@ -155,6 +155,9 @@ func (e *examination) examineDrops(last command.LastDrop, drops *command.Drops, 
 	}
 	object := inVHost("queue", p.Queue, p.VHost)
 	p.Next = commandLine("queue", p.VHost, p.Queue)
+	if p.Queue != "" && last.Reason == command.DropUnroutable {
+		p.Cause = "They were dead letters that no queue took, and its strategy is at-most-once."
+	}
 	if p.Exchange != "" {
 		object, p.Next = inVHost("exchange", p.Exchange, p.VHost), commandLine("explain --unroutable", p.VHost, p.Exchange)
 	}

@@ -184,7 +184,9 @@ type sweep struct {
 func (s *sweep) advance(movedAt, now time.Time) {
 	s.meter.quiet(movedAt, now)
 	if s.next == nil {
-		if !s.started.Before(movedAt) {
+		// An earlier sweep keeps no sample of an object that has just been read, so
+		// that object's last change would be taken for a present one, however much later.
+		if !s.started.Before(movedAt.Add(minWindow)) {
 			return
 		}
 		s.started = now
