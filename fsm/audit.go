@@ -82,10 +82,27 @@ func (m *Machine) endAct(act *pendingAct, actor command.Actor, reply *command.Re
 		act.kind = routine
 	case act.Messages > 0 && act.kind == routine:
 		act.kind = loss
-	case actor.User == "" && act.Messages == 0:
+	case act.Messages == 0 && (actor.User == "" || reply.Existed && m.isRepeatedAct(&act.Act)):
 		act.kind = routine
 	}
 	m.record(act.kind, actor, act.Act)
+}
+
+// isRepeatedAct tells a setting that is made again as it stands, as by a tool
+// that applies its files every minute. A parameter's record does not show its value.
+func (m *Machine) isRepeatedAct(act *command.Act) bool {
+	subject, verb, _ := strings.Cut(act.Action, ".")
+	if verb != "set" || subject == "parameter" {
+		return false
+	}
+	records := m.audit.Records[administration]
+	m.charge(len(records) / 16)
+	for i := len(records) - 1; i >= 0; i-- {
+		if r := &records[i]; r.Object == act.Object && r.VHost == act.VHost && strings.HasPrefix(r.Action, subject+".") {
+			return r.Action == act.Action && r.Detail == act.Detail
+		}
+	}
+	return false
 }
 
 func (m *Machine) dropped() (total uint64) {

@@ -98,6 +98,11 @@ func (m *Migration) planQueues(ctx context.Context, p *Plan) error {
 	if err != nil {
 		return err
 	}
+	var here []queue // of all vhosts, since Warren may not have these yet
+	if err := m.Warren.Get(ctx, client.Path("queues"), &here); err != nil {
+		return err
+	}
+	p.checkNamesakes(queues, byName(here))
 	perVHost := map[string]int{}
 	for _, q := range queues {
 		if !q.isTemporary() {
@@ -126,6 +131,16 @@ func (m *Migration) planQueues(ctx context.Context, p *Plan) error {
 	note(&p.Differences, "The two sides of a request and its reply must move together, if the reply goes to a temporary queue or by direct reply-to.")
 	note(&p.Differences, "A consumer at RabbitMQ gets what was published at Warren from an exchange %s*, with its own in the header x-original-exchange.", links.MigrationPrefix)
 	return nil
+}
+
+// checkNamesakes refuses a link that would consume from an auto-delete queue,
+// since RabbitMQ deletes the rest of that queue when the link breaks.
+func (p *Plan) checkNamesakes(there []queue, here map[name]*queue) {
+	for _, q := range there {
+		if namesake := here[q.name]; q.AutoDelete && namesake != nil && !namesake.AutoDelete {
+			note(&p.Blockers, "The queue %v is auto-delete at RabbitMQ, and is not at Warren. Delete it at Warren, or declare it alike.", q.name)
+		}
+	}
 }
 
 func (m *Migration) planClients(ctx context.Context, p *Plan) error {
