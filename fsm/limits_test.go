@@ -126,7 +126,8 @@ func (c *client) depth(name string) command.Depth {
 func (c *client) settleDown() (entries int) {
 	for due, ok := c.NextDeadline(); ok && due <= c.now; due, ok = c.NextDeadline() {
 		c.commit(c.Tick())
-		if entries++; entries > 10_000 {
+		entries++
+		if entries > 10_000 {
 			c.t.Fatal("the pending work never ends")
 		}
 	}

@@ -35,7 +35,8 @@ var errUnconfirmed = errors.New("a publish was not confirmed")
 func publish(channel *amqp.Channel, exchange, key string, messages []amqp.Publishing) (err error) {
 	confirms := make([]*amqp.DeferredConfirmation, len(messages))
 	for i, m := range messages {
-		if confirms[i], err = channel.PublishWithDeferredConfirm(exchange, key, false, false, m); err != nil {
+		confirms[i], err = channel.PublishWithDeferredConfirm(exchange, key, false, false, m)
+		if err != nil {
 			return err
 		}
 	}
