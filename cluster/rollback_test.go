@@ -119,14 +119,14 @@ func TestANodeOnAnOlderCopyVotesOnlyOnceItHasCaughtUp(t *testing.T) {
 				t.Fatal("a restart has ended the doubt")
 			}
 
-			term := c.nodes[2].Stats().Term
+			// The term shows nothing here: a node that is already canvassing ignores the call.
 			must(t, c.nodes[2].consensus.transport.Campaign())
 			eventually(t, "the election has failed", func() bool {
 				s := c.nodes[2].Stats()
 				if s.Role == RoleLeader {
 					t.Fatal("a node that lacks confirmed messages was elected")
 				}
-				return s.Term > term && time.Since(restored.started) > electionTimeout
+				return s.Role == RoleCandidate && time.Since(restored.started) > 3*electionTimeout
 			})
 
 			c.start(0)
