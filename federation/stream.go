@@ -104,7 +104,39 @@ func (s *streamSource) findStart(ctx context.Context, r streamRequest, start amq
 	if start.Kind != 0 && word != "next" && word != "last" {
 		return nil
 	}
+	if word != "last" && !r.from.isWarren {
+		return s.findNextAtRabbitMQ(ctx, r)
+	}
 	end, err := r.readEnd(ctx)
+	s.startAt(word, end)
+	return err
+}
+
+// findNextAtRabbitMQ listens for new messages while it looks at the end,
+// because the look takes a while and cannot tell them from the old ones.
+func (s *streamSource) findNextAtRabbitMQ(ctx context.Context, r streamRequest) error {
+	news, err := r.from.consume(ctx, r.queue, 1, amqp.Table{}.Append(streamOffset, amqp.String("next")))
+	if err != nil {
+		return err
+	}
+	defer news.close()
+	end, err := r.readEnd(ctx)
+	if err != nil {
+		return err
+	}
+	select {
+	case m := <-news.messages():
+		if m == nil {
+			return news.err()
+		}
+		s.place.Next, s.placed = recordOf(m).offset, true
+	case <-time.After(nextMessageWait):
+		s.startAt("next", end)
+	}
+	return nil
+}
+
+func (s *streamSource) startAt(word string, end []streamRecord) {
 	s.placed = true
 	switch {
 	case len(end) == 0:
@@ -113,7 +145,6 @@ func (s *streamSource) findStart(ctx context.Context, r streamRequest, start amq
 	default:
 		s.moveBeyond(end[len(end)-1])
 	}
-	return err
 }
 
 // checkLength notices at once a new stream that is shorter than the old. At

@@ -3,6 +3,7 @@ package fedtest
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,6 +41,7 @@ func CheckShovels(t *testing.T, from, to, home *Site) {
 		{"drops when asked", nil, dropsWhenAsked},
 		{"passes a bad message", nil, passesABadMessage},
 		{"keeps its place", stream, keepsItsPlace},
+		{"takes what comes while it starts", stream, takesWhatComesWhileItStarts},
 		{"notices a new stream", stream, noticesANewStream},
 		{"leaves its backlog", nil, leavesItsBacklog},
 	} {
@@ -210,6 +212,16 @@ func keepsItsPlace(_ *testing.T, s shovelCase) {
 
 	s.set(Object{"src-queue": s.in, "dest-queue": s.out, "src-consumer-args": Object{"x-stream-offset": "first"}})
 	s.to.Expect(s.out, "before the shovel", "1")
+}
+
+func takesWhatComesWhileItStarts(_ *testing.T, s shovelCase) {
+	type consumer struct{ Queue struct{ Name string } }
+	s.set(Object{"src-queue": s.in, "dest-queue": s.out})
+	AwaitList(s.from, "consumers", "the shovel consumes", func(all []consumer) bool {
+		return slices.ContainsFunc(all, func(c consumer) bool { return c.Queue.Name == s.in })
+	})
+	s.from.Send("", s.in, Numbers(1, 20)...)
+	s.to.Expect(s.out, Numbers(1, 20)...)
 }
 
 func noticesANewStream(_ *testing.T, s shovelCase) {
