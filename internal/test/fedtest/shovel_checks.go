@@ -217,9 +217,13 @@ func keepsItsPlace(_ *testing.T, s shovelCase) {
 func takesWhatComesWhileItStarts(_ *testing.T, s shovelCase) {
 	type consumer struct{ Queue struct{ Name string } }
 	s.set(Object{"src-queue": s.in, "dest-queue": s.out})
-	AwaitList(s.from, "consumers", "the shovel consumes", func(all []consumer) bool {
-		return slices.ContainsFunc(all, func(c consumer) bool { return c.Queue.Name == s.in })
-	})
+	if s.fromURI == here { // a local stream's end is known at once
+		s.home.AwaitShovel(s.name, "runs", Runs)
+	} else {
+		AwaitList(s.from, "consumers", "the shovel consumes", func(all []consumer) bool {
+			return slices.ContainsFunc(all, func(c consumer) bool { return c.Queue.Name == s.in })
+		})
+	}
 	s.from.Send("", s.in, Numbers(1, 20)...)
 	s.to.Expect(s.out, Numbers(1, 20)...)
 }
