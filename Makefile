@@ -48,8 +48,9 @@ test-metrics:
 	go test -count=1 -tags prometheus -run Prometheus ./internal/manage/metrics
 
 # Needs golangci-lint. lint-ui, lint-interop and lint-chart cover what is not Go.
+# Its cache holds the paths of files, so one shared with another checkout gives false reports.
 lint:
-	golangci-lint run --allow-serial-runners --build-tags browser,helm,interop,kube,ldap,prometheus,record,upgrade ./...
+	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache golangci-lint run --allow-serial-runners --build-tags browser,helm,interop,kube,ldap,prometheus,record,upgrade ./...
 
 generate:
 	go generate ./...
