@@ -22,7 +22,7 @@ func Check(dataDir string) error {
 
 // inspectWhole locks a folder that must be a node's, and verifies all of it.
 func inspectWhole(dir string) (*folder, error) {
-	f := &folder{dir: dir}
+	f := &folder{disk: systemDisk{}, dir: dir}
 	if err := f.takeLock(); err != nil {
 		return nil, err
 	}

@@ -54,6 +54,7 @@ type Config struct {
 	// Zero selects the default of each.
 	TrailingLogBytes, SnapshotEveryBytes, SegmentBytes int64
 
+	Host   Host
 	Timers Timers
 	Logger *slog.Logger
 }
@@ -103,6 +104,9 @@ func (c Config) settled() (Config, error) {
 	c.Limits = cmp.Or(c.Limits, command.DefaultLimits())
 	c.TrailingLogBytes = cmp.Or(c.TrailingLogBytes, defaultTrailingLogBytes)
 	c.SnapshotEveryBytes = cmp.Or(c.SnapshotEveryBytes, defaultSnapshotEveryBytes)
+	c.Host.Disk = cmp.Or[Disk](c.Host.Disk, systemDisk{})
+	c.Host.Network = cmp.Or[Network](c.Host.Network, systemNetwork{})
+	c.Host.MachineVersion = cmp.Or(c.Host.MachineVersion, command.MachineVersion)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	return c, nil
 }

@@ -4,16 +4,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
-	"syscall"
-
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"github.com/warren-broker/warren/internal/store"
+	"github.com/warren-broker/warren/internal/store/waitlock"
 )
 
 const (
@@ -26,19 +23,20 @@ const (
 
 // folder is a node's data folder.
 type folder struct {
+	disk  Disk
 	dir   string
-	lock  *os.File
+	lock  io.Closer
 	fresh bool // it has no identity on disk
-	votes *raftboltdb.BoltStore
+	votes RecordFile
 
-	writing sync.Mutex
+	writing waitlock.Mutex
 	self    atomic.Pointer[identity] // read without waiting for a slow disk
 }
 
 // inspectFolder locks the folder if it exists and reads its identity. It writes
 // nothing, unless an earlier start has marked the folder to be emptied.
-func inspectFolder(dir string) (*folder, error) {
-	f := &folder{dir: dir, fresh: true}
+func inspectFolder(disk Disk, dir string) (*folder, error) {
+	f := &folder{disk: disk, dir: dir, fresh: true}
 	f.self.Store(&identity{Format: identityFormat, Node: rand.Text()[:16]})
 	if err := f.takeLock(); errors.Is(err, fs.ErrNotExist) {
 		return f, nil
@@ -49,7 +47,7 @@ func inspectFolder(dir string) (*folder, error) {
 		_ = f.close()
 		return nil, err
 	}
-	if _, err := os.Stat(f.votesPath()); errors.Is(err, fs.ErrNotExist) {
+	if err := f.disk.Find(f.votesPath()); errors.Is(err, fs.ErrNotExist) {
 		return f, nil
 	}
 	f.fresh = false
@@ -63,21 +61,9 @@ func inspectFolder(dir string) (*folder, error) {
 func (f *folder) logDir() string    { return filepath.Join(f.dir, logName) }
 func (f *folder) votesPath() string { return filepath.Join(f.dir, votesName) }
 
-// takeLock locks the directory itself, which needs no file.
-func (f *folder) takeLock() error {
-	dir, err := os.Open(f.dir)
-	if err != nil {
-		return fmt.Errorf("data folder: %w", err)
-	}
-	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		_ = dir.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return fmt.Errorf("data folder %s is locked: another node is using it", f.dir)
-		}
-		return fmt.Errorf("lock data folder %s: %w", f.dir, err)
-	}
-	f.lock = dir
-	return nil
+func (f *folder) takeLock() (err error) {
+	f.lock, err = f.disk.Lock(f.dir)
+	return err
 }
 
 func (f *folder) damaged(name string, cause any) error {
@@ -89,20 +75,16 @@ func (f *folder) create() error {
 	if f.lock != nil {
 		return nil
 	}
-	if err := os.MkdirAll(f.dir, 0o700); err != nil {
+	if err := f.disk.MakeDir(f.dir); err != nil {
 		return fmt.Errorf("create the data folder: %w", err)
 	}
 	if err := f.takeLock(); err != nil {
 		return err
 	}
-	if _, err := os.Stat(f.votesPath()); err == nil {
+	if err := f.disk.Find(f.votesPath()); err == nil {
 		return fmt.Errorf("data folder %s was just taken by another node", f.dir)
 	}
-	parent, err := os.Open(filepath.Dir(filepath.Clean(f.dir)))
-	if err != nil {
-		return fmt.Errorf("create the data folder: %w", err)
-	}
-	return errors.Join(parent.Sync(), parent.Close())
+	return nil
 }
 
 func (f *folder) close() (err error) {
@@ -116,22 +98,26 @@ func (f *folder) close() (err error) {
 }
 
 func (f *folder) markDiscarded() error {
-	if err := os.WriteFile(filepath.Join(f.dir, discardMarker), nil, 0o600); err != nil {
+	marker, err := f.disk.Create(filepath.Join(f.dir, discardMarker))
+	if err != nil {
 		return err
 	}
-	return f.lock.Sync()
+	if err := marker.Close(); err != nil {
+		return err
+	}
+	return f.disk.SyncDir(f.dir)
 }
 
 // finishDiscarding empties a locked folder that is marked for it.
 func (f *folder) finishDiscarding() error {
 	marker := filepath.Join(f.dir, discardMarker)
-	if _, err := os.Stat(marker); errors.Is(err, fs.ErrNotExist) {
+	if err := f.disk.Find(marker); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("data folder: %w", err)
 	}
 	for _, path := range []string{f.votesPath(), f.logDir(), marker} {
-		if err := errors.Join(os.RemoveAll(path), f.lock.Sync()); err != nil {
+		if err := errors.Join(f.disk.RemoveAll(path), f.disk.SyncDir(f.dir)); err != nil {
 			return fmt.Errorf("empty the data folder: %w", err)
 		}
 	}
@@ -143,7 +129,7 @@ func (f *folder) refuseOrphanedLog() error {
 	if !f.fresh {
 		return nil
 	}
-	orphaned, err := store.HasData(f.logDir())
+	orphaned, err := store.HasData(f.disk, f.logDir())
 	if orphaned {
 		return f.damaged(votesName, "the file is missing")
 	}

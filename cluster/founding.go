@@ -8,11 +8,12 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/warren-broker/warren/internal/store/waitlock"
 )
 
 // plan is a proposed first membership. Founding takes two phases: every founder
@@ -38,7 +39,7 @@ type founder struct {
 	pursuing        atomic.Pointer[plan]
 
 	// mu makes promising, pursuing and joining exclude each other.
-	mu       sync.Mutex
+	mu       waitlock.Mutex
 	mayFound bool // from when the folder is open until the node asks to join a cluster
 }
 

@@ -6,25 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"hash/fnv"
 	"io/fs"
-	"os"
-	"runtime/debug"
 	"syscall"
-	"time"
-
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 
 	"github.com/warren-broker/warren/internal/command"
 )
 
 const identityFormat = 1
 
-var (
-	identityKey = []byte("identity")
-	castagnoli  = crc32.MakeTable(crc32.Castagnoli)
-)
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // identity is what a node remembers of itself. It is one record with a checksum,
 // because bbolt has none for its data.
@@ -43,19 +33,15 @@ type identity struct {
 	DivergedAt     uint64 // the entry at which its state differed from the majority's
 }
 
-func (i *identity) save(db *raftboltdb.BoltStore) error {
+func (i *identity) save(file RecordFile) error {
 	record, err := json.Marshal(i)
 	if err != nil {
 		return err
 	}
-	return db.Set(identityKey, binary.LittleEndian.AppendUint32(record, crc32.Checksum(record, castagnoli)))
+	return file.Replace(binary.LittleEndian.AppendUint32(record, crc32.Checksum(record, castagnoli)))
 }
 
-func (i *identity) load(db *raftboltdb.BoltStore) error {
-	record, err := db.Get(identityKey)
-	if err != nil {
-		return fmt.Errorf("the node's identity: %w", err)
-	}
+func (i *identity) decode(record []byte) error {
 	end := len(record) - crc32.Size
 	if end < 0 || binary.LittleEndian.Uint32(record[end:]) != crc32.Checksum(record[:end], castagnoli) {
 		return errors.New("the node's identity fails its checksum")
@@ -63,28 +49,16 @@ func (i *identity) load(db *raftboltdb.BoltStore) error {
 	return json.Unmarshal(record[:end], i)
 }
 
-func (f *folder) readIdentity() (err error) {
-	// bbolt maps the file, and panics or faults on one that is cut or overwritten.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = f.damaged(votesName, cause)
-		}
-	}()
-	file, err := os.ReadFile(f.votesPath())
-	if err != nil {
+func (f *folder) readIdentity() error {
+	record, err := f.disk.ReadRecord(f.votesPath())
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 		return fmt.Errorf("data folder: %w", err)
 	}
-	if err := checkRootPages(file); err != nil {
-		return f.damaged(votesName, err)
-	}
-	db, err := raftboltdb.New(raftboltdb.Options{Path: f.votesPath(), BoltOptions: &bbolt.Options{ReadOnly: true, Timeout: time.Second}})
 	if err != nil {
 		return f.damaged(votesName, err)
 	}
-	defer db.Close()
 	var self identity
-	if err := self.load(db); err != nil {
+	if err := self.decode(record); err != nil {
 		return f.damaged(votesName, err)
 	}
 	if self.Format != identityFormat {
@@ -94,32 +68,10 @@ func (f *folder) readIdentity() (err error) {
 		return tooOld("data folder "+f.dir, self.MachineVersion, command.MachineVersion)
 	}
 	// A member that had lost its log but kept its id could vote confirmed messages away.
-	if files, err := os.ReadDir(f.logDir()); len(files) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+	if files, err := f.disk.Sizes(f.logDir()); len(files) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist)) {
 		return f.damaged(logName, "the log is missing")
 	}
 	f.self.Store(&self)
-	return nil
-}
-
-// checkRootPages verifies both of bbolt's meta pages. bbolt takes a bad one for a torn write
-// and goes back to the other, which may forget a vote. The record lies within one disk
-// sector, so no write tears it.
-func checkRootPages(file []byte) error {
-	// The record's place in its page, and those of two fields in the record.
-	const recordAt, pageSizeAt, checksumAt, recordBytes = 16, 8, 56, 64
-	start := recordAt
-	for page := range 2 {
-		if len(file) < start+recordBytes {
-			return errors.New("the file is cut short")
-		}
-		record := file[start:]
-		sum := fnv.New64a()
-		sum.Write(record[:checksumAt])
-		if sum.Sum64() != binary.NativeEndian.Uint64(record[checksumAt:]) {
-			return fmt.Errorf("root page %d fails its checksum", page)
-		}
-		start += int(binary.NativeEndian.Uint32(record[pageSizeAt:]))
-	}
 	return nil
 }
 
@@ -128,7 +80,7 @@ func checkRootPages(file []byte) error {
 func (f *folder) open() error {
 	err := f.writeAnew(f.identity())
 	if err == nil || !f.fresh && errors.Is(err, syscall.ENOSPC) {
-		f.votes, err = raftboltdb.NewBoltStore(f.votesPath())
+		f.votes, err = f.disk.OpenRecord(f.votesPath())
 	}
 	if err != nil {
 		return fmt.Errorf("open %s: %w", f.votesPath(), err)
@@ -139,20 +91,20 @@ func (f *folder) open() error {
 // writeAnew renames a whole file into place, so that a crash leaves no short one.
 func (f *folder) writeAnew(self identity) error {
 	temporary := f.votesPath() + ".new"
-	if err := os.Remove(temporary); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := f.disk.Remove(temporary); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	db, err := raftboltdb.NewBoltStore(temporary)
+	file, err := f.disk.OpenRecord(temporary)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(self.save(db), db.Close()); err != nil {
+	if err := errors.Join(self.save(file), file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(temporary, f.votesPath()); err != nil {
+	if err := f.disk.Rename(temporary, f.votesPath()); err != nil {
 		return err
 	}
-	return f.lock.Sync()
+	return f.disk.SyncDir(f.dir)
 }
 
 func (f *folder) identity() identity { return *f.self.Load() }

@@ -14,7 +14,7 @@ import (
 
 func openFolder(t *testing.T) *folder {
 	t.Helper()
-	f, err := inspectFolder(t.TempDir())
+	f, err := inspectFolder(systemDisk{}, t.TempDir())
 	must(t, err)
 	must(t, errors.Join(os.Mkdir(f.logDir(), 0o700), os.WriteFile(filepath.Join(f.logDir(), "manifest"), nil, 0o600), f.open()))
 	return f
@@ -27,7 +27,7 @@ func TestAVoteIsSavedWholeOrNotAtAll(t *testing.T) {
 	must(t, errors.Join(b.SetUint64([]byte(voteTermKey), 4), b.Set([]byte(votedForKey), []byte("a"))))
 	must(t, errors.Join(b.SetUint64([]byte(termKey), 5), b.SetUint64([]byte(voteTermKey), 5), f.close()))
 
-	f, err := inspectFolder(f.dir)
+	f, err := inspectFolder(systemDisk{}, f.dir)
 	must(t, err)
 	defer f.close()
 	b = &voteStore{process: &process{folder: f}}
@@ -59,7 +59,7 @@ func TestAFlippedBitNeverChangesTheIdentity(t *testing.T) {
 		spoiled[at] ^= 1 << (at % 8)
 		// A new file each time, because bbolt keeps its lock on one that made it panic.
 		must(t, errors.Join(os.Remove(f.votesPath()), os.WriteFile(f.votesPath(), spoiled, 0o600)))
-		read := &folder{dir: f.dir}
+		read := &folder{disk: systemDisk{}, dir: f.dir}
 		switch err := read.readIdentity(); {
 		case err != nil && strings.Contains(err.Error(), "is damaged: node.db"):
 			found++

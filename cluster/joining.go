@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-
-	"github.com/warren-broker/warren/internal/command"
 )
 
 type joinRequest struct {
@@ -25,7 +23,7 @@ type joinAnswer struct {
 }
 
 func (m *membership) joinRequest() joinRequest {
-	return joinRequest{ID: m.id, Name: m.config.NodeName, MachineVersion: command.MachineVersion, Returning: m.folder.identity().Cluster != ""}
+	return joinRequest{ID: m.id, Name: m.config.NodeName, MachineVersion: m.config.Host.MachineVersion, Returning: m.folder.identity().Cluster != ""}
 }
 
 // join asks the leader of the cluster that the peers have to add this node.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/warren-broker/warren/fsm"
 	"github.com/warren-broker/warren/internal/command"
+	"github.com/warren-broker/warren/internal/store/waitlock"
 )
 
 // idleTickInterval bounds the machine time that a restart can lose while a deadline is pending.
@@ -37,10 +38,10 @@ type leadership struct {
 	baseAt time.Time
 
 	// proposing keeps the stamps in log order.
-	proposing sync.Mutex
+	proposing waitlock.Mutex
 	resigned  atomic.Bool
 
-	changingMembers sync.Mutex // one change of members at a time
+	changingMembers waitlock.Mutex // one change of members at a time
 	contacts        contacts
 }
 

@@ -47,7 +47,7 @@ func (m *membership) openPorts(calls peer.Methods) error {
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", a.raft.String())
+	listener, err := m.config.Host.Network.Listen(a.raft)
 	if err != nil {
 		return fmt.Errorf("--raft-addr: %w", err)
 	}
@@ -57,6 +57,7 @@ func (m *membership) openPorts(calls peer.Methods) error {
 		_ = listener.Close()
 		return err
 	}
+	m.network.DialWith(m.config.Host.Network.Dial)
 	context.AfterFunc(m.ctx, m.network.Close)
 	cluster := m.folder.identity().Cluster
 	m.network.SetCluster(cluster)
@@ -65,6 +66,7 @@ func (m *membership) openPorts(calls peer.Methods) error {
 	m.gossip, err = discovery.Start(discovery.Options{
 		Self: discovery.Card{ID: m.id, Name: m.config.NodeName, Cluster: cluster, PeerAddress: advertised},
 		Bind: a.gossip, Advertise: a.advertise, Secret: m.config.Secret, Logger: m.log,
+		Transport: m.config.Host.Network.ListenForGossip(a.gossip),
 		Found: func(card discovery.Card) {
 			m.network.Learn(card.ID, card.PeerAddress)
 			m.found.wake()

@@ -58,7 +58,7 @@ func (c *testCluster) interruptFounding(decided bool) *plan {
 		kill(n)
 	}
 	for i, config := range c.configs {
-		f, err := inspectFolder(config.DataDir)
+		f, err := inspectFolder(systemDisk{}, config.DataDir)
 		must(c.t, err)
 		must(c.t, f.open())
 		must(c.t, f.update(func(self *identity) {

@@ -7,9 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"hash/crc32"
+	"io"
 	"io/fs"
-	"os"
+	"math"
 	"path/filepath"
+
+	"github.com/warren-broker/warren/internal/store"
 )
 
 const (
@@ -38,7 +41,7 @@ func (f *folder) progressPath() string { return filepath.Join(f.dir, progressNam
 func (f *folder) readProgress() progress {
 	self := f.identity()
 	p := progress{Node: self.Node, Cluster: self.Cluster, Applied: map[string]uint64{}}
-	file, err := os.ReadFile(f.progressPath())
+	file, err := f.readFile(f.progressPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return p
 	}
@@ -49,28 +52,37 @@ func (f *folder) readProgress() progress {
 	case stored.Node == p.Node && stored.Cluster == p.Cluster:
 		p = stored
 		// No tool can give a copy its original's time of creation.
-		if created := createdAt(f.progressPath()); created != p.Created && created != 0 && p.Created != 0 {
+		if created := f.disk.CreatedAt(f.progressPath()); created != p.Created && created != 0 && p.Created != 0 {
 			p.Doubt = "its data folder is a copy"
 		}
 	}
 	return p
 }
 
-// createProgress makes a new file at each start, so that a copy shows even if it is written over the old files.
-func (f *folder) createProgress(p *progress) (*os.File, error) {
-	temporary := f.progressPath() + ".new"
-	if err := os.Remove(temporary); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+func (f *folder) readFile(path string) ([]byte, error) {
+	file, err := f.disk.Open(path, false)
 	if err != nil {
 		return nil, err
 	}
-	p.Created = createdAt(temporary)
-	_, err = file.Write(p.encode())
+	defer file.Close()
+	return io.ReadAll(io.NewSectionReader(file, 0, math.MaxInt64))
+}
+
+// createProgress makes a new file at each start, so that a copy shows even if it is written over the old files.
+func (f *folder) createProgress(p *progress) (store.File, error) {
+	temporary := f.progressPath() + ".new"
+	if err := f.disk.Remove(temporary); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	file, err := f.disk.Create(temporary)
+	if err != nil {
+		return nil, err
+	}
+	p.Created = f.disk.CreatedAt(temporary)
+	err = file.WriteAt([][]byte{p.encode()}, 0)
 	err = cmp.Or(err, file.Sync())
 	if err == nil {
-		err = cmp.Or(os.Rename(temporary, f.progressPath()), f.lock.Sync())
+		err = cmp.Or(f.disk.Rename(temporary, f.progressPath()), f.disk.SyncDir(f.dir))
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())

@@ -42,7 +42,7 @@ func verifyBackup(backup io.ReadSeeker) (*fsm.Machine, error) {
 // Restore makes an empty data folder the only member of a new cluster, which holds
 // what the backup does. It writes nothing until it has verified all of the backup.
 func Restore(ctx context.Context, dataDir string, backup io.ReadSeeker) (command.ClusterInfo, error) {
-	f, err := inspectFolder(dataDir)
+	f, err := inspectFolder(systemDisk{}, dataDir)
 	if err != nil {
 		return command.ClusterInfo{}, err
 	}

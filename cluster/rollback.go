@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/warren-broker/warren/cluster/internal/raftnet"
+	"github.com/warren-broker/warren/internal/store"
 )
 
 // progressInterval is how far the progress file may lag behind under traffic.
@@ -39,7 +39,7 @@ type rollbackGuard struct {
 	compared leaderTerm // only SharesLog uses it
 
 	writing sync.Mutex
-	file    *os.File // nil if it could not be made
+	file    store.File // nil if it could not be made
 
 	mu       sync.Mutex
 	progress progress
@@ -127,8 +127,7 @@ func (g *rollbackGuard) save() bool {
 	g.mu.Lock()
 	record := g.progress.encode()
 	g.mu.Unlock()
-	_, err := g.file.WriteAt(record, 0)
-	return err == nil
+	return g.file != nil && g.file.WriteAt([][]byte{record}, 0) == nil
 }
 
 // watchMembers notes how far the others have applied the log, while that moves. It counts only

@@ -24,7 +24,7 @@ func copyFolder(t *testing.T, dir string) string {
 // changeProgress edits a stopped node's record, in a file that shows no sign of being a copy.
 func changeProgress(t *testing.T, dir string, change func(*progress)) {
 	t.Helper()
-	f, err := inspectFolder(dir)
+	f, err := inspectFolder(systemDisk{}, dir)
 	must(t, err)
 	p := f.readProgress()
 	p.Doubt = ""
@@ -196,7 +196,7 @@ func TestAnOlderIdentityIsNoticed(t *testing.T) {
 	n, err := newNode(config)
 	must(t, err)
 	defer kill(n)
-	n.folder, err = inspectFolder(config.DataDir)
+	n.folder, err = inspectFolder(systemDisk{}, config.DataDir)
 	must(t, err)
 	must(t, n.openStorage())
 	n.guard.examineFolder()

@@ -50,7 +50,7 @@ func newNode(config Config) (*Node, error) {
 }
 
 func (n *Node) start() error {
-	f, err := inspectFolder(n.config.DataDir)
+	f, err := inspectFolder(n.config.Host.Disk, n.config.DataDir)
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (n *Node) openStorage() (err error) {
 		return err
 	}
 	n.store, err = store.Open(n.folder.logDir(), store.Options{
-		SegmentBytes: n.config.SegmentBytes, OnFailure: n.fail, ObserveSync: n.config.Timers.Sync, Logger: n.log,
+		FS: n.config.Host.Disk, SegmentBytes: n.config.SegmentBytes, OnFailure: n.fail, ObserveSync: n.config.Timers.Sync, Logger: n.log,
 	})
 	if err != nil {
 		return err

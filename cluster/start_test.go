@@ -59,7 +59,7 @@ func TestALockedFolderIsRefused(t *testing.T) {
 
 	// A running node writes to its folder, so only an idle holder shows that the refusal does not.
 	must(t, n.Stop(t.Context()))
-	holder, err := inspectFolder(config.DataDir)
+	holder, err := inspectFolder(systemDisk{}, config.DataDir)
 	must(t, err)
 	wantRefusal(t, config, "is locked")
 	must(t, holder.close())

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"time"
-
-	"github.com/warren-broker/warren/internal/command"
 )
 
 // status is a node's account of itself.
@@ -32,7 +30,7 @@ type status struct {
 
 func (n *Node) status() status {
 	s := status{
-		ID: n.id, Name: n.config.NodeName, Version: n.config.Version, MachineVersion: command.MachineVersion,
+		ID: n.id, Name: n.config.NodeName, Version: n.config.Version, MachineVersion: n.config.Host.MachineVersion,
 		Started: n.started.UnixNano(), Expect: n.config.Expect, HeldEpoch: n.heldEpoch.Load(), Drained: n.drained.Load(),
 	}
 	if used := n.resources.Load(); used != nil {

@@ -87,7 +87,7 @@ func (l *leadership) raiseVersion() {
 // that does not answer may come back with any build.
 func (l *leadership) commonVersion() uint32 {
 	const first = 1
-	common := uint32(command.MachineVersion)
+	common := l.config.Host.MachineVersion
 	if common == first {
 		return common
 	}

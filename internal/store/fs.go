@@ -34,9 +34,11 @@ type File interface {
 	Sync() error
 }
 
-type osFS struct{}
+// SystemFS is the operating system's FS.
+type SystemFS struct{}
 
-func (o osFS) MakeDir(dir string) error {
+// MakeDir implements FS.
+func (o SystemFS) MakeDir(dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -50,7 +52,8 @@ func (o osFS) MakeDir(dir string) error {
 	return o.SyncDir(parent)
 }
 
-func (osFS) Sizes(dir string) (map[string]int64, error) {
+// Sizes implements FS.
+func (SystemFS) Sizes(dir string) (map[string]int64, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -66,22 +69,27 @@ func (osFS) Sizes(dir string) (map[string]int64, error) {
 	return sizes, nil
 }
 
-func (osFS) Create(path string) (File, error) {
+// Create implements FS.
+func (SystemFS) Create(path string) (File, error) {
 	return openOSFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
 }
 
-func (osFS) Open(path string, writable bool) (File, error) {
+// Open implements FS.
+func (SystemFS) Open(path string, writable bool) (File, error) {
 	if writable {
 		return openOSFile(path, os.O_RDWR)
 	}
 	return openOSFile(path, os.O_RDONLY)
 }
 
-func (osFS) Rename(from, to string) error { return os.Rename(from, to) }
+// Rename implements FS.
+func (SystemFS) Rename(from, to string) error { return os.Rename(from, to) }
 
-func (osFS) Remove(path string) error { return os.Remove(path) }
+// Remove implements FS.
+func (SystemFS) Remove(path string) error { return os.Remove(path) }
 
-func (osFS) SyncDir(dir string) error {
+// SyncDir implements FS.
+func (SystemFS) SyncDir(dir string) error {
 	f, err := os.Open(dir)
 	if err != nil {
 		return err

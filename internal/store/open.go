@@ -43,8 +43,8 @@ func Open(dir string, o Options) (*Store, error) {
 }
 
 // HasData tells whether dir holds any log or snapshot file. It changes nothing, unlike Open.
-func HasData(dir string) (bool, error) {
-	sizes, err := osFS{}.Sizes(dir)
+func HasData(disk FS, dir string) (bool, error) {
+	sizes, err := disk.Sizes(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	} else if err != nil {

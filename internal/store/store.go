@@ -3,7 +3,7 @@
 // A body stays in the segment that the log wrote it to. Snapshots say which bytes are still
 // live, and compaction deletes or repacks the files around them. docs/internals/storage.md has the formats.
 //
-// It may import hashicorp/raft for its interfaces, and nothing of Warren's.
+// It may import hashicorp/raft for its interfaces, and of Warren's only its own waitlock.
 package store
 
 import (
@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/warren-broker/warren/internal/store/waitlock"
 )
 
 const (
@@ -101,11 +103,11 @@ type Store struct {
 
 	// The locks are taken in this order: compactMu, writeMu, mu.
 
-	compactMu sync.Mutex
+	compactMu waitlock.Mutex
 	swept     sweepMark
 
 	// writeMu serialises appends and changes of layout. Readers never take it.
-	writeMu sync.Mutex
+	writeMu waitlock.Mutex
 	active  *segmentWriter // nil until the next append
 	sealing *segmentWriter // sealed, but not yet in the manifest
 	trimTo  uint64         // the end of the last prefix deletion, whatever the hold kept of it
@@ -127,7 +129,7 @@ type Store struct {
 
 func newStore(dir string, o Options) *Store {
 	if o.FS == nil {
-		o.FS = osFS{}
+		o.FS = SystemFS{}
 	}
 	o.SegmentBytes = min(cmp.Or(o.SegmentBytes, defaultSegmentBytes), maxSegmentBytes)
 	o.CacheBytes = cmp.Or(o.CacheBytes, defaultCacheBytes)

@@ -39,6 +39,9 @@ type Options struct {
 	Secret    []byte
 	Logger    *slog.Logger
 
+	// Transport stands in for the sockets, if it is not nil.
+	Transport memberlist.Transport
+
 	// Found is told of each new or changed card. It must not block or call back.
 	Found func(Card)
 }
@@ -78,9 +81,12 @@ func Start(o Options) (*Gossip, error) {
 	hooks := delegate{g}
 	config.Delegate, config.Events, config.Merge, config.Alive = hooks, hooks, hooks, hooks
 
-	transport, err := listen(config)
+	var err error
+	config.Transport = o.Transport
+	if config.Transport == nil {
+		config.Transport, err = listen(config)
+	}
 	if err == nil {
-		config.Transport = transport
 		g.list, err = memberlist.Create(config)
 	}
 	if err != nil {

@@ -27,6 +27,14 @@ type route struct {
 	service Service
 }
 
+// DialTCP is the Dialer that a Network begins with.
+func DialTCP(ctx context.Context, address string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
+
+// DialWith replaces the way to connect. It must come before any call.
+func (n *Network) DialWith(connect Dialer) { n.connect = connect }
+
 // Learn notes an address at which a node may be found.
 func (n *Network) Learn(node, address string) {
 	n.mu.Lock()
@@ -72,8 +80,9 @@ func (n *Network) Dial(ctx context.Context, node string, service Service) (*Conn
 }
 
 func (n *Network) dialAddress(ctx context.Context, address, node string, service Service) (*Conn, error) {
-	dialer := net.Dialer{Timeout: connectTimeout}
-	raw, err := dialer.DialContext(ctx, "tcp", address)
+	connecting, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	raw, err := n.connect(connecting, address)
 	if errors.Is(err, syscall.ECONNREFUSED) {
 		return nil, fmt.Errorf("%w: %w", ErrGone, err)
 	}

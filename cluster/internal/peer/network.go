@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -25,6 +26,9 @@ const (
 
 // Service names what a connection is for.
 type Service string
+
+// Dialer connects to an address.
+type Dialer func(ctx context.Context, address string) (net.Conn, error)
 
 // Handler serves one connection, which is closed when it returns.
 type Handler func(*Conn)
@@ -52,6 +56,7 @@ type Network struct {
 	address    string
 	tls        *tls.Config
 	listener   net.Listener
+	connect    Dialer
 	methods    Methods
 	handshakes chan struct{}
 	serving    sync.WaitGroup
@@ -73,7 +78,7 @@ func New(self string, secret []byte, listener net.Listener, advertised string) (
 		return nil, err
 	}
 	return &Network{
-		self: self, address: advertised, tls: config, listener: listener,
+		self: self, address: advertised, tls: config, listener: listener, connect: DialTCP,
 		handshakes: make(chan struct{}, maxHandshakes),
 		services:   map[Service]service{},
 		addresses:  map[string][]string{},

@@ -70,7 +70,7 @@ func TestTheServerChecksTheSecretToo(t *testing.T) {
 	server, client := listen(t, "b", "secret", "one"), listen(t, "a", "other", "one")
 	lenient := client.tls.Clone()
 	lenient.VerifyConnection = nil
-	outgoing := &Network{self: "a", cluster: "one", tls: lenient, conns: map[*Conn]struct{}{}}
+	outgoing := &Network{connect: DialTCP, self: "a", cluster: "one", tls: lenient, conns: map[*Conn]struct{}{}}
 	if _, err := outgoing.dialAddress(t.Context(), server.address, "b", echoService); err == nil {
 		t.Fatal("a caller with another secret was served")
 	}

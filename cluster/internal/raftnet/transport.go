@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/warren-broker/warren/cluster/internal/peer"
+	"github.com/warren-broker/warren/internal/store/waitlock"
 )
 
 const (
@@ -50,7 +51,7 @@ type Transport struct {
 	onHeartbeat atomic.Pointer[func(raft.RPC)]
 
 	// appending keeps the log still between our look at it and raft's.
-	appending sync.Mutex
+	appending waitlock.Mutex
 
 	mu        sync.Mutex
 	followers map[raft.ServerID]*follower
