@@ -23,36 +23,42 @@ type Patch struct {
 
 // Build compiles the broker in root with the patches applied.
 func Build(ctx context.Context, root, output string, patches []Patch) error {
-	files, err := apply(root, patches)
-	if err != nil {
-		return err
-	}
 	dir, err := os.MkdirTemp("", "warren-overlay")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	replace := map[string]string{}
-	for path, source := range files {
-		replace[path] = filepath.Join(dir, strconv.Itoa(len(replace))+".go")
-		if err := os.WriteFile(replace[path], []byte(source), 0o600); err != nil {
-			return err
-		}
-	}
-	index, err := json.Marshal(map[string]any{"Replace": replace})
+	index, err := Write(root, dir, patches)
 	if err != nil {
 		return err
 	}
-	indexPath := filepath.Join(dir, "overlay.json")
-	if err := os.WriteFile(indexPath, index, 0o600); err != nil {
-		return err
-	}
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-overlay", indexPath, "-o", output, "./cmd/warren")
+	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-overlay", index, "-o", output, "./cmd/warren")
 	build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build %s: %w\n%s", filepath.Base(output), err, out)
 	}
 	return nil
+}
+
+// Write puts patched copies of root's files into dir, and returns the path to give to Go's -overlay flag.
+func Write(root, dir string, patches []Patch) (index string, err error) {
+	files, err := apply(root, patches)
+	if err != nil {
+		return "", err
+	}
+	replace := map[string]string{}
+	for path, source := range files {
+		replace[path] = filepath.Join(dir, strconv.Itoa(len(replace))+".go")
+		if err := os.WriteFile(replace[path], []byte(source), 0o600); err != nil {
+			return "", err
+		}
+	}
+	encoded, err := json.Marshal(map[string]any{"Replace": replace})
+	if err != nil {
+		return "", err
+	}
+	index = filepath.Join(dir, "overlay.json")
+	return index, os.WriteFile(index, encoded, 0o600)
 }
 
 // apply returns the new text of each patched file, by its absolute path.
