@@ -41,12 +41,15 @@ func benchCommand() *cobra.Command {
 It declares an exchange and queues of its own, and removes them. Publishers, and then consumers, take the URLs in turn.
 Without one it uses WARREN_AMQP_URL, which may list several, or ` + defaultAMQPURL + `.
 A URL without a login takes WARREN_USER and WARREN_PASSWORD.
+Its own client is leaner than an application's. With --amqp091-go it publishes and consumes through that library.
+With --confirm-window 1 each publisher waits for a confirm before it sends the next message.
 With --amqp10 it publishes and consumes in AMQP 1.0, and --prefetch is the link credit.
 With mqtt:// or mqtts:// URLs it speaks MQTT 5, at QoS 1 with lasting sessions. --queues then counts topics,
 and --prefetch is the Receive Maximum.
 If a message is lost, duplicated or invalid, the exit code is 8.`,
 		Example: `  warren bench
   warren bench amqp://ann:secret@mq1 amqp://ann:secret@mq2 --publishers 4 --consumers 4 --queues 100
+  warren bench --amqp091-go --publishers 100 --confirm-window 1
   warren bench --rate 1000 --size 64 --duration 1m --json
   warren bench --exchange-type topic --bindings 1000
   warren bench --messages 1000000 --fill-then-drain
@@ -56,6 +59,7 @@ If a message is lost, duplicated or invalid, the exit code is 8.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	flags.BoolVar(&o.AMQP091Go, "amqp091-go", false, "publish and consume through RabbitMQ's Go client, and not the leaner built-in one")
 	flags.BoolVar(&o.AMQP10, "amqp10", false, "publish and consume in AMQP 1.0, and not in 0-9-1")
 	flags.IntVar(&o.Publishers, "publishers", 1, "publishing connections")
 	flags.IntVar(&o.Consumers, "consumers", 1, "consuming connections, which share out the queues")
@@ -66,7 +70,7 @@ If a message is lost, duplicated or invalid, the exit code is 8.`,
 	flags.IntVar(&o.Bindings, "bindings", 0, "bindings, spread over the queues (default: one each)")
 	flags.StringVar(&o.size, "size", "1KiB", "`size` of a body, from 16 bytes")
 	flags.IntVar(&o.Rate, "rate", 0, "messages a second over all publishers (default: no limit)")
-	flags.IntVar(&o.ConfirmWindow, "confirm-window", 1000, "unconfirmed messages of each publisher")
+	flags.IntVar(&o.ConfirmWindow, "confirm-window", 1000, "unconfirmed messages of each publisher; with 1 it waits for each confirm")
 	flags.IntVar(&o.Prefetch, "prefetch", 1000, "unacked messages of each consumer on each queue; 0 is no limit")
 	flags.BoolVar(&o.MultiAck, "multi-ack", false, "ack many messages at once, not each by itself")
 	flags.DurationVar(&o.Duration, "duration", 10*time.Second, "how long to publish")

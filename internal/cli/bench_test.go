@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/binary"
 	"io"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/warren-broker/warren/internal/amqp"
@@ -38,17 +40,21 @@ func TestBenchTakesItsLoginFromTheEnvironment(t *testing.T) {
 func TestBenchAccountsForEveryWorkload(t *testing.T) {
 	s := newShell(t)
 	for flags, copies := range map[string]int64{
-		"--exchange-type default --size 16":                            1,
-		"--publishers 3 --consumers 3 --queues 10 --declarers 4":       1,
-		"--consumers 3 --multi-ack --queue-type classic":               1,
-		"--exchange-type fanout --queues 4 --consumers 3":              4,
-		"--exchange-type topic --bindings 12 --queues 3":               1,
-		"--exchange-type headers --bindings 12 --queues 3":             1,
-		"--fill-then-drain --size 200KiB --prefetch 7":                 1,
-		"--amqp10 --exchange-type default --size 200KiB --prefetch 7":  1,
-		"--amqp10 --exchange-type headers --queues 3 --multi-ack":      1,
-		"--amqp10 --exchange-type fanout --queues 2 --fill-then-drain": 2,
-		"--rate 1000 --confirm-window 5":                               1,
+		"--exchange-type default --size 16":                                1,
+		"--publishers 3 --consumers 3 --queues 10 --declarers 4":           1,
+		"--consumers 3 --multi-ack --queue-type classic":                   1,
+		"--exchange-type fanout --queues 4 --consumers 3":                  4,
+		"--exchange-type topic --bindings 12 --queues 3":                   1,
+		"--exchange-type headers --bindings 12 --queues 3":                 1,
+		"--fill-then-drain --size 200KiB --prefetch 7":                     1,
+		"--amqp10 --exchange-type default --size 200KiB --prefetch 7":      1,
+		"--amqp10 --exchange-type headers --queues 3 --multi-ack":          1,
+		"--amqp10 --exchange-type fanout --queues 2 --fill-then-drain":     2,
+		"--amqp091-go --exchange-type default --size 200KiB --prefetch 7":  1,
+		"--amqp091-go --exchange-type headers --bindings 12 --queues 3":    1,
+		"--amqp091-go --exchange-type fanout --queues 2 --fill-then-drain": 2,
+		"--amqp091-go --publishers 3 --consumers 2 --confirm-window 1":     1,
+		"--rate 1000 --confirm-window 5":                                   1,
 	} {
 		r := s.bench(0, "--messages 50 "+flags, s.node.URL())
 		if r.Counts != (bench.Counts{Published: 50, Confirmed: 50, Consumed: 50 * copies}) || !r.Complete || r.DeliveryLatency.P50 <= 0 {
@@ -144,8 +150,10 @@ func TestBenchDetectsFaults(t *testing.T) {
 		flags                     string
 		lost, duplicated, invalid int64
 	}{
-		"damaged":    {faults{damage: 3}, "--timeout 5s", 3, 0, 3},
-		"duplicated": {faults{repeat: 2}, "", 0, 2, 0},
+		"damaged":                    {faults{damage: 3}, "--timeout 5s", 3, 0, 3},
+		"duplicated":                 {faults{repeat: 2}, "", 0, 2, 0},
+		"damaged, by the library":    {faults{damage: 3}, "--amqp091-go --timeout 5s", 3, 0, 3},
+		"duplicated, by the library": {faults{repeat: 2}, "--amqp091-go", 0, 2, 0},
 		// As many deliveries come as were due, so a total would show nothing.
 		"evened out": {faults{lose: 2, repeat: 2}, "--timeout 5s", 2, 2, 0},
 	} {
@@ -162,8 +170,47 @@ func TestBenchDetectsFaults(t *testing.T) {
 func TestBenchDoesNotCountARefusalAsALoss(t *testing.T) {
 	s := newShell(t)
 	s.ok("policy set cap ^warren-bench max-length=10 overflow=reject-publish")
-	r := s.bench(0, "--messages 50 --fill-then-drain --queue-type classic", s.node.URL())
-	if r.Counts != (bench.Counts{Published: 50, Confirmed: 10, Nacked: 40, Consumed: 10}) {
+	for _, client := range []string{"", " --amqp091-go"} {
+		r := s.bench(0, "--messages 50 --fill-then-drain --queue-type classic"+client, s.node.URL())
+		if r.Counts != (bench.Counts{Published: 50, Confirmed: 10, Nacked: 40, Consumed: 10}) {
+			t.Errorf("with%s: got %+v", client, r)
+		}
+	}
+}
+
+func TestBenchPublishersWaitForEachConfirm(t *testing.T) {
+	s := newShell(t)
+	var libraries atomic.Int64
+	neverConfirms := s.tamper(func(frame []byte) []byte {
+		if bytes.Contains(frame, []byte("golang")) { // the platform that the library names
+			libraries.Add(1)
+		}
+		isMethod := amqp.FrameType(frame[0]) == amqp.FrameMethod
+		if !isMethod || amqp.PeekMethodID(frame[framePrefixBytes:]) == amqp.BasicPublishID {
+			return nil
+		}
+		return frame
+	})
+	for _, client := range []string{"", " --amqp091-go"} {
+		r := s.bench(exitFailed, "--publishers 100 --confirm-window 1 --duration 1h --timeout 1s"+client, neverConfirms)
+		if r.Counts != (bench.Counts{Published: 100}) {
+			t.Errorf("with%s: got %+v", client, r)
+		}
+	}
+	if n := libraries.Load(); n != 101 {
+		t.Errorf("%d connections were the library's, not those of 100 publishers and a consumer", n)
+	}
+}
+
+func TestBenchSaysWhyTheBrokerRefusedTheLibrary(t *testing.T) {
+	s := newShell(t)
+	toNoExchange := s.tamper(func(frame []byte) []byte {
+		if amqp.PeekMethodID(frame[framePrefixBytes:]) == amqp.BasicPublishID {
+			return bytes.Replace(frame, []byte("warren"), []byte("absent"), 1)
+		}
+		return frame
+	})
+	if r := s.bench(exitNotFound, "--amqp091-go --messages 5", toNoExchange); r.Nacked != 0 || r.Complete {
 		t.Errorf("got %+v", r)
 	}
 }

@@ -18,7 +18,6 @@ import (
 const (
 	frameMax10      = 128 << 10
 	sessionWindow10 = math.MaxInt32
-	handshakeTime10 = 30 * time.Second
 )
 
 // conn10 is a connection of AMQP 1.0 with one session. One goroutine may read it, and any may write.
@@ -46,7 +45,7 @@ func (r *run) dial10(dialing, alive context.Context, turn int, name string) (*co
 		return nil, &amqpclient.NetworkError{Addr: target.Addr, Err: err}
 	}
 	context.AfterFunc(alive, func() { socket.Close() })
-	defer time.AfterFunc(handshakeTime10, func() { socket.Close() }).Stop()
+	defer time.AfterFunc(handshakeTime, func() { socket.Close() }).Stop()
 	c := &conn10{socket: socket, input: make([]byte, 2*frameMax10)}
 	if err := c.logIn(target); err != nil {
 		return nil, fmt.Errorf("log in with AMQP 1.0: %w", err)

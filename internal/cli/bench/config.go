@@ -37,6 +37,7 @@ type Config struct {
 	Targets    []amqpclient.Target // connections take them in turn
 	MQTT       []mqttclient.Target // in place of Targets; a queue is then a topic
 	AMQP10     bool                // publishers and consumers speak AMQP 1.0 to the Targets; the set-up is in 0-9-1
+	AMQP091Go  bool                // publishers and consumers go through that library
 	SpareFirst bool                // the first target gets no publisher or consumer
 	PIDs       []int               // of brokers on this machine, whose use of it is measured
 
@@ -93,6 +94,10 @@ func (c *Config) Check() error {
 		return errors.New("--spare-first needs two URLs or more")
 	case c.AMQP10 && c.MQTT != nil:
 		return errors.New("--amqp10 needs amqp:// or amqps:// URLs")
+	case c.AMQP091Go && (c.AMQP10 || c.MQTT != nil):
+		return errors.New("--amqp091-go speaks AMQP 0-9-1, so it goes with neither --amqp10 nor MQTT")
+	case c.AMQP091Go && c.MultiAck:
+		return errors.New("--amqp091-go acks each message by itself, so it takes no --multi-ack")
 	case c.Rest < 0:
 		return errors.New("--rest must not be negative")
 	case c.ExchangeType == "default" && c.Bindings != 0:

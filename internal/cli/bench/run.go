@@ -17,6 +17,7 @@ import (
 const (
 	pollInterval  = 20 * time.Millisecond
 	dialsInFlight = 16
+	handshakeTime = 30 * time.Second
 	draining      = "draining" // the last phase
 )
 
@@ -37,6 +38,8 @@ type run struct {
 	preambles func() [][]byte
 	meter     meter
 	made      time.Time
+
+	libraryRoutes func() []libraryRoute
 
 	publishers []*publisher
 	consumers  []receiver
@@ -87,6 +90,10 @@ func (r *run) connect(ctx context.Context) error {
 	if c.AMQP10 {
 		openPublisher, openConsumer = r.openPublisher10, r.openConsumer10
 		r.preambles = sync.OnceValue(r.topology.heads10)
+	}
+	if c.AMQP091Go {
+		openPublisher, openConsumer = r.openLibraryPublisher, r.openLibraryConsumer
+		r.libraryRoutes = sync.OnceValue(r.topology.libraryRoutes)
 	}
 	if c.MQTT != nil {
 		openPublisher, openConsumer = r.openMQTTPublisher, r.openMQTTConsumer
