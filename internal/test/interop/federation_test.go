@@ -62,6 +62,8 @@ func checkRestarts(t *testing.T, rabbit *rabbitMQ, warren *fedtest.Site) {
 		w.to.Follow("link-"+w.name, fedtest.Object{"uri": w.from.URI(), "reconnect-delay": 1, "resource-cleanup-mode": "never"})
 		w.to.AwaitLink("link-"+w.name, "runs", fedtest.Runs)
 	}
+	rabbit.awaitRegistered("shovel-out")
+	rabbit.awaitRegistered("shovel-in")
 	sent := map[string]int{}
 	send := func(way int) {
 		t.Helper()
