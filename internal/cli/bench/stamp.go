@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/binary"
+	"slices"
 	"time"
 )
 
@@ -39,7 +40,10 @@ type bodies struct {
 
 func newBodies(sizeBytes int) bodies {
 	b := bodies{make([]byte, noiseBytes+sizeBytes), sizeBytes}
-	rand.Read(b.noise)
+	// One long read cannot be preempted, and a collection would stop the whole process until it ended.
+	for part := range slices.Chunk(b.noise, 64<<10) {
+		rand.Read(part)
+	}
 	return b
 }
 
