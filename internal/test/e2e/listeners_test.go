@@ -18,6 +18,8 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/warren-broker/warren/internal/mqtt"
+	"github.com/warren-broker/warren/internal/mqtt/mqttclient"
 	"github.com/warren-broker/warren/internal/test/stomptest"
 	"github.com/warren-broker/warren/internal/test/testcluster"
 )
@@ -82,4 +84,44 @@ func TestWhoAClientWithoutAPasswordIs(t *testing.T) {
 	unprivileged := stomptest.Dial(t, plain).Connect()
 	unprivileged.Send("SUBSCRIBE", "id:s", "destination:/queue/q")
 	unprivileged.ExpectError("configure access")
+}
+
+func TestMQTTOverTLS(t *testing.T) {
+	t.Parallel()
+	file, certified := selfSigned(t, "pump")
+	_, stranger := selfSigned(t, "pump")
+	stranger.RootCAs = certified.RootCAs
+	addr := testcluster.FreeAddrs(t).AMQP
+	node := testcluster.Start(t, 1, "--mqtts-addr", addr,
+		"--tls-cert-file", file, "--tls-key-file", file, "--tls-client-ca-file", file, "--tls-login-from", "common-name").Nodes[0]
+	node.HTTP("PUT", "/api/users/pump", `{"password_hash":"","tags":""}`)
+	node.HTTP("PUT", "/api/permissions/%2F/pump", `{"configure":".*","write":".*","read":".*"}`)
+	dial := func(secure *tls.Config) (*mqttclient.Conn, error) {
+		return mqttclient.Dial(t.Context(), mqttclient.Target{Address: addr, TLS: secure}, mqtt.Connect{Version: mqtt.V5})
+	}
+	for name, secure := range map[string]*tls.Config{"plain TCP": nil, "a certificate of another authority": stranger} {
+		if conn, err := dial(secure); err == nil {
+			conn.Close()
+			t.Errorf("a client got in with %s", name)
+		}
+	}
+
+	conn, err := dial(certified)
+	check(t, err)
+	defer conn.Close()
+	check(t, conn.SetDeadline(time.Now().Add(testcluster.Patience)))
+	payload := strings.Repeat("more than one TLS record ", 4000)
+	packets := mqtt.Subscribe{Type: mqtt.SUBSCRIBE, PacketID: 1, Subscriptions: []mqtt.Subscription{{Filter: "t"}}}.Append(nil, mqtt.V5)
+	packets = (&mqtt.Publish{Topic: []byte("t"), PayloadBytes: len(payload)}).Append(packets, mqtt.V5)
+	check(t, conn.Send(append(packets, payload...)))
+	var p mqttclient.Packet
+	check(t, conn.Expect(mqtt.SUBACK, &p))
+	check(t, conn.Expect(mqtt.PUBLISH, &p))
+	if string(p.Payload) != payload {
+		t.Errorf("the message has %d bytes: %.30s", len(p.Payload), p.Payload)
+	}
+	_, connections := node.HTTP("GET", "/api/connections?columns=protocol,ssl,user", "")
+	if !strings.Contains(connections, `{"protocol":"MQTT 5-0","ssl":true,"user":"pump"}`) {
+		t.Errorf("the connections are %s", connections)
+	}
 }
