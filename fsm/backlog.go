@@ -187,7 +187,7 @@ func (m *Machine) giveTurn(b *backlog) (paused bool) {
 	waiting := map[command.ChannelID]bool{}
 	for i := 0; i < len(b.Pieces); {
 		p := &b.Pieces[i]
-		if waiting[p.Channel] || len(waiting) > 0 && p.Channel == 0 {
+		if waiting[p.Channel] || len(waiting) > 0 && (p.Channel == 0 || b.keepsOrder()) {
 			i++
 			continue
 		}
@@ -253,6 +253,9 @@ func (b *backlog) waitsForItself(publish int) bool {
 	ch := b.epoch.channel(b.Connection, b.Pieces[publish].Channel)
 	isClosing := func(id command.ChannelID) bool {
 		return slices.ContainsFunc(b.Pieces[publish:], func(p piece) bool { return p.Closes && p.Channel == id })
+	}
+	if b.keepsOrder() && b.holdsUpDeliveries(ch.connection) {
+		return true
 	}
 	if ch.unacked.Len() > 0 {
 		return isClosing(ch.Channel) || isClosing(0)

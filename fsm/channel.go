@@ -95,6 +95,11 @@ func (m *Machine) fail(ch *channel, op command.Op, err *amqp.Error) {
 		m.failConnection(ch.connection, ch.Channel, op, err)
 		return
 	}
+	m.failChannel(ch, op, err)
+	m.failSiblings(ch.connection, op, err)
+}
+
+func (m *Machine) failChannel(ch *channel, op command.Op, err *amqp.Error) {
 	m.emitReply(ch.at, command.ChannelFailed, command.Reply{Op: op, Err: err})
 	m.halt(ch)
 }

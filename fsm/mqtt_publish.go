@@ -19,6 +19,7 @@ type mqttMessage struct {
 	packetID   uint16 // with QoS 2
 	qos        uint8
 	retain     bool
+	refused    bool
 }
 
 func (p *mqttMessage) readFlags() {
@@ -67,6 +68,9 @@ func (m *Machine) publishMQTT(ch *channel, stored []byte, at command.Extent) *am
 	index.begin(p)
 	err := m.publish(ch, 0, stored, at)
 	index.end()
+	if p.refused {
+		err = ch.afterRefusal()
+	}
 	*p = mqttMessage{}
 	return err
 }
@@ -101,6 +105,7 @@ func (m *Machine) distributeMQTT(ch *channel, x *exchange, a *arrival, queues []
 	case p.qos == 0:
 	case !taken:
 		m.refuse(ch)
+		p.refused = true
 	default:
 		if p.packetID != 0 {
 			i, _ := slices.BinarySearch(s.Received, p.packetID)

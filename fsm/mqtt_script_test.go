@@ -14,7 +14,7 @@ import (
 
 // scriptPeer makes a connection that first appears with "client=ID" an MQTT client's.
 func scriptPeer(f fields) command.Peer {
-	peer := command.Peer{User: f.take("as", "guest"), VHost: "/", ClientID: f.take("client", "")}
+	peer := command.Peer{User: f.take("as", "guest"), VHost: "/", ClientID: f.take("client", ""), Protocol: f.take("protocol", "")}
 	if peer.ClientID != "" {
 		peer.Protocol = command.MQTTProtocol
 	}

@@ -117,15 +117,35 @@ func TestNoReceiptVouchesForALostMessage(t *testing.T) {
 	c.ExpectError("has been deleted", "receipt-id:1")
 }
 
-func TestARefusedSendStopsTheAckBehindIt(t *testing.T) {
+func TestARefusedFrameStopsTheAckBehindIt(t *testing.T) {
 	n := startNode(t)
-	n.fill("in", "a")
-	c := n.connect()
-	c.Send("SUBSCRIBE", "id:s", "destination:/queue/in", "ack:client")
-	ack := ackOf(c.ExpectMessage("a"))
-	c.Say(text("SEND", "a", "destination:/amq/queue/missing") + text("ACK", "", ack))
-	c.ExpectError("no queue")
-	n.awaitDepth("in", 1, 0)
+	n.connect().Do("SEND", "destination:/queue/full", "x-max-length:1", "x-overflow:reject-publish")
+	sendTo := func(destination string, headers ...string) string {
+		return text("SEND", "", append(headers, "destination:"+destination)...)
+	}
+	inTx := func(frame string) string {
+		return text("BEGIN", "", "transaction:t") + frame + text("COMMIT", "", "transaction:t")
+	}
+	for i, refused := range []struct{ frames, cause string }{
+		{sendTo("/amq/queue/missing"), "no queue"},
+		{inTx(sendTo("/amq/queue/missing", "transaction:t")), "no queue"},
+		{inTx(sendTo("/amq/queue/full", "transaction:t")), "is full"},
+	} {
+		for _, acksInTx := range []bool{false, true} {
+			in := fmt.Sprint("in", i, acksInTx)
+			n.fill(in, "a")
+			c := n.connect()
+			c.Send("SUBSCRIBE", "id:s", "destination:/queue/"+in, "ack:client")
+			id := ackOf(c.ExpectMessage("a"))
+			frames := refused.frames + text("ACK", "", id)
+			if acksInTx {
+				frames = text("BEGIN", "", "transaction:u") + refused.frames + text("ACK", "", id, "transaction:u") + text("COMMIT", "", "transaction:u")
+			}
+			c.Say(frames)
+			c.ExpectError(refused.cause)
+			n.awaitDepth(in, 1, 0)
+		}
+	}
 }
 
 func TestTemporaryQueues(t *testing.T) {
