@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -75,5 +76,75 @@ func TestAStoredUserDoesNotInheritTheTopicsOfATokenWithItsName(t *testing.T) {
 	reopen(nil)
 	if err := c.do(command.MQTTConnect{ExpirySeconds: 60}); err == nil || !strings.Contains(err.Text, "topic 'secret'") {
 		t.Fatalf("resuming gave %v", err)
+	}
+}
+
+func TestAnotherUserResumesNoMessagesThatTheyMayNotRead(t *testing.T) {
+	const (
+		subscribe = "mqtt-subscribe filter=own/+,secret qos=1\n"
+		secret    = "mqtt-publish on=2.1 topic=secret qos=1 body=hidden\n"
+		own       = "mqtt-publish on=2.1 topic=own/1 qos=1 body=open\n"
+		giveUp    = "MQTTUnsubscribe Filters=secret\n"
+		leave     = "CloseConnection\n"
+	)
+	for name, c := range map[string]struct{ steps, refusal string }{
+		"only allowed topics": {subscribe + own + own + giveUp + leave, ""},
+		"in flight":           {subscribe + secret + giveUp + leave, "may not read"},
+		"ready":               {subscribe + own + secret + giveUp + leave, "may not read"},
+		"not yet written":     {"mqtt-subscribe filter=secret\n" + secret + giveUp, "may not read"},
+		"of a share":          {"mqtt-subscribe filter=$share/g/secret qos=1\n" + secret + "MQTTUnsubscribe Filters=$share/g/secret\n", "may not read"},
+		"of a deleted queue":  {subscribe + secret + leave + "DeleteQueue on=3.1 Name=mqtt-subscription-cqos1", "may not read"},
+		"too many to check":   {subscribe + strings.Repeat(own, maxCheckedMessages) + secret + giveUp + leave, "more messages than"},
+	} {
+		s := newScript(t, command.MachineVersion)
+		s.step("PutUser on=3.1 Name=other\nPutPermission on=3.1 VHost=/ User=other Configure=.* Write=.* Read=.*")
+		s.step(`PutTopicPermission on=3.1 VHost=/ User=other Exchange=amq.topic Read=^own\.\*$`)
+		s.step("mqtt-connect client=c ExpirySeconds=60 ReceiveMaximum=1\nmqtt-connect on=2.1 client=p")
+		s.step(c.steps)
+		got := s.step("mqtt-connect on=4.1 as=other client=c ExpirySeconds=60")
+		if strings.Contains(got, "hidden") || !strings.Contains(got, cmp.Or(c.refusal, "body=open")) {
+			t.Errorf("%s: the other user got%s", name, got)
+		}
+		if got := s.step("mqtt-connect on=5.1 client=c"); !strings.Contains(got, "PUBLISH") && name != "not yet written" {
+			t.Errorf("%s: the first user got%s", name, got)
+		}
+	}
+}
+
+func TestOtherProtocolsAreNoWayRoundTopicPermissions(t *testing.T) {
+	s := newScript(t, command.MachineVersion)
+	s.step("PutUser on=3.1 Name=other\nPutPermission on=3.1 VHost=/ User=other Configure=.* Write=.* Read=.*")
+	s.step("PutTopicPermission on=3.1 VHost=/ User=other Exchange=amq.topic Read=^own")
+	s.step("mqtt-connect client=c ExpirySeconds=60\nmqtt-subscribe filter=secret qos=1\nCloseConnection\npublish on=3.1 exchange=amq.topic key=secret body=hidden")
+	s.step("DeclareQueue on=4.1 as=other Name=elsewhere")
+	for i, take := range []string{"Get?", "Consume Tag=t", "Redrive To=elsewhere"} {
+		got := s.step(fmt.Sprintf("%s on=4.%d Queue=mqtt-subscription-cqos1", take, i+1))
+		if !strings.Contains(got, "may not read every topic") {
+			t.Errorf("%s gave%s", take, got)
+		}
+	}
+	if got := s.step("Get? on=3.1 Queue=mqtt-subscription-cqos1"); !strings.Contains(got, "hidden") {
+		t.Errorf("a user without topic permissions got%s", got)
+	}
+	s.step("PutTopicPermission on=3.1 VHost=/ User=other Exchange=amq.topic Read=^.*$")
+	if got := s.step("Get? on=4.9 Queue=mqtt-subscription-cqos1"); strings.Contains(got, "refused") {
+		t.Errorf("a user who may read every topic got%s", got)
+	}
+}
+
+func TestAWillKeepsToTheLimitOnFanOut(t *testing.T) {
+	for queues, published := range map[int]bool{2: true, 3: false} {
+		s := newScript(t, command.MachineVersion)
+		limits := command.DefaultLimits()
+		limits.FanOut = 2
+		s.nodes[1] = s.leader.openEpoch("b", s.nodes[1], limits)
+		for i := range queues {
+			s.step(fmt.Sprintf("DeclareQueue Name=q%d\nBindQueue Source=amq.topic Destination=q%[1]d RoutingKey=d", i))
+		}
+		s.step("mqtt-connect on=10.1 client=d topic=d will=gone")
+		got := s.step("end-second-node\nwait ms=1\nlist\ndrops")
+		if strings.Contains(got, "[gone]") != published || strings.Contains(got, "refused=1") == published {
+			t.Errorf("with %d queues:%s", queues, got)
+		}
 	}
 }

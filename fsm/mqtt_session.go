@@ -52,6 +52,7 @@ type mqttSessionRecord struct {
 type mqttWill struct {
 	Message      command.Message
 	DelaySeconds uint32
+	FanOut       int // the limit of the node that took it
 }
 
 func (m *Machine) connectMQTT(ch *channel, c command.MQTTConnect) (command.Reply, *amqp.Error) {
@@ -111,25 +112,15 @@ func (conn *connection) admitMQTT(cleanStart bool) *amqp.Error {
 	if s != nil {
 		queues = append(queues, s.sharedQueues()...) // ending the last member's session deletes one
 	}
-	isOwn := s != nil && !s.Outside && conn.user != nil && s.User == conn.Peer.User
 	for _, q := range queues {
 		if err := conn.allow(need, "queue", q.Name); err != nil {
 			return err
 		}
-		if cleanStart || isOwn {
-			continue
-		}
-		// Knowing a client id, or having a token under a user's name, must not open that user's topics.
-		for _, b := range v.bindings.to(q.Name, false) {
-			if err := conn.allow(read, "exchange", b.Source); err != nil {
-				return err
-			}
-			if err := conn.allowKey(conn.allowedKeys(read, v.exchanges.get(b.Source)), read, b.Source, []byte(b.RoutingKey)); err != nil {
-				return err
-			}
-		}
 	}
-	return nil
+	if cleanStart {
+		return nil
+	}
+	return conn.allowResume(s, queues)
 }
 
 // displace frees a session for a new connection, or ends it.
@@ -260,11 +251,12 @@ func (m *Machine) stagedWill(ch *channel, c command.MQTTConnect) (*mqttWill, *am
 	if err := m.admitMessage(ch, &will, stored); err != nil {
 		return nil, err
 	}
-	return &mqttWill{Message: command.Message{Extent: at, BodyBytes: uint32(len(will.envelope.Body))}, DelaySeconds: c.WillDelaySeconds}, nil
+	message := command.Message{Extent: at, BodyBytes: uint32(len(will.envelope.Body))}
+	return &mqttWill{Message: message, DelaySeconds: c.WillDelaySeconds, FanOut: ch.limits().FanOut}, nil
 }
 
 func (m *Machine) publishWill(s *mqttSession) {
-	v, message := s.vhost, s.Will.Message
+	v, message, fanOut := s.vhost, s.Will.Message, s.Will.FanOut
 	s.Will = nil
 	stored, ok := m.readMessage(message)
 	if !ok {
@@ -283,6 +275,10 @@ func (m *Machine) publishWill(s *mqttSession) {
 	m.router.addressStored([][]byte{stored.envelope.RoutingKey}, &stored)
 	queues := m.route(x, &a, nil)
 	m.budget -= workPerDeadLetter + len(queues)
+	if m.copies(queues) > fanOut {
+		m.dropFromExchange(x, command.DropRefused, 1)
+		return
+	}
 	v.mqtt.WillsPublished++
 	x.PublishIn++
 	x.PublishOut += uint64(len(queues))

@@ -120,6 +120,11 @@ func (ch *channel) findQueue(name string, need command.Access) (*queueState, *am
 	if q == nil {
 		return nil, nil
 	}
+	if q.MQTT != nil && need == read {
+		if err := ch.allowMQTTQueue(q); err != nil {
+			return nil, err
+		}
+	}
 	if q.Exclusive && q.Owner != conn.ref() {
 		m := conn.vhost.machine
 		if owner := m.connection(q.Owner); owner != nil && !owner.Failed {

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/warren-broker/warren/internal/auth"
 	"github.com/warren-broker/warren/internal/command"
@@ -123,7 +124,28 @@ func (r *request) owns(c command.ConnectionInfo) bool { return r.is(c.User, c.Ou
 
 // mayRead guards the routes that show messages without taking them, which the machine never sees.
 func (r *request) mayRead(kind, name string) error {
-	return r.may(command.Read, kind, name)
+	if err := r.may(command.Read, kind, name); err != nil {
+		return err
+	}
+	// Every device's user has read on MQTT's queues, so that alone must not open their topics.
+	if kind == "queue" && strings.HasPrefix(name, command.MQTTQueuePrefix) && !r.readsAllKeys("amq.topic") {
+		return refused(fmt.Sprintf("read access to queue '%s' in vhost '%s' refused for user '%s', who may not read every topic", name, r.vhost, r.user.Name))
+	}
+	return nil
+}
+
+// readsAllKeys is false for a caller whose topic permissions may hide some of an exchange's messages.
+func (r *request) readsAllKeys(exchange string) bool {
+	isAll := func(pattern string) bool { return pattern == ".*" || pattern == "^.*$" }
+	if r.user.Outside() {
+		return slices.ContainsFunc(r.grantsOf(r.user, r.vhost), func(g command.Grant) bool {
+			return g.Access == command.Read && r.Grants(g.Name, exchange) && (g.RoutingKey == "" || isAll(g.RoutingKey))
+		})
+	}
+	all := paged.Read(r.Broker, func(v command.View) []command.TopicPermission { return v.TopicPermissions(r.vhost) })
+	return !slices.ContainsFunc(all, func(p command.TopicPermission) bool {
+		return p.User == r.user.Name && p.Exchange == exchange && !isAll(p.Read)
+	})
 }
 
 func (r *request) mayConfigure(kind, name string) error {

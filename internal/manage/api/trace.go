@@ -162,20 +162,6 @@ func (t *tracer) reads(kind, name string) bool {
 	return may
 }
 
-// readsAllKeys is false for a caller whose topic permissions may hide some of an exchange's messages.
-func (t *tracer) readsAllKeys(exchange string) bool {
-	isAll := func(pattern string) bool { return pattern == ".*" || pattern == "^.*$" }
-	if t.user.Outside() {
-		return slices.ContainsFunc(t.grantsOf(t.user, t.vhost), func(g command.Grant) bool {
-			return g.Access == command.Read && t.Grants(g.Name, exchange) && (g.RoutingKey == "" || isAll(g.RoutingKey))
-		})
-	}
-	all := paged.Read(t.Broker, func(v command.View) []command.TopicPermission { return v.TopicPermissions(t.vhost) })
-	return !slices.ContainsFunc(all, func(p command.TopicPermission) bool {
-		return p.User == t.user.Name && p.Exchange == exchange && !isAll(p.Read)
-	})
-}
-
 // traceLine never has a body. Message is the same in every step of a message, and in each queue.
 type traceLine struct {
 	Step      command.TraceStep `json:"step"`

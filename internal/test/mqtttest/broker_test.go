@@ -2,6 +2,7 @@ package mqtttest
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"reflect"
@@ -96,6 +97,14 @@ var beyondTheStandard = []check{
 		c.expect("SUBACK 0x01 "+refused+" "+refused).offer(message("d/c", 0), "own").expect("PUBLISH d/c own")
 		c.offer(retained("d/other", 1), "forbidden").expectClose(mqtt.NotAuthorized)
 		s.connect("watcher").subscribe("#", 0).expectNoMore()
+
+		s.api(http.MethodPut, "/users/"+name, `{"password":"secret","tags":"management"}`)
+		answer, err := http.Get("http://" + name + ":secret@" + s.node.Addrs.HTTP + "/api/queues/" + s.vhost + "/mqtt-subscription-watcherqos0/messages")
+		s.must(err)
+		defer answer.Body.Close()
+		if text, _ := io.ReadAll(answer.Body); !strings.Contains(string(text), "may not read every topic") {
+			s.t.Fatalf("browsing another's session gave %s", text)
+		}
 	}},
 	{"a full queue and a quota refuse", oasis, func(s site) {
 		s.api(http.MethodPut, "/policies/VHOST/full", `{"pattern":"away","definition":{"max-length":1,"overflow":"reject-publish"}}`)
@@ -106,6 +115,16 @@ var beyondTheStandard = []check{
 		c.expect(map[mqtt.Version]string{mqtt.V311: "SUBACK 0x80", mqtt.V5: "SUBACK 0x97"}[s.version])
 		p.offer(message("t", 2), "refused").expect(map[mqtt.Version]string{mqtt.V311: "closed", mqtt.V5: "PUBREC 1 0x97"}[s.version])
 		c.expectNoMore()
+	}},
+	{"an ack behind a refused publish does not apply", []mqtt.Version{mqtt.V311}, func(s site) {
+		s.api(http.MethodPut, "/policies/VHOST/full", `{"pattern":"away","definition":{"max-length":1,"overflow":"reject-publish"}}`)
+		s.connect("away", lasting).subscribe("out", 1).leave(mqtt.Disconnect{})
+		relay := s.connect("relay", lasting).subscribe("in", 1)
+		s.connect("p").publish(message("out", 1), "fills").publish(message("in", 1), "job")
+		relay.expect("PUBLISH in qos=1 id=1 job")
+		passedOn := mqtt.Publish{Topic: []byte("out"), QoS: 1, PacketID: 1}
+		relay.send(mqtt.Ack{Type: mqtt.PUBACK, PacketID: 1}.Append(passedOn.Append(nil, s.version), s.version)).expect("closed")
+		s.resume("relay", lasting).expect("PUBLISH in qos=1 id=1 dup job")
 	}},
 	{"a deleted queue closes its client", only5, func(s site) {
 		c := s.connect("c", lasting).subscribe("t", 1)
