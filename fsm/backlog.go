@@ -155,8 +155,8 @@ func (m *Machine) retryPausedIn(wait command.Millis) {
 	m.state.RetryPausedAt = queue.Earliest(m.state.RetryPausedAt, m.state.Now+wait)
 }
 
-// serveBacklogs gives out turns while the entry has room, and at least one.
-func (m *Machine) serveBacklogs() {
+// serveBacklogs gives out turns while the entry has room. A tick gives at least one.
+func (m *Machine) serveBacklogs(isTick bool) {
 	s := &m.scheduler
 	if at := m.state.RetryPausedAt; at != 0 && at <= m.state.Now {
 		// Another goes first each time, or one would take all of a low rate.
@@ -166,7 +166,7 @@ func (m *Machine) serveBacklogs() {
 		}
 		s.paused, m.state.RetryPausedAt = nil, 0
 	}
-	for first := true; len(s.vhosts) > 0 && (first || m.spent() < m.bounds.work.shared) && m.fault == nil; first = false {
+	for first := isTick; len(s.vhosts) > 0 && (first || m.spent() < m.bounds.work.shared) && m.fault == nil; first = false {
 		b := s.next()
 		switch paused := m.giveTurn(b); {
 		case len(b.Pieces) == 0:

@@ -62,6 +62,14 @@ func (m *Machine) workOf(conn *connection) *int {
 // run applies one command, or one step of it.
 func (m *Machine) run(from *origin, s *command.Scanner) outcome {
 	work, before := m.workOf(from.connection), m.spent()
+	var v *vhost
+	if from.connection != nil {
+		v = from.connection.vhost
+	}
+	m.contention.note(v, m.state.Now)
+	if v != nil && v.caughtUpIn != m.state.Index {
+		m.catchUp(v)
+	}
 	m.outcome = finished
 	m.startStep()
 	if s.Op > command.OpWritten {
@@ -81,7 +89,7 @@ func (m *Machine) run(from *origin, s *command.Scanner) outcome {
 	result := m.outcome
 	m.dispatchWoken()
 	m.grant(workPerCommand)
-	m.runTimers()
+	m.runTimersOf(v)
 	*work += m.spent() - before
 	return result
 }

@@ -31,6 +31,7 @@ const (
 	lastAdministratorStays behaviour = 2
 
 	// An entry's work is bounded. Commands past the bound are deferred, and long ones run in steps.
+	// Vhosts take turns with their timers, and a command runs only those of its own.
 	workIsShared behaviour = 2
 
 	// While a node is short of memory, what would take more waits or is refused. Many returned messages are packed.

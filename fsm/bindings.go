@@ -13,15 +13,12 @@ import (
 	"github.com/warren-broker/warren/routing"
 )
 
-// binding is shared with snapshots, which read only its BindingInfo.
+// binding is shared with snapshots. It never changes once it has been added.
 type binding struct {
 	command.BindingInfo
 	identity string // the arguments in canonical form
 	source   *exchange
 	target   *destination
-
-	removed   bool // it no longer counts
-	forgotten bool // it has left the trees and its index too
 }
 
 func newBinding(info command.BindingInfo) *binding {
@@ -64,32 +61,24 @@ func compareRules(a, b *binding) int {
 
 // get returns nil unless there is an equal binding.
 func (bs bindings) get(wanted *binding) *binding {
-	if b, found := bs.bySource.Get(wanted); found && !b.removed {
+	if b, found := bs.bySource.Get(wanted); found && !b.isRemoved() {
 		return b
 	}
 	return nil
 }
 
-func (bs bindings) from(source string) (found []*binding) {
-	bs.bySource.AscendGreaterOrEqual(&binding{BindingInfo: command.BindingInfo{Binding: command.Binding{Source: source}}}, func(b *binding) bool {
-		if b.Source == source && !b.removed {
-			found = append(found, b)
-		}
-		return b.Source == source
-	})
-	return found
+func (bs bindings) to(name string, toExchange bool) []*binding {
+	return slices.Collect(bs.sharingDestination(firstBindingTo(name, toExchange)))
 }
 
-func (bs bindings) to(name string, toExchange bool) []*binding {
-	return slices.Collect(bs.sharingDestination(&binding{
-		BindingInfo: command.BindingInfo{Binding: command.Binding{Destination: name}, ToExchange: toExchange},
-	}))
+func firstBindingTo(name string, toExchange bool) *binding {
+	return &binding{BindingInfo: command.BindingInfo{Binding: command.Binding{Destination: name}, ToExchange: toExchange}}
 }
 
 func (bs bindings) sharingDestination(first *binding) iter.Seq[*binding] {
 	return func(yield func(*binding) bool) {
 		bs.byDestination.AscendGreaterOrEqual(first, func(b *binding) bool {
-			return compareDestinations(b, first) == 0 && (b.removed || yield(b))
+			return compareDestinations(b, first) == 0 && (b.isRemoved() || yield(b))
 		})
 	}
 }
@@ -181,8 +170,12 @@ func (m *Machine) bind(ch *channel, c command.Binding, toExchange bool) (existed
 
 func (m *Machine) addBinding(b *binding, source *exchange, target *destination) {
 	b.source, b.target = source, target
-	source.vhost.bindings.bySource.ReplaceOrInsert(b)
+	removed, replaced := source.vhost.bindings.bySource.ReplaceOrInsert(b)
 	source.vhost.bindings.byDestination.ReplaceOrInsert(b)
+	if replaced {
+		removed.leaveEnds()
+	}
+	target.countBinding(b, 1)
 	source.index.Add(b.RoutingKey, b.Arguments, target)
 	source.bindings++
 	m.totals.bindings++
@@ -197,8 +190,12 @@ func (m *Machine) unbind(ch *channel, c command.Binding, toExchange bool) (exist
 		return false, err
 	}
 	b := v.bindings.get(wanted)
-	if b != nil {
-		m.removeExchanges(m.abandonBindings(v, []*binding{b})...)
+	if b == nil {
+		return false, nil
 	}
-	return b != nil, nil
+	v.forgetBinding(b)
+	if m.discountBinding(b) {
+		m.removeExchanges(b.source)
+	}
+	return true, nil
 }

@@ -135,7 +135,7 @@ func (m *Machine) routeDeadLetter(q *queueState, item *queue.Item) (letter deadL
 	letter.arrival.mustRoute = q.keepsDeadLetters()
 	m.router.addressStored(letter.keys, &stored)
 	reached := m.route(letter.exchange, &letter.arrival, nil)
-	m.budget -= m.copies(reached)
+	m.drawCopies(m.copies(reached))
 	if m.unroutable(reached) {
 		letter.wait = command.DeadLetterWait{Reason: command.NoBinding, Name: letter.exchange.Name, RoutingKey: string(letter.keys[0])}
 		return letter

@@ -121,7 +121,7 @@ func (m *Machine) releaseHeld(x *exchange, item *queue.Item) (released, hasMemor
 	a := stored.arrival(message)
 	m.router.addressStored(keys, &stored)
 	queues := m.route(x, &a, x)
-	m.budget -= m.copies(queues)
+	m.drawCopies(m.copies(queues))
 	if !m.hasMemoryFor(queues, 1) {
 		return false, false
 	}

@@ -169,8 +169,8 @@ func (m *Machine) removeExchanges(doomed ...*exchange) {
 		v := x.vhost
 		x.deleted = true
 		m.charge(workPerObject)
-		m.abandonBindings(v, v.bindings.from(x.Name))
-		doomed = append(doomed, m.abandonBindings(v, v.bindings.to(x.Name, true))...)
+		m.abandonBindingsFrom(x)
+		doomed = append(doomed, m.abandonBindingsTo(v, &x.destination)...)
 		m.dropInterceptor(x)
 		v.exchanges.remove(x.Name)
 		m.totals.exchanges--

@@ -14,6 +14,10 @@ const (
 
 	// Past so many sources a queue counts only by exchange, and past twice as many not at all.
 	maxInflowSources = 32
+
+	// Counting a run visits each of its queues, so one with so many goes on for a while.
+	wideRunQueues                = 64
+	wideRunMillis command.Millis = 1000
 )
 
 // inflows counts where queues' messages come from. It is no part of the state.
@@ -22,10 +26,17 @@ type inflows struct {
 	current, previous map[uint64]*[]command.Inflow // by queue
 	since             command.Millis
 
-	// A run of messages that go the same way is counted once, at its end. It lives for one entry at most.
+	narrow inflowRun // lives for one entry at most
+	wide   inflowRun
+}
+
+// inflowRun is some messages that go the same way. They are counted once, at its end.
+type inflowRun struct {
 	from     inflowOrigin
 	queues   []*queueState
 	messages uint32
+	began    command.Millis
+	lastWall command.Millis
 }
 
 type inflowOrigin struct {
@@ -35,29 +46,41 @@ type inflowOrigin struct {
 }
 
 func (m *Machine) countInflow(from inflowOrigin, queues []*queueState) {
-	f := &m.inflows
-	if from != f.from || !slices.Equal(queues, f.queues) {
-		m.endInflowRun()
-		f.from, f.queues = from, append(f.queues, queues...)
+	run := &m.inflows.narrow
+	if len(queues) >= wideRunQueues {
+		run = &m.inflows.wide
 	}
-	f.messages++
+	if from != run.from || !slices.Equal(queues, run.queues) {
+		m.inflows.end(run)
+		run.from, run.queues, run.began = from, append(run.queues, queues...), m.state.Now
+	}
+	run.messages++
+	run.lastWall = m.state.Wall
 }
 
-func (m *Machine) endInflowRun() {
+// ageInflows is for the end of an entry.
+func (m *Machine) ageInflows() {
 	f := &m.inflows
+	if m.state.Now-f.wide.began >= wideRunMillis {
+		f.end(&f.wide)
+	}
 	if m.state.Now-f.since >= inflowGeneration {
 		f.previous, f.current, f.since = f.current, map[uint64]*[]command.Inflow{}, m.state.Now
 	}
-	if len(f.queues) > 0 && f.from.exchange != nil {
-		source, connection := f.from.describe()
-		for _, q := range f.queues {
+	f.end(&f.narrow)
+}
+
+func (f *inflows) end(run *inflowRun) {
+	if len(run.queues) > 0 && run.from.exchange != nil {
+		source, connection := run.from.describe()
+		for _, q := range run.queues {
 			if inflow := f.find(q, source, connection); inflow != nil {
-				inflow.Add(m.state.Wall, f.messages)
+				inflow.Add(run.lastWall, run.messages)
 			}
 		}
 	}
-	clear(f.queues)
-	f.from, f.queues, f.messages = inflowOrigin{}, f.queues[:0], 0
+	clear(run.queues)
+	run.from, run.queues, run.messages = inflowOrigin{}, run.queues[:0], 0
 }
 
 func (o inflowOrigin) describe() (source command.Source, connection string) {
@@ -123,6 +146,7 @@ func recentInflows(list *[]command.Inflow) []command.Inflow {
 
 func (w view) Inflows(vhost, name string) []command.Inflow {
 	q, f := w.vhost(vhost).queue(name), &w.m.inflows
+	f.end(&f.wide)
 	switch {
 	case q == nil:
 		return nil

@@ -45,6 +45,7 @@ type Machine struct {
 	revision     uint64
 	spareHeaders amqp.Table
 	inflows      inflows
+	contention   contention
 	taps         []*command.Tap
 	observer     struct {
 		node  command.NodeID
@@ -85,12 +86,13 @@ type machineRecord struct {
 	Traffic        [command.QueueTypes]command.Counters
 	Extensions     command.ExtensionCounts `cbor:",omitzero"`
 
-	Drops         command.Drops  `cbor:",omitzero" since:"2"`
-	Deaths        command.Deaths `cbor:",omitzero" since:"2"`
-	ShortOfMemory bool           `cbor:",omitzero" since:"2"`
-	RetryPausedAt command.Millis `cbor:",omitzero" since:"2"`
-	Upgrade       upgradeRecord  `cbor:",omitzero" since:"2"`
-	Timeline      timeline       `cbor:",omitempty" since:"2"`
+	Drops          command.Drops  `cbor:",omitzero" since:"2"`
+	Deaths         command.Deaths `cbor:",omitzero" since:"2"`
+	ShortOfMemory  bool           `cbor:",omitzero" since:"2"`
+	RetryPausedAt  command.Millis `cbor:",omitzero" since:"2"`
+	NextTimersTurn string         `cbor:",omitzero" since:"2"` // the name of a vhost
+	Upgrade        upgradeRecord  `cbor:",omitzero" since:"2"`
+	Timeline       timeline       `cbor:",omitempty" since:"2"`
 }
 
 // bounds are the same on every machine. They are fields so that tests can reach them quickly.
@@ -105,7 +107,7 @@ type bounds struct {
 // New returns the state before the first entry.
 func New(bodies Reader) *Machine {
 	return &Machine{
-		bodies: bodies, open: map[command.EpochID]*epoch{}, timers: newTimers(), paging: paging{queues: map[uint64]*queueState{}},
+		bodies: bodies, open: map[command.EpochID]*epoch{}, timers: timers{newTimerList()}, paging: paging{queues: map[uint64]*queueState{}},
 		bounds:    bounds{held: 10_000_000, pageRecords: 1024, pagesPerTick: 16, redriveStep: 512, work: defaultWorkBounds},
 		scheduler: scheduler{byName: map[string]*vhostTurns{}},
 	}
@@ -134,8 +136,11 @@ func (m *Machine) Apply(index, term uint64, entry []byte, out []command.Effect) 
 
 func (m *Machine) applyEntry(header command.Header, entry []byte) {
 	defer catchUnreadablePage(m.stop)
+	if header.Epoch == 0 && m.has(workIsShared) {
+		m.grant(workPerTick)
+	}
 	m.startStep()
-	m.runTimers()
+	m.runTimersAround(header)
 
 	// An entry that brings no work of its own is for the work that waits. A quiet client's is not.
 	hasRoom := header.Epoch == 0
@@ -148,15 +153,16 @@ func (m *Machine) applyEntry(header command.Header, entry []byte) {
 		hasRoom = m.applyBatch(e, &scanner)
 	}
 	if hasRoom {
-		m.serveBacklogs()
+		m.serveBacklogs(header.Epoch == 0)
 	}
-	m.runTimers()
+	m.runTimersAround(header)
 	m.sendTraceCopies()
-	m.endInflowRun()
+	m.ageInflows()
 	m.markTime()
 	m.flushConfirm()
+	changed := len(m.touched)
 	m.noteChanges()
-	m.renewSomeImages()
+	m.renewSomeImages(changed)
 	m.stop(scanner.Err())
 }
 

@@ -7,8 +7,11 @@ import (
 	"github.com/warren-broker/warren/queue"
 )
 
-// fullTickBytes is where a tick stops taking pages.
-const fullTickBytes = 256 << 10
+// A tick stops taking pages at so many bytes, or so many of long queues, which each have thousands of messages to read.
+const (
+	fullTickBytes    = 256 << 10
+	queuePagesInTick = 2
+)
 
 // paging tracks the full pages that streams and long queues still hold in
 // memory. Once there are enough, the leader copies them into a tick, and every
@@ -68,10 +71,14 @@ func (m *Machine) Tick() []byte {
 		return entry
 	}
 	var b command.Buffer
+	queuePages := 0
 	for _, q := range inOrder(m.paging.queues) {
 		for page := range q.eachUnstoredPage() {
 			b.StorePage(q.ID, page)
-			if len(b.Bytes()) >= fullTickBytes {
+			if !q.isStream() {
+				queuePages++
+			}
+			if len(b.Bytes()) >= fullTickBytes || queuePages == queuePagesInTick {
 				return command.AppendSection(entry, 0, b.Bytes())
 			}
 		}

@@ -1,8 +1,11 @@
 package fsm
 
 import (
+	"sync"
+
 	"github.com/google/btree"
 
+	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/wire"
 	"github.com/warren-broker/warren/queue"
 )
@@ -10,19 +13,44 @@ import (
 // This file follows which queues change, so that a vhost's size and a snapshot
 // each cost what has changed, and not what there is.
 const (
-	// Past so many queues whose images are out of date, each entry looks at some of them.
-	keptStale    = 1024
-	staleInEntry = 1024
+	// Past so many queues whose images are out of date, each entry looks at a
+	// few of them, and at one more for each queue that it has changed.
+	keptStale         = 1024
+	leastStaleInEntry = 64
+	mostStaleInEntry  = 1024
 
-	// settledEntries is how long a queue must have been left alone to be worth a new image early.
-	settledEntries = 4
+	// A queue must have been left alone for so many entries to be worth a new
+	// image early, and for so long if its last image did not last.
+	settledEntries                = 4
+	settledMillis  command.Millis = 1000
+
+	// A larger record is encoded anew for each snapshot, or its arguments would take their memory twice.
+	maxKeptRecordBytes = 1024
 )
 
-// queueImage is a queue as a snapshot has it. It never changes, so snapshots share it.
+// queueImage is a queue as a snapshot has it. What it holds never changes, so snapshots share it.
 type queueImage struct {
-	name          string
-	record, turns []byte
+	name  string
+	turns []byte
 	*queueContents
+
+	// The first snapshot to be written encodes the record, and spares the applying goroutine that.
+	mu      sync.Mutex
+	record  *queueRecord
+	encoded []byte
+}
+
+func (q *queueImage) encodedRecord() []byte {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.record == nil {
+		return q.encoded
+	}
+	encoded := wire.Marshal(q.record)
+	if len(encoded) <= maxKeptRecordBytes {
+		q.record, q.encoded = nil, encoded
+	}
+	return encoded
 }
 
 // queueContents is apart so that idle queues can share one.
@@ -48,7 +76,7 @@ func newImages() *btree.BTreeG[*queueImage] {
 }
 
 func (q *queueState) image() *queueImage {
-	image := &queueImage{name: q.Name, record: wire.Marshal(&q.queueRecord), turns: noTurns, queueContents: &noContents}
+	image := &queueImage{name: q.Name, record: new(q.queueRecord), turns: noTurns, queueContents: &noContents}
 	if len(q.consumers) > 0 {
 		order := turns{Rotation: idsInTurn(&q.rotation)}
 		if q.active != nil {
@@ -74,7 +102,7 @@ func (q *queueState) touch() {
 // noteChanges catches up with the queues that have been touched.
 func (m *Machine) noteChanges() {
 	for i, q := range m.touched {
-		q.touched, q.changedAt, m.touched[i] = false, m.state.Index, nil
+		q.touched, m.touched[i] = false, nil
 		if q.deleted {
 			continue
 		}
@@ -83,8 +111,10 @@ func (m *Machine) noteChanges() {
 		q.countedBytes = q.storedBytes()
 		if !q.stale {
 			q.stale, m.stale = true, append(m.stale, q)
+			q.busy = m.state.Now-q.changedAt < settledMillis
 			q.vhost.images.Delete(&queueImage{name: q.Name}) // it holds on to messages that have left
 		}
+		q.changedIn, q.changedAt = m.state.Index, m.state.Now
 	}
 	m.touched = m.touched[:0]
 	for i, v := range m.resized {
@@ -127,16 +157,20 @@ func (m *Machine) StoredBytes() (bytes int64) {
 }
 
 // renewSomeImages keeps the next snapshot's work small. It changes no state.
-func (m *Machine) renewSomeImages() {
-	for range min(len(m.stale)-keptStale, staleInEntry) {
+func (m *Machine) renewSomeImages(changed int) {
+	for range min(len(m.stale)-keptStale, leastStaleInEntry+changed, mostStaleInEntry) {
 		q := m.stale[0]
 		m.stale[0], m.stale = nil, m.stale[1:]
-		if q.deleted || q.changedAt+settledEntries <= m.state.Index {
+		if q.deleted || m.hasSettled(q) {
 			q.renewImage()
 		} else {
 			m.stale = append(m.stale, q)
 		}
 	}
+}
+
+func (m *Machine) hasSettled(q *queueState) bool {
+	return q.changedIn+settledEntries <= m.state.Index && (!q.busy || q.changedAt+settledMillis <= m.state.Now)
 }
 
 func (m *Machine) renewAllImages() {

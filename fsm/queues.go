@@ -34,8 +34,10 @@ type queueState struct {
 	// What noteChanges last saw.
 	countedBytes   int64
 	countedPages   int
-	changedAt      uint64
+	changedIn      uint64
+	changedAt      command.Millis
 	touched, stale bool
+	busy           bool // it changed again soon after its last image
 
 	woken   bool
 	deleted bool
@@ -321,7 +323,7 @@ func (m *Machine) removeQueue(q *queueState) {
 	m.dropFeatures(q)
 	m.timers.clear(q.ID, &q.Due)
 	v := q.vhost
-	m.removeExchanges(m.abandonBindings(v, v.bindings.to(q.Name, false))...)
+	m.removeExchanges(m.abandonBindingsTo(v, &q.destination)...)
 	v.queues.remove(q.Name)
 	delete(v.queuesByID, q.ID)
 	m.tallyQueue(q, -1)

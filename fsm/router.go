@@ -13,6 +13,10 @@ type destination struct {
 	queue    *queueState
 	exchange *exchange
 	visit    uint64 // the last route that reached it
+
+	// The bindings to it that are in the trees, and once they are many, how many each exchange has.
+	bindings int
+	sources  map[*exchange]int
 }
 
 // router walks from an exchange to the queues that a message reaches. It holds
@@ -77,7 +81,7 @@ func (r *router) walk(first *exchange, passes func(*exchange) bool) []*queueStat
 			continue
 		}
 		r.matched = x.match(&r.message, r.matched[:0])
-		if len(x.vhost.removedBindings) > 0 {
+		if len(x.vhost.sweeps) > 0 {
 			r.matched = slices.DeleteFunc(r.matched, (*destination).isDeleted)
 		}
 		r.steps += len(r.matched)

@@ -41,12 +41,12 @@ type snapshotHead struct {
 }
 
 type vhostImage struct {
-	head            vhostHead
-	exchanges       []exchangeImage
-	mqtt            *mqttImage
-	queues          *btree.BTreeG[*queueImage]
-	removedBindings [][]*binding // some of which bindings still has
-	bindings        *btree.BTreeG[*binding]
+	head      vhostHead
+	exchanges []exchangeImage
+	mqtt      *mqttImage
+	queues    *btree.BTreeG[*queueImage]
+	sweeps    []bindingSweep // of what has been deleted, and may still be in bindings
+	bindings  *btree.BTreeG[*binding]
 }
 
 type vhostHead struct {
@@ -120,11 +120,11 @@ func (m *Machine) vhostImage(v *vhost) vhostImage {
 			VHost: v.vhostRecord, Permissions: w.Permissions(v.Name), TopicPermissions: w.TopicPermissions(v.Name),
 			Policies: listOf(&v.policies, func(p *policy) policyRecord { return p.policyRecord }), Parameters: w.Parameters(v.Name), Links: listOf(&v.links, (*link).image),
 		},
-		exchanges:       listOf(&v.exchanges, func(x *exchange) exchangeImage { return exchangeImage{x.exchangeRecord, x.interceptor.freeze()} }),
-		mqtt:            v.mqtt.image(),
-		queues:          v.images.Clone(),
-		removedBindings: slices.Clone(v.removedBindings),
-		bindings:        v.bindings.bySource.Clone(),
+		exchanges: listOf(&v.exchanges, func(x *exchange) exchangeImage { return exchangeImage{x.exchangeRecord, x.interceptor.freeze()} }),
+		mqtt:      v.mqtt.image(),
+		queues:    v.images.Clone(),
+		sweeps:    slices.Clone(v.sweeps),
+		bindings:  v.bindings.bySource.Clone(),
 	}
 }
 
@@ -199,7 +199,7 @@ func (v *vhostImage) encode(w wire.StreamWriter, machine *machineRecord) {
 }
 
 func (q *queueImage) encode(w wire.StreamWriter, machine *machineRecord) {
-	w.Bytes(q.record)
+	w.Bytes(q.encodedRecord())
 	w.Bytes(q.turns)
 	q.ready.Encode(w)
 	if machine.has(secondSnapshotFormat) {
@@ -212,19 +212,25 @@ func (q *queueImage) encode(w wire.StreamWriter, machine *machineRecord) {
 }
 
 func (v *vhostImage) encodeBindings(w wire.StreamWriter) {
-	removed := map[*binding]bool{}
-	for _, b := range slices.Concat(v.removedBindings...) {
-		if current, _ := v.bindings.Get(b); current == b {
-			removed[b] = true
-		}
+	deleted := map[*destination]bool{}
+	for _, sweep := range v.sweeps {
+		deleted[sweep.deleted] = true
 	}
-	w.Uint(uint64(v.bindings.Len() - len(removed)))
-	v.bindings.Ascend(func(b *binding) bool {
-		if !removed[b] {
-			w.Record(&b.BindingInfo)
-		}
-		return true
-	})
+	each := func(visit func(*binding)) {
+		v.bindings.Ascend(func(b *binding) bool {
+			if !deleted[b.target] && !deleted[&b.source.destination] {
+				visit(b)
+			}
+			return true
+		})
+	}
+	count := v.bindings.Len()
+	if len(deleted) > 0 {
+		count = 0
+		each(func(*binding) { count++ })
+	}
+	w.Uint(uint64(count))
+	each(func(b *binding) { w.Record(&b.BindingInfo) })
 }
 
 func encodeRecords[R any](w wire.StreamWriter, records []R) {

@@ -45,7 +45,7 @@ func TestAStreamsStateDoesNotHoldItsMessages(t *testing.T) {
 func TestAFilterThatSkipsMuchSpreadsOverEntries(t *testing.T) {
 	c := newClient(t, command.DefaultLimits())
 	c.must(stream("s"))
-	for range 3 * workPerEntry {
+	for range 3 * (workPerEntry + workPerTick) {
 		c.send("", "s", nil)
 	}
 	c.sendWith("", "s", "", "x-stream-filter-value", "rare")

@@ -27,15 +27,17 @@ type vhost struct {
 	links            catalog[*link]
 	mqtt             *mqttState // nil unless HasMQTT
 
-	images          *btree.BTreeG[*queueImage] // of the queues that are not stale
-	removedBindings [][]*binding
-	oldPolicy       *policy // while PolicyChange replaces one
+	images    *btree.BTreeG[*queueImage] // of the queues that are not stale
+	sweeps    []bindingSweep
+	timers    timerList
+	oldPolicy *policy // while PolicyChange replaces one
 
 	listedQueues, listedConsumers int
 	connections, channels         int
 	storedBytes                   int64
 	publishRate                   int64 // 0 for any
 	work                          vhostWork
+	caughtUpIn                    uint64 // the last entry that ran its timers ahead of a command
 	resized                       bool
 }
 
@@ -104,7 +106,7 @@ func (m *Machine) createVHost(c command.PutVHost) {
 }
 
 func (m *Machine) addVHost(record vhostRecord) *vhost {
-	v := &vhost{vhostRecord: record, machine: m, images: newImages(), queuesByID: map[uint64]*queueState{}, bindings: newBindings()}
+	v := &vhost{vhostRecord: record, machine: m, images: newImages(), queuesByID: map[uint64]*queueState{}, bindings: newBindings(), timers: newTimerList()}
 	v.publishRate = v.Quotas[command.MaxPublishRate]
 	m.vhosts.put(v.Name, v)
 	return v

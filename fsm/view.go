@@ -193,7 +193,7 @@ func (w view) Exchanges(vhost, from string) iter.Seq[command.ExchangeInfo] {
 
 func (w view) Bindings(vhost string, from command.BindingInfo) iter.Seq[command.BindingInfo] {
 	return func(yield func(command.BindingInfo) bool) {
-		w.vhost(vhost).bindings.bySource.AscendGreaterOrEqual(newBinding(from), func(b *binding) bool { return b.removed || yield(b.BindingInfo) })
+		w.vhost(vhost).bindings.bySource.AscendGreaterOrEqual(newBinding(from), func(b *binding) bool { return b.isRemoved() || yield(b.BindingInfo) })
 	}
 }
 

@@ -1,12 +1,15 @@
 package fsm
 
+import "github.com/warren-broker/warren/internal/command"
+
 // One goroutine applies everything, so an entry's work is counted and bounded.
 // A unit is roughly a tenth of a microsecond, the cost of dropping one message.
 const (
 	// What nobody waits for, such as expiry and dead-lettering, draws on a
 	// budget. What is left over stays due, and goes on in the next entry.
 	workPerEntry      = 8 << 10
-	workPerCommand    = 64 // so that clean-up keeps pace with the traffic that causes it
+	workPerTick       = 8 << 10 // on top of that, since a tick is for little else
+	workPerCommand    = 64      // so that clean-up keeps pace with the traffic that causes it
 	workPerTimer      = 8
 	workPerRetry      = 8
 	workPerDeadLetter = 32
@@ -18,7 +21,8 @@ const (
 	workPerRequest  = 48
 	workPerCopy     = 2
 	workPerDelivery = 1
-	workPerReturn   = 4
+	workPerReturn   = 8
+	workPerBinding  = 16 // to take one out of the trees and its index
 	workPerConsumer = 16
 	workPerObject   = 48 // to make, change or delete a queue, an exchange, a channel or a connection
 )
@@ -55,6 +59,14 @@ func (m *Machine) grant(units int) {
 	m.work += units
 }
 
+// drawCopies takes the copies of a message that nobody waits for from the budget.
+func (m *Machine) drawCopies(copies int) {
+	m.budget -= copies
+	if m.has(workIsShared) {
+		m.grant(-copies * workPerCopy) // they are charged as they are made
+	}
+}
+
 func (m *Machine) charge(units int) { m.work += units }
 
 // spent is the entry's work so far: what was charged, and what was drawn from the budget.
@@ -86,6 +98,25 @@ func (w *vhostWork) in(index uint64) *int {
 	return &w.units
 }
 
+// contentionMillis is how long vhosts count as contending after one has followed another.
+const contentionMillis command.Millis = 1000
+
+// contention notes whether several vhosts want work done. It is no part of the state.
+type contention struct {
+	last  *vhost // nil for administration and chores
+	until command.Millis
+}
+
+func (c *contention) note(v *vhost, now command.Millis) {
+	if v != c.last {
+		c.last, c.until = v, now+contentionMillis
+	}
+}
+
+// Contended tells whether more than one vhost has lately had work done. The
+// leader should then leave room between its ticks.
+func (m *Machine) Contended() bool { return m.state.Now < m.contention.until }
+
 // hasChores tells whether an operation that has taken effect is still being cleaned up after.
 func (m *Machine) hasChores() bool {
 	return m.state.Upgrade.Unfinished || len(m.ending) > 0 || m.changingPolicies.len() > 0 || m.withRemovedBindings.len() > 0
@@ -93,6 +124,9 @@ func (m *Machine) hasChores() bool {
 
 // doChores does a step of each kind.
 func (m *Machine) doChores() {
+	if m.hasChores() {
+		m.contention.note(nil, m.state.Now)
+	}
 	if m.state.Upgrade.Unfinished {
 		m.continueUpgrade()
 	}

@@ -12,8 +12,8 @@ type List struct {
 	*segments // nil while it is empty
 }
 
-// segments are a head, sealed runs and a tail, all packed. Bytes that have been
-// written are never written again, so snapshots share them.
+// segments are a head, sealed runs and a tail, all packed. Snapshots share their
+// bytes, and those that one has seen are never written again.
 type segments struct {
 	front Item
 	head  run // what follows front, as differences from it
@@ -29,6 +29,7 @@ type segments struct {
 	hasDeadlines bool     // it may have an item that expires
 	expiries     expiries // of the runs
 	frozen       bool     // a snapshot shares the slice of runs
+	tailFrozen   bool     // a snapshot shares the start of the tail
 	paging       listPaging
 }
 
@@ -86,7 +87,10 @@ func (s *segments) appendToTail(item *Item) {
 	if s.hasDeadlines {
 		sealed.deadline = sealed.firstDeadline(Item{})
 	}
-	s.tail, s.tailLength, s.last = nil, 0, Item{}
+	s.tail, s.tailLength, s.last = s.tail[:0], 0, Item{}
+	if s.tailFrozen {
+		s.tail, s.tailFrozen = nil, false
+	}
 	s.replaceRuns(len(s.runs), len(s.runs), sealed)
 }
 
@@ -192,7 +196,7 @@ func (l *List) Freeze() List {
 	if l.segments == nil {
 		return List{}
 	}
-	l.frozen = true
+	l.frozen, l.tailFrozen = true, true
 	frozen := *l.segments
 	frozen.runs, frozen.tail, frozen.expiries = slices.Clip(frozen.runs), slices.Clip(frozen.tail), expiries{}
 	return List{&frozen}

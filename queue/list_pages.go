@@ -93,7 +93,7 @@ func (s *segments) store(data []byte, at command.Extent, log Reader) (taken bool
 	if !bytes.Equal(page, data) {
 		return false
 	}
-	var items []Item
+	items := make([]Item, 0, (to-from)*runItems)
 	for _, sealed := range s.runs[from:to] {
 		items = sealed.open(items)
 	}
@@ -163,7 +163,7 @@ func (l *List) Walk(stored func(...command.Extent), visit func(*command.Message)
 
 // UnstoredPages counts the pages' worth of messages that need not stay in memory.
 func (r *Ready) UnstoredPages() (pages int) {
-	if r.length < pageRuns {
+	if r.length < pageRuns*runItems {
 		return 0
 	}
 	for l := range r.lists() {

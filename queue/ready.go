@@ -98,7 +98,7 @@ func (r *Ready) PackReturned() {
 func (r *Ready) mergeReturned(most int) {
 	for r.returned != nil && most > 0 {
 		first, _ := r.returned.Min()
-		var items []Item
+		items := make([]Item, 0, min(most, r.returned.Len()))
 		r.returned.Ascend(func(item Item) bool {
 			if item.Priority != first.Priority || len(items) == most {
 				return false
@@ -106,8 +106,12 @@ func (r *Ready) mergeReturned(most int) {
 			items = append(items, item)
 			return true
 		})
-		for i := range items {
-			r.removeReturned(&items[i])
+		if len(items) == r.returned.Len() {
+			r.returned, r.returnedExpiries = nil, expiries{}
+		} else {
+			for i := range items {
+				r.removeReturned(&items[i])
+			}
 		}
 		r.lane(first.Priority).merge(items)
 		most -= len(items)
