@@ -58,10 +58,12 @@ func (e *elector) pollForElection(leaderlessSince time.Time) bool {
 	term := e.consensus.raft.CurrentTerm()
 	ids := e.consensus.otherMembers()
 	overdue := time.Since(leaderlessSince) > 2*electionTimeout
+	timeout := pollTimeout
 	if overdue {
 		ids = append(ids, e.membership.gossipIDs()...)
+		timeout = surveyTimeout // the others may be far away
 	}
-	peers := e.survey(e.ctx, ids, pollTimeout)
+	peers := e.survey(e.ctx, ids, timeout)
 	self, _ := statusCall.Call(e.ctx, e.network, e.id, struct{}{}) // its own answer cannot fail
 	for _, s := range peers {
 		if s.Role == RoleLeader && s.Cluster == self.Cluster && overdue {

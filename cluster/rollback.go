@@ -16,8 +16,13 @@ import (
 	"github.com/warren-broker/warren/internal/store"
 )
 
-// progressInterval is how far the progress file may lag behind under traffic.
-const progressInterval = 50 * time.Millisecond
+const (
+	// progressInterval is how far the progress file may lag behind under traffic.
+	progressInterval = 50 * time.Millisecond
+
+	// longestAsk has room for a handshake and two calls between far sites.
+	longestAsk = 5 * time.Second
+)
 
 var errNotStarted = errors.New("this node has not read its data folder yet")
 
@@ -138,7 +143,7 @@ func (g *rollbackGuard) watchMembers() {
 		g.mu.Lock()
 		lagging := slices.DeleteFunc(slices.Clone(members), func(id string) bool { return g.progress.Applied[id] >= applied })
 		g.mu.Unlock()
-		answers := g.survey(g.ctx, lagging, reportInterval)
+		answers := g.survey(g.ctx, lagging, surveyTimeout)
 
 		g.mu.Lock()
 		before := g.progress.Applied
@@ -172,9 +177,11 @@ func (g *rollbackGuard) askMembers() {
 	firstRound := sync.OnceFunc(func() { close(g.askedAll) })
 	defer firstRound()
 	for since := time.Now(); !g.heldEpoch.Load(); {
+		// The first round is short, as every vote waits for it. Later ones give a far or busy member time.
+		timeout := min(pollTimeout+time.Since(since), longestAsk)
 		var asking sync.WaitGroup
 		for _, id := range g.consensus.otherMembers() {
-			asking.Go(func() { g.ask(id, pollTimeout) })
+			asking.Go(func() { g.ask(id, timeout) })
 		}
 		asking.Wait()
 		firstRound()
@@ -223,7 +230,7 @@ func (g *rollbackGuard) MayElect(peer string, lastTerm, lastIndex uint64) bool {
 
 // isNewestOfAll lets a cluster start whose folders have all been moved. No log is then left to be newer.
 func (g *rollbackGuard) isNewestOfAll(candidate logEnd) bool {
-	answers := g.survey(g.ctx, g.consensus.allMembers(), surveyTimeout/2)
+	answers := g.survey(g.ctx, g.consensus.allMembers(), surveyTimeout)
 	for _, server := range g.consensus.servers() {
 		s := answers[string(server.ID)]
 		if server.Suffrage == raft.Voter && (s.LastIndex == 0 || s.logEnd().compare(candidate) > 0) {

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/warren-broker/warren/cluster/internal/peer"
 )
 
@@ -82,6 +84,23 @@ func (c olderCopy) putBack(name string) {
 	must(c.t, errors.Join(os.RemoveAll(path), os.Rename(filepath.Join(c.older, name), path)))
 }
 
+// wantNoVote asks for a real vote, which raft alone would give: the term is new, and the log no older than the voter's.
+func wantNoVote(t *testing.T, voter, candidate *Node) {
+	t.Helper()
+	own, theirs := voter.status(), candidate.status()
+	if theirs.logEnd().compare(own.logEnd()) < 0 {
+		t.Fatalf("the candidate's log ends at %v, before the voter's at %v", theirs.logEnd(), own.logEnd())
+	}
+	request := &raft.RequestVoteRequest{Term: voter.Stats().Term + 100, LastLogTerm: theirs.LastTerm, LastLogIndex: theirs.LastIndex, LeadershipTransfer: true}
+	var response raft.RequestVoteResponse
+	eventually(t, "the node has answered the candidate", func() bool {
+		return candidate.consensus.transport.RequestVote(raft.ServerID(voter.id), "", request, &response) == nil
+	})
+	if response.Granted || voter.folder.identity().VoteTerm == request.Term {
+		t.Fatal("a node on an older copy has voted for a log that lacks confirmed messages")
+	}
+}
+
 func TestANodeOnAnOlderCopyVotesOnlyOnceItHasCaughtUp(t *testing.T) {
 	t.Parallel()
 	for reason, rollBack := range map[string]func(olderCopy){
@@ -118,6 +137,8 @@ func TestANodeOnAnOlderCopyVotesOnlyOnceItHasCaughtUp(t *testing.T) {
 			if restored.guard.doubt() == "" {
 				t.Fatal("a restart has ended the doubt")
 			}
+
+			wantNoVote(t, restored, c.nodes[2])
 
 			// The term shows nothing here: a node that is already canvassing ignores the call.
 			must(t, c.nodes[2].consensus.transport.Campaign())

@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,8 @@ const (
 
 	// callTimeout bounds a call whose context does not end sooner.
 	callTimeout = 30 * time.Second
+
+	lingerTime = handshakeTimeout
 )
 
 // Method names a call between nodes, with its request and response. Both travel
@@ -75,9 +78,37 @@ func (m Method[Request, Response]) Call(ctx context.Context, n *Network, node st
 	if node == n.self {
 		return n.methods[string(m)].local.(func(context.Context, Request) (Response, error))(ctx, r)
 	}
-	return m.call(r, func(exchange func(*Conn) error) error {
-		return n.Exchange(ctx, node, callService, callTimeout, exchange)
+	var answer, none Response
+	if ctx.Err() != nil {
+		return none, ctx.Err()
+	}
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		answer, err = m.call(r, func(exchange func(*Conn) error) error { return n.exchangeAndLinger(ctx, node, exchange) })
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return answer, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
+// exchangeAndLinger goes on for a while after ctx has ended, to leave a connection for the next call.
+// Otherwise a peer whose handshake takes longer than its callers wait would never be reached.
+func (n *Network) exchangeAndLinger(ctx context.Context, node string, exchange func(*Conn) error) error {
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lingerTime, cancel) })()
+	err := n.Exchange(lingering, node, callService, callTimeout, func(c *Conn) error {
+		if ctx.Err() != nil {
+			return nil // what has been given up is not sent
+		}
+		return exchange(c)
 	})
+	return cmp.Or(ctx.Err(), err)
 }
 
 // CallAddress is Call to one given address.

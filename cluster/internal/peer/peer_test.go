@@ -7,6 +7,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 )
 
 const (
@@ -111,6 +112,24 @@ func TestCallsFollowANodeToItsNewAddress(t *testing.T) {
 		server.Close()
 		if !client.Probe(t.Context(), "b") {
 			t.Fatal("a closed port does not count as gone")
+		}
+	}
+}
+
+func TestACallThatIsGivenUpLeavesItsConnectionForTheNext(t *testing.T) {
+	server, client := listen(t, "b", "secret", "one"), listen(t, "a", "secret", "one")
+	client.Learn("b", server.address)
+	impatient, giveUp := context.WithCancel(t.Context())
+	client.DialWith(func(ctx context.Context, address string) (net.Conn, error) {
+		giveUp()
+		return DialTCP(ctx, address)
+	})
+	if _, err := shout.Call(impatient, client, "b", "hello"); !errors.Is(err, context.Canceled) {
+		t.Fatalf("the call gave %v", err)
+	}
+	for deadline := time.Now().Add(time.Minute); client.takeIdle(route{"b", callService}) == nil; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the handshake was given up with the call")
 		}
 	}
 }
