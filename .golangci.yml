@@ -189,6 +189,8 @@ linters:
             - "${base-path}/internal/store/**"
             - "!$test"
           deny: *project
+          allow:
+            - github.com/warren-broker/warren/internal/store/waitlock
         cluster:
           list-mode: lax
           files:

@@ -85,6 +85,18 @@ test-kube:
 	go test -c -tags kube -o bin/kubetest ./deploy/kubetest
 	@bin/kubetest -test.v -chart deploy/helm/warren -image $(IMAGE)
 
+# SIMULATE_TIME is real time, and SIMULATE_SEED the first seed.
+.PHONY: simulate simulate-plants
+SIMULATE_TIME ?= 1m
+SIMULATE_SEED ?= $(shell date +%s)
+SIMULATE = go test ./internal/test/simulation -count=1 -v -cpu 1 -timeout 0 -seed $(SIMULATE_SEED)
+
+simulate:
+	@$(SIMULATE) -run '^TestSimulation$$' -duration $(SIMULATE_TIME)
+
+simulate-plants:
+	@$(SIMULATE) -run '^TestPlantsAreCaught$$' -plants
+
 # These need root on Linux; docs/internals/fault-suite.md has the packages and the JEPSEN_* settings.
 .PHONY: jepsen jepsen-campaign jepsen-plants build-jepsen
 build-jepsen: build

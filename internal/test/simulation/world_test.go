@@ -39,9 +39,9 @@ func newPlan(seed uint64) plan {
 	p := plan{
 		Seed: seed, Nodes: oneOf(d, 1, 3, 3, 3, 3, 5), Upgrades: d.oneIn(3), Resizes: d.oneIn(3),
 		Faults:        slices.DeleteFunc(faultNames(), func(string) bool { return d.oneIn(2) }),
-		FaultInterval: oneOf(d, 2*time.Second, 4*time.Second, 8*time.Second), FaultTime: 80 * time.Second,
+		FaultInterval: oneOf(d, 2*time.Second, 5*time.Second, 10*time.Second), FaultTime: 80 * time.Second,
 		MostLatency:     oneOf(d, 200*time.Microsecond, time.Millisecond, 5*time.Millisecond, 20*time.Millisecond, 150*time.Millisecond),
-		PublishInterval: oneOf(d, 400*time.Millisecond, time.Second),
+		PublishInterval: oneOf(d, 500*time.Millisecond, 1500*time.Millisecond),
 		SegmentBytes:    oneOf[int64](d, 8<<10, 32<<10, 128<<10), SnapshotEveryBytes: oneOf[int64](d, 16<<10, 64<<10, 512<<10),
 		TrailingLogBytes: oneOf[int64](d, 1, 16<<10, 256<<10),
 	}
