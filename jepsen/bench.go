@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warren-broker/warren/internal/test/testcluster"
 	"github.com/warren-broker/warren/jepsen/check"
 	"github.com/warren-broker/warren/jepsen/lab"
 	"github.com/warren-broker/warren/jepsen/overlay"
@@ -27,6 +28,7 @@ type bench struct {
 	root     string // of the module
 	results  string
 	binaries string // copies, so that a build during a run changes nothing
+	released string // empty until it is built
 }
 
 func openBench(chosen settings) (*bench, error) {
@@ -67,9 +69,26 @@ func (b *bench) binary(name string) string { return filepath.Join(b.binaries, na
 func (b *bench) spec(seed uint64, length time.Duration) trial.Spec {
 	return trial.Spec{
 		Seed: seed, Nodes: cmp.Or(b.nodes, 3+2*int(seed%2)), Length: cmp.Or(b.length, length),
-		Faults: b.faults, Workloads: b.workloads,
+		Faults: b.faults, Workloads: b.workloads, Modes: b.modes,
 		Binary: b.binary("warren"), Dir: filepath.Join(b.results, fmt.Sprint("seed-", seed)),
 	}
+}
+
+// supply builds the further brokers that a run calls for.
+func (b *bench) supply(ctx context.Context, spec *trial.Spec) error {
+	if slices.Contains(spec.Modes, lab.HalfUpgraded) {
+		return b.supplyRelease(spec) // whose clock cannot be moved
+	}
+	return b.supplyClock(ctx, spec)
+}
+
+func (b *bench) supplyRelease(spec *trial.Spec) (err error) {
+	if b.released == "" {
+		fmt.Println("building the released broker from git's history")
+		b.released, err = testcluster.BuildReleased(b.binaries)
+	}
+	spec.ReleasedBinary = b.released
+	return err
 }
 
 // supplyClock builds the broker whose clock can be moved, if the run calls for it.

@@ -9,17 +9,39 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/warren-broker/warren/jepsen/lab"
 	"github.com/warren-broker/warren/jepsen/trial"
 )
 
 const campaignLength = 3 * time.Minute
+
+// campaignModes are dealt in turn. Their number is odd, so each meets both sizes of cluster, and it
+// is above the number of runs side by side, so that only one of those is at full load.
+var campaignModes = [][]lab.Mode{
+	{lab.FullLoad},
+	{},
+	{lab.HalfUpgraded},
+	{lab.TLS},
+	{lab.TwoSites},
+	{lab.Restore},
+	{lab.HalfUpgraded, lab.TLS, lab.Restore},
+	{},
+	{lab.TwoSites, lab.TLS},
+	{lab.Restore},
+	{lab.HalfUpgraded, lab.TwoSites},
+}
+
+func modesOf(seed uint64) []lab.Mode { return campaignModes[seed%uint64(len(campaignModes))] }
 
 // runCampaign runs consecutive seeds side by side. It goes on after a failure, to show how common that is.
 func runCampaign(ctx context.Context, b *bench) (string, bool, error) {
 	specs := make([]trial.Spec, b.runs)
 	for i := range specs {
 		specs[i] = b.spec(b.seed+uint64(i), campaignLength)
-		if err := b.supplyClock(ctx, &specs[i]); err != nil {
+		if b.modes == nil && b.workloads == nil && b.faults == nil {
+			specs[i].Modes = modesOf(specs[i].Seed)
+		}
+		if err := b.supply(ctx, &specs[i]); err != nil {
 			return "", false, err
 		}
 	}

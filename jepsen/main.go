@@ -57,7 +57,7 @@ func run(args []string) (verdict string, passed bool, err error) {
 
 func runOnce(ctx context.Context, b *bench) (string, bool, error) {
 	spec := b.spec(b.seed, defaultLength)
-	if err := b.supplyClock(ctx, &spec); err != nil {
+	if err := b.supply(ctx, &spec); err != nil {
 		return "", false, err
 	}
 	fmt.Println(repeatCommand(spec))

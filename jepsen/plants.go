@@ -5,56 +5,64 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/warren-broker/warren/jepsen/check"
 	"github.com/warren-broker/warren/jepsen/overlay"
 	"github.com/warren-broker/warren/jepsen/trial"
 )
 
-const (
-	plantLength = 20 * time.Second
+const plantLength = 15 * time.Second
 
-	// A bug shows only if a fault finds the right operation in flight.
-	seedsPerPlant = 10
-)
-
-// runPlants passes only if the suite fails on each planted bug, and for the right reason.
+// runPlants passes only if the suite fails on each planted bug in one short run, and for the right reason.
 func runPlants(ctx context.Context, b *bench) (string, bool, error) {
-	caught := 0
-	for _, plant := range overlay.Plants {
-		found, err := hunt(ctx, b, plant)
-		if err != nil {
+	plants := slices.DeleteFunc(slices.Clone(overlay.Plants), func(p overlay.Plant) bool {
+		return b.plants != nil && !slices.Contains(b.plants, p.Name)
+	})
+	var (
+		runs   errgroup.Group
+		caught atomic.Int64
+	)
+	runs.SetLimit(b.jobs)
+	for _, plant := range plants {
+		if err := overlay.Build(ctx, b.root, b.binary("warren-"+plant.Name), plant.Patches); err != nil {
 			return "", false, err
 		}
-		if found {
-			caught++
-		}
 	}
-	passed := caught == len(overlay.Plants)
-	return fmt.Sprintf("%s planted=%d caught=%d", trial.Word(passed), len(overlay.Plants), caught), passed, nil
+	for _, plant := range plants {
+		runs.Go(func() error {
+			found, err := hunt(ctx, b, plant)
+			if found {
+				caught.Add(1)
+			}
+			return err
+		})
+	}
+	err := runs.Wait()
+	passed := int(caught.Load()) == len(plants)
+	return fmt.Sprintf("%s planted=%d caught=%d", trial.Word(passed), len(plants), caught.Load()), passed, err
 }
 
 func hunt(ctx context.Context, b *bench, plant overlay.Plant) (caught bool, err error) {
-	binary := b.binary("warren-" + plant.Name)
-	if err := overlay.Build(ctx, b.root, binary, plant.Patches); err != nil {
+	spec := b.spec(b.seed, plantLength)
+	spec.Binary, spec.Dir = b.binary("warren-"+plant.Name), filepath.Join(b.results, plant.Name)
+	spec.Faults, spec.Workloads, spec.Modes = plant.Faults, []string{plant.Workload}, nil
+	start := time.Now()
+	result, err := b.launch(ctx, spec, io.Discard)
+	if err != nil {
 		return false, err
 	}
-	for seed := b.seed; seed-b.seed < seedsPerPlant; seed++ {
-		spec := b.spec(seed, plantLength)
-		spec.Binary, spec.Faults, spec.Dir = binary, plant.Faults, filepath.Join(b.results, fmt.Sprint(plant.Name, "-", seed))
-		result, err := b.launch(ctx, spec, io.Discard)
-		if err != nil {
-			return false, err
-		}
-		fmt.Printf("%s: %v\n", plant.Name, result)
-		for _, v := range result.Violations {
-			if strings.Contains(v.Examples[0].Text, plant.Finding) {
-				fmt.Printf("%s is caught: %v\n", plant.Name, v)
-				return true, nil
-			}
+	for _, v := range result.Violations {
+		if slices.ContainsFunc(v.Examples, func(f check.Finding) bool { return strings.Contains(f.Text, plant.Finding) }) {
+			fmt.Printf("%s is caught in %v, with seed %d: %v\n", plant.Name, time.Since(start).Round(time.Second), spec.Seed, v)
+			return true, nil
 		}
 	}
-	fmt.Printf("%s is missed: no checker found a message %s\n", plant.Name, plant.Finding)
+	fmt.Printf("%s is missed: no checker found a message %s\n%s%v\n", plant.Name, plant.Finding, result.Details(), result)
 	return false, nil
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/jepsen/fault"
+	"github.com/warren-broker/warren/jepsen/lab"
+	"github.com/warren-broker/warren/jepsen/overlay"
 	"github.com/warren-broker/warren/jepsen/trial"
 	"github.com/warren-broker/warren/jepsen/workload"
 )
@@ -22,10 +24,11 @@ const (
 
 // settings are the JEPSEN_* variables. A zero leaves the choice to the command.
 type settings struct {
-	length            time.Duration
-	seed              uint64
-	nodes, runs, jobs int
-	faults, workloads []string
+	length                    time.Duration
+	seed                      uint64
+	nodes, runs, jobs         int
+	faults, workloads, plants []string
+	modes                     []lab.Mode // nil leaves the choice to the command; empty is none
 }
 
 func readSettings(getenv func(string) string) (settings, error) {
@@ -60,7 +63,43 @@ func readSettings(getenv func(string) string) (settings, error) {
 	read("JEPSEN_JOBS", positive(&s.jobs))
 	read("JEPSEN_FAULTS", among(fault.Names(), &s.faults))
 	read("JEPSEN_WORKLOADS", among(workload.Names(), &s.workloads))
+	read("JEPSEN_PLANTS", among(overlay.PlantNames(), &s.plants))
+	read("JEPSEN_MODES", s.readModes)
+	read("JEPSEN_WORKLOADS", func(string) error { return s.addModesOfWorkloads() })
 	return s, errors.Join(failures...)
+}
+
+func (s *settings) readModes(text string) error {
+	var names []string
+	known := append(strings.Split(trial.ListModes(lab.Modes), ","), trial.NoModes)
+	if err := among(known, &names)(text); err != nil {
+		return err
+	}
+	s.modes = slices.DeleteFunc(slices.Clone(lab.Modes), func(mode lab.Mode) bool { return !slices.Contains(names, string(mode)) })
+	return checkModes(s.modes)
+}
+
+// addModesOfWorkloads gives each named workload the mode that it needs.
+func (s *settings) addModesOfWorkloads() error {
+	for _, w := range workload.All {
+		if !slices.Contains(s.workloads, w.Name) {
+			continue
+		}
+		if w.When.Only != "" && !slices.Contains(s.modes, w.When.Only) {
+			s.modes = append(s.modes, w.When.Only)
+		}
+		if !w.When.Holds(s.modes) {
+			return fmt.Errorf("%s does not run in the mode %s", w.Name, w.When.Never)
+		}
+	}
+	return checkModes(s.modes)
+}
+
+func checkModes(modes []lab.Mode) error {
+	if slices.Contains(modes, lab.Restore) && slices.Contains(modes, lab.TwoSites) {
+		return fmt.Errorf("%s does not go with %s, as links go on after the backup", lab.Restore, lab.TwoSites)
+	}
+	return nil
 }
 
 func positive(into *int) func(string) error {
@@ -88,6 +127,9 @@ func among(known []string, into *[]string) func(string) error {
 
 func repeatCommand(spec trial.Spec) string {
 	command := fmt.Sprintf("JEPSEN_SEED=%d JEPSEN_NODES=%d JEPSEN_TIME=%v", spec.Seed, spec.Nodes, spec.Length)
+	if len(spec.Modes) > 0 {
+		command += " JEPSEN_MODES=" + trial.ListModes(spec.Modes)
+	}
 	if spec.Faults != nil {
 		command += " JEPSEN_FAULTS=" + strings.Join(spec.Faults, ",")
 	}

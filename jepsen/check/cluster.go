@@ -9,7 +9,7 @@ import (
 )
 
 // Cluster lists the checkers of the suite's own operations.
-var Cluster = []Checker{Recovery, Crashes, Replicas}
+var Cluster = []Checker{Recovery, Crashes, Replicas, Drops}
 
 // Recovery finds rounds after which service did not return in time.
 var Recovery = Checker{"recovery", func(h history.History) (found []Finding) {

@@ -19,6 +19,9 @@ func Deduplicated(window time.Duration) []Checker {
 func withoutDropped(h history.History) history.History {
 	passed := passedByKey(h)
 	return h.Where(func(op history.Op) bool {
+		if op.Kind == history.Dropped {
+			return false // the keys say which messages those are
+		}
 		return op.Kind != history.Publish || len(passed[keyIn{op.Targets[0], op.Key}]) == 0
 	})
 }

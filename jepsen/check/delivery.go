@@ -7,36 +7,6 @@ import (
 	"github.com/warren-broker/warren/jepsen/history"
 )
 
-// Lost finds messages that a queue is known to have taken, and that left it without an ack.
-var Lost = Checker{"lost", func(h history.History) (found []Finding) {
-	if !drained(h) {
-		return []Finding{finding("the queues could not be emptied, so their messages are unaccounted for", h.Of(history.Drained)...)}
-	}
-	accounted := map[copyOf]bool{}
-	for _, ack := range h.Of(history.Ack) {
-		if ack.Outcome != history.Failed {
-			accounted[copyIn(ack)] = true
-		}
-	}
-	expect := func(c copyOf, text string, proof history.Op) {
-		if !accounted[c] {
-			accounted[c] = true
-			found = append(found, finding(fmt.Sprintf("%v %s", c, text), proof))
-		}
-	}
-	for _, op := range h.Of(history.Deliver) {
-		expect(copyIn(op), "was delivered, never acked, and is gone", op)
-	}
-	for _, op := range h.Of(history.Publish) {
-		if op.Outcome == history.OK {
-			for _, queue := range op.Targets {
-				expect(copyOf{queue, op.Message}, "was confirmed and never delivered", op)
-			}
-		}
-	}
-	return found
-}}
-
 // Unexpected finds deliveries that no publish explains.
 var Unexpected = Checker{"unexpected", func(h history.History) (found []Finding) {
 	sent := publishes(h)

@@ -2,15 +2,6 @@ package check
 
 import "testing"
 
-func TestLost(t *testing.T) {
-	accepts(t, Lost, publish(1), publish(2).unknown(), deliver(1), ack(1).unknown(), emptied)
-	rejects(t, Lost, "confirmed and never delivered", publish(1), emptied)
-	rejects(t, Lost, "in r was confirmed", publish(1).to("q", "r"), deliver(1), ack(1), emptied)
-	rejects(t, Lost, "never acked", publish(1).unknown(), deliver(1), emptied)
-	rejects(t, Lost, "never acked", publish(1), deliver(1), ack(1).failed(), emptied)
-	rejects(t, Lost, "could not be emptied", emptied.failed())
-}
-
 func TestUnexpected(t *testing.T) {
 	accepts(t, Unexpected, deliver(1), publish(1).unknown().early())
 	rejects(t, Unexpected, "never published", publish(1), deliver(2))

@@ -16,8 +16,9 @@ func withoutPreloaded(h history.History) history.History {
 }
 
 // readsAsAcks accounts for a message once it has been read, since a stream keeps it anyway.
+// Retention drops only what has been read, so its count excuses nothing.
 func readsAsAcks(h history.History) history.History {
-	h = slices.Clone(h)
+	h = h.Where(func(op history.Op) bool { return op.Kind != history.Dropped })
 	for i := range h {
 		if h[i].Kind == history.Deliver {
 			h[i].Kind = history.Ack

@@ -3,6 +3,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/warren-broker/warren/jepsen/lab"
@@ -26,6 +27,22 @@ func slowSync(t Target) (Injury, error) {
 	return afflict(t.minority(), fmt.Sprintf("by %v", wait), func(n *lab.Node) (func() error, error) {
 		undo, err := n.TamperWithSync(fmt.Sprintf("delay_enter=%dms", wait.Milliseconds()))
 		return infallible(undo), err
+	})
+}
+
+// stallTime is longer than a node waits before it sends a batch again, and shorter than it waits for its disk.
+const stallTime = 3500 * time.Millisecond
+
+// stallDisks holds up the syncs of all nodes at once, for stallTime however long the fault lasts.
+func stallDisks(t Target) (Injury, error) {
+	return afflict(t.all(), fmt.Sprintf("for %v", stallTime), func(n *lab.Node) (func() error, error) {
+		undo, err := n.TamperWithSync(fmt.Sprintf("delay_enter=%dms", stallTime.Milliseconds()))
+		if err != nil {
+			return nil, err
+		}
+		undo = sync.OnceFunc(undo)
+		time.AfterFunc(stallTime, undo)
+		return infallible(undo), nil
 	})
 }
 

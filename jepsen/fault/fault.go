@@ -1,7 +1,7 @@
 // Package fault breaks a lab's clusters, on a schedule that follows from a seed.
 //
 // To add a fault, write a function that injects it, and list it in All.
-// It may import check and lab.
+// It may import check, lab and the name of the latest release.
 package fault
 
 import (
@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/warren-broker/warren/jepsen/check"
 	"github.com/warren-broker/warren/jepsen/lab"
@@ -27,42 +28,51 @@ const (
 	Data      Layer = "data"
 	Clocks    Layer = "clocks"
 	Sites     Layer = "sites"
+	Builds    Layer = "builds"
 )
 
 // Fault is one way to break a cluster.
 type Fault struct {
-	Name   string
-	Layer  Layer
-	Inject func(Target) (Injury, error)
+	Name    string
+	Layer   Layer
+	Inject  func(Target) (Injury, error)
+	When    lab.Condition
+	AtLeast time.Duration // for one that shows nothing if it is shorter
 }
 
 // All lists the faults.
 var All = []Fault{
-	{"cut-leader", Routes, cutLeader},
-	{"halves", Routes, halves},
-	{"bridge", Routes, bridge},
-	{"ring", Routes, ring},
-	{"one-way", Routes, oneWay},
-	{"loss", Links, loss},
-	{"delay", Links, delay},
-	{"kill", Processes, kill(Target.one)},
-	{"kill-all", Processes, kill(Target.all)},
-	{"kill-leaders", Processes, kill(Target.leaders)},
-	{"restart", Processes, restart},
-	{"move-leader", Processes, moveLeader},
-	{"pause", Processes, pause},
-	{"power", Processes, power(Target.one)},
-	{"power-all", Processes, power(Target.all)},
-	{"full-disk", Data, fullDisk},
-	{"slow-fsync", Data, slowSync},
-	{"failing-fsync", Data, failingSync},
-	{"flip-bits", Data, damage(flipBit)},
-	{"truncate", Data, damage(truncate)},
-	{"wipe", Data, wipe},
-	{"grow", Data, grow},
-	{"shrink", Data, shrink},
-	{check.ClockFault, Clocks, jumpClocks},
-	{"cut-sites", Sites, cutSites},
+	{Name: "cut-leader", Layer: Routes, Inject: cutLeader},
+	{Name: "halves", Layer: Routes, Inject: halves},
+	{Name: "bridge", Layer: Routes, Inject: bridge},
+	{Name: "ring", Layer: Routes, Inject: ring},
+	{Name: "one-way", Layer: Routes, Inject: oneWay},
+	{Name: "strand", Layer: Routes, Inject: strand, AtLeast: time.Second},
+	{Name: "loss", Layer: Links, Inject: loss},
+	{Name: "delay", Layer: Links, Inject: delay},
+	{Name: "kill", Layer: Processes, Inject: kill(Target.one)},
+	{Name: "kill-all", Layer: Processes, Inject: kill(Target.all)},
+	{Name: "kill-leaders", Layer: Processes, Inject: kill(Target.leaders)},
+	{Name: "restart", Layer: Processes, Inject: restart},
+	{Name: "move-leader", Layer: Processes, Inject: moveLeader},
+	{Name: "pause", Layer: Processes, Inject: pause},
+	{Name: "power", Layer: Processes, Inject: power(Target.one)},
+	{Name: "power-all", Layer: Processes, Inject: power(Target.all)},
+	{Name: "full-disk", Layer: Data, Inject: fullDisk},
+	{Name: "slow-fsync", Layer: Data, Inject: slowSync},
+	{Name: "stall-disks", Layer: Data, Inject: stallDisks, AtLeast: stallTime},
+	{Name: "failing-fsync", Layer: Data, Inject: failingSync},
+	{Name: "flip-bits", Layer: Data, Inject: damage(flipBit)},
+	{Name: "truncate", Layer: Data, Inject: damage(truncate)},
+	{Name: "wipe", Layer: Data, Inject: wipe},
+	// The released build does not notice an older copy.
+	{Name: "old-folder", Layer: Data, Inject: oldFolder, When: lab.Condition{Never: lab.HalfUpgraded}, AtLeast: copyAge},
+	{Name: "old-volume", Layer: Data, Inject: oldVolume, When: lab.Condition{Never: lab.HalfUpgraded}, AtLeast: copyAge},
+	{Name: "grow", Layer: Data, Inject: grow},
+	{Name: "shrink", Layer: Data, Inject: shrink},
+	{Name: check.ClockFault, Layer: Clocks, Inject: jumpClocks},
+	{Name: "cut-sites", Layer: Sites, Inject: cutSites, When: lab.Condition{Only: lab.TwoSites}},
+	{Name: "swap-builds", Layer: Builds, Inject: swapBuilds, When: lab.Condition{Only: lab.HalfUpgraded}},
 }
 
 // Names lists the faults' names.
@@ -94,7 +104,7 @@ type Repair func(context.Context) error
 type Target struct {
 	*lab.Cluster
 	*rand.Rand
-	Sites []*lab.Cluster // all of the lab's
+	Lab *lab.Lab
 }
 
 func (t Target) shuffled() []*lab.Node {

@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -52,6 +53,19 @@ func ring(t Target) (Injury, error) {
 		}
 	}
 	return cut(links, "%v", nodes)
+}
+
+// strand cuts every node from every other, and ends by killing them all. So nothing that they were sent meanwhile commits.
+func strand(t Target) (Injury, error) {
+	nodes := t.Members()
+	var links []lab.Link
+	for i := range nodes {
+		links = append(links, between(nodes[:i], nodes[i:i+1])...)
+	}
+	return Injury{Note: fmt.Sprint(nodes), Heal: func() error {
+		lab.Stop(nodes...)
+		return errors.Join(lab.Mend(links), each(nodes, (*lab.Node).Resume))
+	}}, lab.Cut(links)
 }
 
 func oneWay(t Target) (Injury, error) {

@@ -31,7 +31,7 @@ func (s *Schedule) Next() []Step {
 		s.deck = slices.Clone(s.faults)
 	}
 	i := s.random.IntN(len(s.deck))
-	first := Step{Fault: s.deck[i], Until: s.length(), Seed: s.random.Uint64()}
+	first := Step{Fault: s.deck[i], Until: max(s.length(), s.deck[i].AtLeast), Seed: s.random.Uint64()}
 	s.deck = slices.Delete(s.deck, i, i+1)
 
 	round := []Step{first}
@@ -39,7 +39,8 @@ func (s *Schedule) Next() []Step {
 		f := pick(s.random, s.faults...)
 		from := s.between(0, first.Until)
 		if !slices.ContainsFunc(round, func(other Step) bool { return other.Layer == f.Layer }) {
-			round = append(round, Step{Fault: f, From: from, Until: from + s.between(time.Second/5, 4*time.Second), Seed: s.random.Uint64()})
+			length := max(s.between(time.Second/5, 4*time.Second), f.AtLeast)
+			round = append(round, Step{Fault: f, From: from, Until: from + length, Seed: s.random.Uint64()})
 		}
 	}
 	return round

@@ -3,8 +3,8 @@ package fault
 import "github.com/warren-broker/warren/jepsen/lab"
 
 func cutSites(t Target) (Injury, error) {
-	first := t.IntN(2)
-	a, b := t.Sites[first].Members(), t.Sites[1-first].Members()
+	sites, first := t.Lab.Clusters(), t.IntN(2)
+	a, b := sites[first].Members(), sites[1-first].Members()
 	if t.IntN(3) == 0 {
 		return cut(towards(a, b), "%v cannot reach %v", a, b)
 	}
@@ -13,7 +13,7 @@ func cutSites(t Target) (Injury, error) {
 
 // leaders has one of each site.
 func (t Target) leaders() (nodes []*lab.Node) {
-	for _, site := range t.Sites {
+	for _, site := range t.Lab.Clusters() {
 		nodes = append(nodes, site.Leader())
 	}
 	return nodes

@@ -4,13 +4,10 @@
 package history
 
 import (
-	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"os"
-	"slices"
-	"sync"
 	"time"
 )
 
@@ -33,6 +30,12 @@ const (
 	Get     Kind = "get"
 	Hold    Kind = "hold" // a stretch in which a connection is known to have owned an exclusive queue
 	Reclaim Kind = "reclaim"
+
+	Measure  Kind = "measure"  // of the messages that are ready in a queue
+	Waiting  Kind = "waiting"  // dead letters were seen to wait in a queue
+	Blocked  Kind = "blocked"  // a quota held a publisher back
+	Backup   Kind = "backup"   // the taking of one that was later restored
+	Restored Kind = "restored" // a message in the restored backup of the same Channel
 )
 
 // Operations of the suite itself.
@@ -43,6 +46,9 @@ const (
 	Hashes  Kind = "hashes"
 	Start   Kind = "start" // of a node's process
 	Crash   Kind = "crash" // an exit that no fault explains
+
+	Dropped Kind = "dropped" // a queue's final count of drops for one reason
+	Folded  Kind = "folded"  // stands for Count messages that were each confirmed, delivered once and acked
 )
 
 // Outcome is what the client knows of an operation's effect.
@@ -54,7 +60,7 @@ const (
 	Unknown Outcome = "unknown" // it may take effect at any time after Start, or never
 )
 
-// Message identifies one publish. No message is ever sent twice.
+// Message identifies one publish. None is sent twice, but by MQTT's QoS 2, which must take it once.
 type Message struct {
 	Channel int `json:"channel"` // unique in the run
 	Number  int `json:"number"`  // counts up on its channel
@@ -87,11 +93,12 @@ type Op struct {
 	Settled     bool     `json:"settled,omitempty"` // a get's ack is known to be committed
 	Count       int      `json:"count,omitempty"`
 
-	Wait   time.Duration `json:"wait_ns,omitempty"` // before which a publish must not arrive
-	Key    string        `json:"key,omitempty"`     // by which a publish is deduplicated or hashed
-	Offset int64         `json:"offset,omitempty"`  // in a stream
+	Wait     time.Duration `json:"wait_ns,omitempty"` // before which a publish must not arrive
+	Key      string        `json:"key,omitempty"`     // by which a publish is deduplicated or hashed
+	Offset   int64         `json:"offset,omitempty"`  // in a stream
+	Priority uint8         `json:"priority,omitempty"`
 
-	Name   string            `json:"name,omitempty"` // of a fault
+	Name   string            `json:"name,omitempty"` // of a fault, or the reason of a drop
 	Note   string            `json:"note,omitempty"`
 	Hashes map[string]string `json:"hashes,omitempty"` // by node
 }
@@ -117,11 +124,21 @@ func (h History) Where(keep func(Op) bool) (kept History) {
 // Confirmed counts the operations of one kind that are OK.
 func (h History) Confirmed(kind Kind) (count int) {
 	for _, op := range h {
-		if op.Kind == kind && op.Outcome == OK {
-			count++
-		}
+		count += op.Confirms(kind)
 	}
 	return count
+}
+
+// Confirms counts the operations of one kind that are OK, among those that op stands for.
+func (op Op) Confirms(kind Kind) int {
+	switch {
+	case op.Kind == kind && op.Outcome == OK:
+		return 1
+	case op.Kind == Folded && (kind == Publish || kind == Deliver):
+		return op.Count
+	default:
+		return 0
+	}
 }
 
 // Save writes the history as compressed JSON lines.
@@ -139,35 +156,4 @@ func (h History) Save(path string) error {
 		}
 	}
 	return errors.Join(err, compressed.Close(), file.Close())
-}
-
-// Recorder gathers operations from many goroutines.
-type Recorder struct {
-	began time.Time
-
-	mu  sync.Mutex
-	ops History
-}
-
-// NewRecorder starts the run's clock.
-func NewRecorder() *Recorder { return &Recorder{began: time.Now()} }
-
-// Now is the time since the run began.
-func (r *Recorder) Now() time.Duration { return time.Since(r.began) }
-
-// Add records an operation. One without an End ends now.
-func (r *Recorder) Add(op Op) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	op.End = cmp.Or(op.End, r.Now())
-	r.ops = append(r.ops, op)
-}
-
-// History returns what has been recorded.
-func (r *Recorder) History() History {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	ops := slices.Clone(r.ops)
-	slices.SortStableFunc(ops, func(a, b Op) int { return cmp.Compare(a.End, b.End) })
-	return ops
 }

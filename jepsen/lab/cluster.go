@@ -22,17 +22,15 @@ type Cluster struct {
 
 // Found starts a cluster whose nodes are called name1, name2 and so on. It does not wait for them.
 func (l *Lab) Found(name string, size int) (*Cluster, error) {
-	c := &Cluster{lab: l, name: name, size: size}
-	site := len(l.Clusters()) + 1
-	for i := 1; i <= size+1; i++ {
-		n, err := newNode(c, fmt.Sprintf("%s%d", name, i), fmt.Sprintf("%s.%d.%d", subnet, site, i))
-		if err != nil {
-			return nil, err
-		}
-		n.founder, n.skewable = i <= size, i > 1 && l.config.ClockBinary != ""
-		c.machines = append(c.machines, n)
+	c, err := l.newCluster(name, size, size+1)
+	if err != nil {
+		return nil, err
 	}
-	c.members = slices.Clone(c.machines[:size])
+	for i, n := range c.machines {
+		n.skewable = i > 0 && l.config.ClockBinary != ""
+		// With a majority on the released build, no loss of members lets the version rise too soon.
+		n.released = i >= size/2 && l.In(HalfUpgraded)
+	}
 	l.mu.Lock()
 	l.clusters = append(l.clusters, c)
 	l.mu.Unlock()
@@ -41,6 +39,39 @@ func (l *Lab) Found(name string, size int) (*Cluster, error) {
 			return nil, err
 		}
 	}
+	return c, nil
+}
+
+// SetAside makes a cluster of one stopped node. No fault strikes it, and it cannot reach the clusters that exist.
+func (l *Lab) SetAside(name string) (*Cluster, error) {
+	c, err := l.newCluster(name, 1, 1)
+	if err != nil {
+		return nil, err
+	}
+	var links []Link
+	for _, other := range l.Clusters() {
+		for _, n := range other.machines {
+			links = append(links, Link{c.machines[0], n}, Link{n, c.machines[0]})
+		}
+	}
+	return c, Cut(links)
+}
+
+func (l *Lab) newCluster(name string, size, machines int) (*Cluster, error) {
+	l.mu.Lock()
+	l.sites++
+	site := l.sites
+	l.mu.Unlock()
+	c := &Cluster{lab: l, name: name, size: size}
+	for i := 1; i <= machines; i++ {
+		n, err := newNode(c, fmt.Sprintf("%s%d", name, i), fmt.Sprintf("%s.%d.%d", subnet, site, i))
+		if err != nil {
+			return nil, err
+		}
+		n.founder = i <= size
+		c.machines = append(c.machines, n)
+	}
+	c.members = slices.Clone(c.machines[:size])
 	return c, nil
 }
 

@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	imageBytes = 192 << 20
-
 	// DiskFreeLimit is the free space below which the nodes raise their alarm.
 	DiskFreeLimit = 32 << 20
 
@@ -34,8 +32,9 @@ func (n *Node) makeDisk() error {
 	if err := os.Mkdir(n.mountPoint(), 0o700); err != nil {
 		return err
 	}
-	err := run("mkfs.ext4", "-q", "-b", "4096", "-m", "0", "-N", "8192", "-E", "lazy_itable_init=0,lazy_journal_init=0",
-		n.image(), strconv.Itoa(imageBytes/4096))
+	// Inodes of 256 bytes have a time of creation, by which a node knows a copy of its folder.
+	err := run("mkfs.ext4", "-q", "-b", "4096", "-m", "0", "-N", "8192", "-I", "256", "-E", "lazy_itable_init=0,lazy_journal_init=0",
+		n.image(), strconv.FormatInt(n.cluster.lab.sizes().imageBytes/4096, 10))
 	if err != nil {
 		return err
 	}
@@ -49,18 +48,23 @@ func (n *Node) mount() error {
 
 // CutPower drops all that a stopped node has not synced.
 func (n *Node) CutPower() error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
 	if err := shutDown(n.mountPoint()); err != nil {
 		return err
 	}
+	return n.unmounted(func() error { return nil })
+}
+
+// unmounted runs do while a stopped node's disk is not mounted.
+func (n *Node) unmounted(do func() error) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	// A child that is being started holds copies of the suite's descriptors for a moment.
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
 	if err := Retry(ctx, func() error { return run("umount", n.mountPoint()) }); err != nil {
 		return err
 	}
-	return n.mount()
+	return errors.Join(do(), n.mount())
 }
 
 func shutDown(mountPoint string) error {
@@ -97,7 +101,7 @@ func (n *Node) Fill(leaveBytes int64) error {
 	}
 	defer ballast.Close()
 	// This fails, but keeps all the room that it has found.
-	if err := allocate(ballast, imageBytes); !errors.Is(err, unix.ENOSPC) {
+	if err := allocate(ballast, n.cluster.lab.sizes().imageBytes); !errors.Is(err, unix.ENOSPC) {
 		return fmt.Errorf("fill the disk of %s: got %w, not ENOSPC", n, err)
 	}
 	info, err := ballast.Stat()

@@ -7,9 +7,11 @@ package lab
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -31,19 +33,25 @@ const scratch = "/run"
 
 // Config says what the nodes run.
 type Config struct {
-	Binary      string
-	ClockBinary string // if set, all nodes but each cluster's first run it, and their clocks can be moved
-	LogDir      string
-	Recorder    *history.Recorder
+	Binary         string
+	ClockBinary    string // if set, all nodes but each cluster's first run it, and their clocks can be moved
+	ReleasedBinary string // for the mode HalfUpgraded
+	Modes          []Mode
+	LogDir         string
+	Recorder       *history.Recorder
 }
 
 // Lab is a network with clusters on it.
 type Lab struct {
-	config Config
-	id     string
+	config    Config
+	id        string
+	clientTLS *tls.Config
+	web       *http.Client
 
 	mu       sync.Mutex
+	modes    []Mode
 	clusters []*Cluster
+	sites    int // clusters, with those that stand aside
 }
 
 // Tools lists the programs that a lab runs.
@@ -68,7 +76,14 @@ func Open(config Config) (*Lab, error) {
 	if err := run("mount", "-t", "tmpfs", "jepsen", scratch); err != nil {
 		return nil, err
 	}
-	return &Lab{config: config, id: rand.Text()}, buildNetwork()
+	clientTLS, err := makeCertificate()
+	if err != nil {
+		return nil, err
+	}
+	l := &Lab{config: config, id: rand.Text(), modes: slices.Clone(config.Modes), clientTLS: clientTLS}
+	// A kept connection could lead to a process that has since been killed.
+	l.web = &http.Client{Timeout: requestTimeout, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: clientTLS}}
+	return l, buildNetwork()
 }
 
 func checkEnclosed() error {

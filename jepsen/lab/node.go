@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	amqpPort    = 5672
-	httpPort    = 15672
 	metricsPort = 15692
 	raftPort    = 25672
 	gossipPort  = 25673
@@ -35,6 +33,7 @@ type Node struct {
 
 	mu       sync.Mutex
 	founder  bool
+	released bool     // its next process runs the released build
 	process  *process // nil while there is none
 	stops    int      // calls of Stop that await their Resume
 	excuses  int
@@ -70,24 +69,18 @@ func (n *Node) String() string { return n.Name }
 
 func (n *Node) address(port int) string { return net.JoinHostPort(n.IP, strconv.Itoa(port)) }
 
-// AMQP is the address for clients.
-func (n *Node) AMQP() string { return n.address(amqpPort) }
-
 func (n *Node) command() *exec.Cmd {
-	c, binary := n.cluster, n.cluster.lab.config.Binary
-	if n.skewable {
-		binary = c.lab.config.ClockBinary
-	}
+	c, sizes := n.cluster, n.cluster.lab.sizes()
 	// "ip netns exec" would copy the mount table, and so pin every node's disk.
-	cmd := exec.Command("nsenter", "--net="+filepath.Join(scratch, "netns", n.Name), binary, "serve",
+	cmd := exec.Command("nsenter", "--net="+filepath.Join(scratch, "netns", n.Name), n.binary(), "serve",
 		"--node-name", n.Name, "--data-dir", n.dataDir(), "--join", c.joinList(),
-		"--amqp-addr", n.AMQP(), "--http-addr", n.address(httpPort), "--metrics-addr", n.address(metricsPort),
-		"--raft-addr", n.address(raftPort), "--gossip-addr", n.address(gossipPort),
+		"--metrics-addr", n.address(metricsPort), "--raft-addr", n.address(raftPort), "--gossip-addr", n.address(gossipPort),
 		"--default-user", User, "--log-format", "json", "--log-level", "debug",
 		// Clients log in all the time, and the default hash would take most of the processor.
 		"--password-hashing", "rabbitmq-sha256",
-		"--segment-size", "256KiB", "--snapshot-every", "1MiB", "--trailing-log-size", "256KiB",
+		"--segment-size", sizes.segment, "--snapshot-every", sizes.snapshotEvery, "--trailing-log-size", sizes.trailingLog,
 		"--disk-free-limit", strconv.Itoa(DiskFreeLimit))
+	cmd.Args = append(cmd.Args, n.listenerFlags()...)
 	if n.founder {
 		cmd.Args = append(cmd.Args, "--expect", strconv.Itoa(c.size))
 	}
@@ -113,7 +106,7 @@ func (n *Node) start() error {
 		return fmt.Errorf("start %s: %w", n, err)
 	}
 	n.process = p
-	n.record(history.Start, "")
+	n.record(history.Start, filepath.Base(n.binary()))
 	go func() {
 		lastWords := n.readLog(output)
 		_ = p.cmd.Wait() // ProcessState has the result
@@ -151,7 +144,7 @@ func (n *Node) record(kind history.Kind, note string) {
 	recorder := n.cluster.lab.config.Recorder
 	now := recorder.Now()
 	recorder.Add(history.Op{Kind: kind, Outcome: history.OK, Start: now, Node: n.Name, Note: note})
-	fmt.Fprintf(n.log, "{\"suite\":%q,\"at\":%q}\n", kind, now.Round(time.Millisecond))
+	fmt.Fprintf(n.log, "{\"suite\":%q,\"at\":%q,\"note\":%q}\n", kind, now.Round(time.Millisecond), note)
 }
 
 // Stop kills the nodes at once, and keeps each down until its Resume. Calls nest.

@@ -15,9 +15,6 @@ const (
 	pollInterval   = 200 * time.Millisecond
 )
 
-// A kept connection could lead to a process that has since been killed.
-var web = &http.Client{Timeout: requestTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
-
 // Retry calls try until it succeeds. When ctx ends, it returns the last failure that ctx did not cause.
 func Retry(ctx context.Context, try func() error) (last error) {
 	for {
@@ -51,25 +48,35 @@ func (n *Node) API(ctx context.Context, method, path string, body, answer any) e
 			return err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, method, "http://"+n.address(httpPort)+path, strings.NewReader(encoded.String()))
-	if err != nil {
+	text, err := n.request(ctx, method, path, encoded.String())
+	if err != nil || answer == nil {
 		return err
+	}
+	return json.Unmarshal(text, answer)
+}
+
+func (n *Node) request(ctx context.Context, method, path, body string) (answer []byte, err error) {
+	scheme := "http://"
+	if n.cluster.lab.In(TLS) {
+		scheme = "https://"
+	}
+	request, err := http.NewRequestWithContext(ctx, method, scheme+n.address(api.port)+path, strings.NewReader(body))
+	if err != nil {
+		return nil, err
 	}
 	request.SetBasicAuth(User, Password)
 	request.Header.Set("Content-Type", "application/json")
-	response, err := web.Do(request)
+	response, err := n.cluster.lab.web.Do(request)
 	if err != nil {
-		return fmt.Errorf("%s: %w", n, err)
+		return nil, fmt.Errorf("%s: %w", n, err)
 	}
 	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	switch {
-	case err != nil:
-		return fmt.Errorf("%s: %w", n, err)
-	case response.StatusCode >= http.StatusMultipleChoices:
-		return fmt.Errorf("%s: %s %s: %w", n, method, path, &refusal{response.StatusCode, strings.TrimSpace(string(text))})
-	case answer == nil:
-		return nil
+	answer, err = io.ReadAll(response.Body)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", n, err)
 	}
-	return json.Unmarshal(text, answer)
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return nil, fmt.Errorf("%s: %s %s: %w", n, method, path, &refusal{response.StatusCode, strings.TrimSpace(string(answer))})
+	}
+	return answer, nil
 }

@@ -101,9 +101,20 @@ func (a timeAxis) bands(h history.History) (bands []band) {
 	return bands
 }
 
+func (a timeAxis) buckets() int { return int(a.length/a.bucket) + 1 }
+
+// rates returns how many operations were confirmed a second, in each bucket.
+func (a timeAxis) rates(h history.History, kind history.Kind) []float64 {
+	rates := make([]float64, a.buckets())
+	for _, op := range h {
+		rates[op.End/a.bucket] += float64(op.Confirms(kind)) / a.bucket.Seconds()
+	}
+	return rates
+}
+
 // durations returns how long the confirmed operations took, sorted, by the bucket in which they ended.
 func (a timeAxis) durations(h history.History, kind history.Kind) [][]time.Duration {
-	buckets := make([][]time.Duration, a.length/a.bucket+1)
+	buckets := make([][]time.Duration, a.buckets())
 	for _, op := range h {
 		if op.Kind == kind && op.Outcome == history.OK {
 			buckets[op.End/a.bucket] = append(buckets[op.End/a.bucket], op.End-op.Start)
@@ -116,11 +127,11 @@ func (a timeAxis) durations(h history.History, kind history.Kind) [][]time.Durat
 }
 
 // line leaves a gap where height, a share of the plot's, is not a number.
-func (a timeAxis) line(name string, buckets [][]time.Duration, height func([]time.Duration) float64) line {
+func (a timeAxis) line(name string, height func(bucket int) float64) line {
 	var path strings.Builder
 	pen := "M"
-	for i, bucket := range buckets {
-		share := height(bucket)
+	for i := range a.buckets() {
+		share := height(i)
 		if math.IsNaN(share) {
 			pen = "M"
 			continue
@@ -134,14 +145,12 @@ func (a timeAxis) line(name string, buckets [][]time.Duration, height func([]tim
 func y(share float64) float64 { return plotHeight * (1 - min(1, max(0, share))) }
 
 func (a timeAxis) throughput(h history.History) plot {
-	confirmed, delivered := a.durations(h, history.Publish), a.durations(h, history.Deliver)
-	rate := func(bucket []time.Duration) float64 { return float64(len(bucket)) / a.bucket.Seconds() }
-	top := 100.0
-	for _, bucket := range slices.Concat(confirmed, delivered) {
-		top = max(top, 100*math.Ceil(rate(bucket)/100))
-	}
-	height := func(bucket []time.Duration) float64 { return rate(bucket) / top }
-	p := plot{Title: "Messages a second", Lines: []line{a.line("confirmed", confirmed, height), a.line("delivered", delivered, height)}}
+	confirmed, delivered := a.rates(h, history.Publish), a.rates(h, history.Deliver)
+	top := max(100, 100*math.Ceil(slices.Max(slices.Concat(confirmed, delivered))/100))
+	p := plot{Title: "Messages a second", Lines: []line{
+		a.line("confirmed", func(i int) float64 { return confirmed[i] / top }),
+		a.line("delivered", func(i int) float64 { return delivered[i] / top }),
+	}}
 	for share := 0.0; share <= 1; share += 0.25 {
 		p.Ticks = append(p.Ticks, tick{y(share), fmt.Sprint(share * top)})
 	}
@@ -153,16 +162,17 @@ func (a timeAxis) latency(h history.History) plot {
 	share := func(d time.Duration) float64 {
 		return math.Log(float64(d)/float64(lowest)) / math.Log(float64(highest/lowest))
 	}
-	quantile := func(q float64) func([]time.Duration) float64 {
-		return func(bucket []time.Duration) float64 {
+	confirmed := a.durations(h, history.Publish)
+	quantile := func(q float64) func(int) float64 {
+		return func(i int) float64 {
+			bucket := confirmed[i]
 			if len(bucket) == 0 {
 				return math.NaN()
 			}
 			return share(bucket[int(q*float64(len(bucket)-1))])
 		}
 	}
-	confirmed := a.durations(h, history.Publish)
-	p := plot{Title: "Time to a confirm or commit", Lines: []line{a.line("median", confirmed, quantile(0.5)), a.line("longest", confirmed, quantile(1))}}
+	p := plot{Title: "Time to a confirm or commit", Lines: []line{a.line("median", quantile(0.5)), a.line("longest", quantile(1))}}
 	for d := lowest; d < highest; d *= 10 {
 		p.Ticks = append(p.Ticks, tick{y(share(d)), d.String()})
 	}

@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,8 +17,9 @@ const maxExamples = 10
 
 // Result is the judgement of a run.
 type Result struct {
-	Seed       uint64 `json:"seed"`
-	Nodes      int    `json:"nodes"`
+	Seed       uint64     `json:"seed"`
+	Nodes      int        `json:"nodes"`
+	Modes      []lab.Mode `json:"modes"`
 	Counts     `json:"counts"`
 	Violations []Violation `json:"violations"`
 }
@@ -41,6 +43,7 @@ type Counts struct {
 	Confirmed       int           `json:"confirmed"`
 	InDoubt         int           `json:"in_doubt"`
 	Delivered       int           `json:"delivered"`
+	Dropped         int           `json:"dropped"` // as the workloads asked
 	Comparisons     int           `json:"hash_comparisons"`
 	SlowestRecovery time.Duration `json:"slowest_recovery_ns"`
 	Stall           time.Duration `json:"longest_stall_ns"`
@@ -56,6 +59,7 @@ func (c *Counts) Add(other Counts) {
 	c.Confirmed += other.Confirmed
 	c.InDoubt += other.InDoubt
 	c.Delivered += other.Delivered
+	c.Dropped += other.Dropped
 	c.Comparisons += other.Comparisons
 	c.SlowestRecovery = max(c.SlowestRecovery, other.SlowestRecovery)
 	c.Stall = max(c.Stall, other.Stall)
@@ -65,9 +69,9 @@ func (c *Counts) Add(other Counts) {
 }
 
 func (c Counts) String() string {
-	return fmt.Sprintf("time=%v faults=%d confirmed=%d in-doubt=%d delivered=%d elections=%d snapshots=%d installs=%d "+
+	return fmt.Sprintf("time=%v faults=%d confirmed=%d in-doubt=%d delivered=%d dropped=%d elections=%d snapshots=%d installs=%d "+
 		"deleted-segments=%d hashes=%d slowest-recovery=%.1fs stall=%.1fs lost=%d violations=%d",
-		c.Length, c.Faults, c.Confirmed, c.InDoubt, c.Delivered, c.Elections, c.Snapshots, c.Installs,
+		c.Length, c.Faults, c.Confirmed, c.InDoubt, c.Delivered, c.Dropped, c.Elections, c.Snapshots, c.Installs,
 		c.DeletedSegments, c.Comparisons, c.SlowestRecovery.Seconds(), c.Stall.Seconds(), c.Lost, c.Findings)
 }
 
@@ -84,7 +88,19 @@ func Word(passed bool) string {
 
 // String is the verdict.
 func (r Result) String() string {
-	return fmt.Sprintf("%s seed=%d nodes=%d %v", Word(r.Passed()), r.Seed, r.Nodes, r.Counts)
+	return fmt.Sprintf("%s seed=%d nodes=%d modes=%s %v", Word(r.Passed()), r.Seed, r.Nodes, ListModes(r.Modes), r.Counts)
+}
+
+// NoModes stands for an empty list of modes.
+const NoModes = "none"
+
+// ListModes has commas between them.
+func ListModes(modes []lab.Mode) string {
+	names := make([]string, len(modes))
+	for i, mode := range modes {
+		names[i] = string(mode)
+	}
+	return cmp.Or(strings.Join(names, ","), NoModes)
 }
 
 // Details has a line for each violation.
@@ -97,13 +113,18 @@ func (r Result) Details() string {
 }
 
 func (t *trial) judge(h history.History) Result {
-	r := Result{Seed: t.Seed, Nodes: t.Nodes, Counts: Counts{
+	r := Result{Seed: t.Seed, Nodes: t.Nodes, Modes: t.Modes, Counts: Counts{
 		Length: t.Length, Faults: h.Confirmed(history.Fault), Confirmed: h.Confirmed(history.Publish),
 		InDoubt:   len(h.Where(func(op history.Op) bool { return op.Kind == history.Publish && op.Outcome == history.Unknown })),
 		Delivered: h.Confirmed(history.Deliver), Comparisons: h.Confirmed(history.Hashes),
 	}}
 	for _, op := range h.Of(history.Recover) {
 		r.SlowestRecovery = max(r.SlowestRecovery, op.End-op.Start)
+	}
+	for _, op := range h.Of(history.Dropped) {
+		if op.Workload != check.Unasked && op.Name != check.Refused {
+			r.Dropped += op.Count
+		}
 	}
 	r.apply("cluster", check.Cluster, h)
 	for _, l := range t.loads {

@@ -10,11 +10,15 @@ import (
 
 	"github.com/warren-broker/warren/jepsen/fault"
 	"github.com/warren-broker/warren/jepsen/history"
+	"github.com/warren-broker/warren/jepsen/lab"
 )
 
 const (
 	warmUp   = 3 * time.Second
 	restTime = time.Second
+
+	// upgradePercent of a half-upgraded run pass before the upgrade is finished.
+	upgradePercent = 70
 
 	// The clients rush from rushLead before a fault until as long after it.
 	rushLead = 150 * time.Millisecond
@@ -22,9 +26,15 @@ const (
 
 // playRounds stops early if service does not return: more faults could then destroy a majority.
 func (t *trial) playRounds(ctx context.Context, schedule *fault.Schedule) error {
-	end := t.recorder.Now() + t.Length
-	for next := t.recorder.Now() + warmUp; next < end; next = t.recorder.Now() + restTime {
-		repairs, err := t.playRound(ctx, schedule.Next(), next, end)
+	start := t.recorder.Now()
+	end, upgradeAt := start+t.Length, start+t.Length*upgradePercent/100
+	for next := start + warmUp; next < end || t.lab.In(lab.HalfUpgraded); next = t.recorder.Now() + restTime {
+		round := slices.DeleteFunc(schedule.Next(), func(step fault.Step) bool { return !step.When.Holds(t.lab.Modes()) })
+		if next >= upgradeAt && t.lab.In(lab.HalfUpgraded) {
+			round = withUpgrade(round)
+			end = max(end, next+restTime)
+		}
+		repairs, err := t.playRound(ctx, round, next, end)
 		if err != nil {
 			return err
 		}
@@ -35,6 +45,12 @@ func (t *trial) playRounds(ctx context.Context, schedule *fault.Schedule) error 
 		}
 	}
 	return t.sleepUntil(ctx, end)
+}
+
+// withUpgrade finishes the upgrade amid a round's faults, so that they may strike as the machine version rises.
+func withUpgrade(round []fault.Step) []fault.Step {
+	others := slices.DeleteFunc(round, func(step fault.Step) bool { return step.Layer == fault.FinishUpgrade.Layer })
+	return append([]fault.Step{{Fault: fault.FinishUpgrade, Until: restTime}}, others...)
 }
 
 // event is the start or the end of a step.
@@ -87,7 +103,7 @@ func (t *trial) playRound(ctx context.Context, round []fault.Step, start, end ti
 
 func (t *trial) target(seed uint64) fault.Target {
 	random, sites := rand.New(rand.NewPCG(seed, 0)), t.lab.Clusters()
-	return fault.Target{Cluster: sites[random.IntN(len(sites))], Rand: random, Sites: sites}
+	return fault.Target{Cluster: sites[random.IntN(len(sites))], Rand: random, Lab: t.lab}
 }
 
 func (t *trial) sleepUntil(ctx context.Context, moment time.Duration) error {

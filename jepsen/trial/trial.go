@@ -23,6 +23,8 @@ import (
 const (
 	foundingTime = time.Minute
 	drainTime    = time.Minute
+
+	secondSiteNodes = 3
 )
 
 // Spec describes a run.
@@ -30,11 +32,13 @@ type Spec struct {
 	Seed              uint64
 	Nodes             int
 	Length            time.Duration
-	Faults, Workloads []string // nil for the usual ones
+	Faults, Workloads []string // nil for all that have a place in the modes
+	Modes             []lab.Mode
 
-	Binary      string
-	ClockBinary string // without it, no clocks are moved
-	Dir         string // for the history, the logs and the page
+	Binary         string
+	ClockBinary    string // without it, no clocks are moved
+	ReleasedBinary string // for the mode lab.HalfUpgraded
+	Dir            string // for the history, the logs and the page
 }
 
 type trial struct {
@@ -54,7 +58,10 @@ type load struct {
 // Run must be called inside lab.Enclose. An error is the suite's own, and says nothing of the broker.
 func Run(ctx context.Context, spec Spec, progress io.Writer) (result Result, err error) {
 	t := &trial{Spec: spec, progress: progress, recorder: history.NewRecorder(), pace: workload.NewPace()}
-	t.lab, err = lab.Open(lab.Config{Binary: spec.Binary, ClockBinary: spec.ClockBinary, LogDir: spec.Dir, Recorder: t.recorder})
+	t.lab, err = lab.Open(lab.Config{
+		Binary: spec.Binary, ClockBinary: spec.ClockBinary, ReleasedBinary: spec.ReleasedBinary,
+		Modes: spec.Modes, LogDir: spec.Dir, Recorder: t.recorder,
+	})
 	if err != nil {
 		return result, err
 	}
@@ -84,7 +91,12 @@ func (t *trial) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, w := range workload.Select(t.Workloads) {
+	if t.lab.In(lab.TwoSites) {
+		if _, err := t.lab.Found(workload.SecondSite, secondSiteNodes); err != nil {
+			return err
+		}
+	}
+	for _, w := range workload.Select(t.Workloads, t.Modes) {
 		env := workload.Env{Name: w.Name, Lab: t.lab, Cluster: cluster, Recorder: t.recorder, Pace: t.pace}
 		plan, err := w.Plan(env)
 		if err != nil {
@@ -105,7 +117,7 @@ func (t *trial) prepare(ctx context.Context) error {
 			return fmt.Errorf("set up %s: %w", l.Name, err)
 		}
 	}
-	t.say("%d nodes serve", t.Nodes*len(t.lab.Clusters()))
+	t.say("the nodes serve %d workloads", len(t.loads))
 	return nil
 }
 
@@ -119,37 +131,26 @@ func (t *trial) exercise(ctx context.Context) error {
 		}
 	}
 	faults := slices.DeleteFunc(fault.Select(t.Faults), func(f fault.Fault) bool {
-		return f.Layer == fault.Clocks && t.ClockBinary == "" || f.Layer == fault.Sites && len(t.lab.Clusters()) == 1
+		return f.Layer == fault.Clocks && t.ClockBinary == "" || !f.When.Holds(t.Modes) && !f.When.Holds(t.finalModes())
 	})
 	if len(faults) == 0 {
-		return errors.New("none of the chosen faults applies to these workloads")
+		return errors.New("none of the chosen faults applies to these modes")
 	}
 	if err := t.playRounds(ctx, fault.NewSchedule(t.Seed, faults)); err != nil {
 		return err
 	}
 	stopClients()
 	clients.Wait()
+	if t.lab.In(lab.Restore) {
+		t.replaceByBackup(ctx)
+	}
 	t.drain(ctx)
 	return nil
 }
 
-func (t *trial) drain(ctx context.Context) {
-	t.say("draining")
-	limited, cancel := context.WithTimeout(ctx, drainTime)
-	defer cancel()
-	var drains sync.WaitGroup
-	for _, l := range t.loads {
-		if l.Finish != nil {
-			drains.Go(func() {
-				op := history.Op{Workload: l.Name, Kind: history.Drained, Start: t.recorder.Now()}
-				t.conclude(op, lab.Retry(limited, func() error { return l.Finish(limited) }))
-			})
-		}
-	}
-	drains.Wait()
-	if limited.Err() == nil {
-		t.recoverService(ctx, nil)
-	}
+// finalModes are those in force at the end of the run.
+func (t *trial) finalModes() []lab.Mode {
+	return slices.DeleteFunc(slices.Clone(t.Modes), func(mode lab.Mode) bool { return mode == lab.HalfUpgraded })
 }
 
 // conclude records an operation of the suite's own, and tells whether it succeeded.

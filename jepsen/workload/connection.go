@@ -1,99 +1,49 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
-	"net"
-	"sync/atomic"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warren-broker/warren/jepsen/history"
 	"github.com/warren-broker/warren/jepsen/lab"
 )
 
-const (
-	loginTimeout   = 3 * time.Second
-	reconnectPause = 300 * time.Millisecond
-
-	// A client hangs up on a broker that keeps it waiting. The patient
-	// ones outlast the broker's own timeouts, and so see it recover.
-	minPatience = 3 * time.Second
-	maxPatience = 20 * time.Second
-
-	// meanStay moves clients around, or all would end up on the luckiest node.
-	meanStay = 15 * time.Second
-)
-
-var lastChannel atomic.Int64
-
-// connection is used by one goroutine. No call on it blocks for longer than its patience.
+// connection speaks AMQP 0-9-1. One goroutine uses it.
 type connection struct {
-	Env
-	amqp     *amqp.Connection
-	socket   net.Conn
-	node     string
-	patience time.Duration
-	watchdog *time.Timer
-	leaveAt  time.Time
+	*socket
+	amqp *amqp.Connection
 }
 
-func (e Env) dial(node *lab.Node) (*connection, error) {
-	socket, err := net.DialTimeout("tcp", node.AMQP(), loginTimeout)
-	if err != nil {
-		return nil, err
-	}
-	c := &connection{
-		Env: e, socket: socket, node: node.Name,
-		patience: minPatience + rand.N(maxPatience-minPatience),
-		leaveAt:  time.Now().Add(rand.N(2 * meanStay)),
-		watchdog: time.AfterFunc(loginTimeout, func() { socket.Close() }),
-	}
-	c.amqp, err = amqp.Open(socket, amqp.Config{
-		SASL: []amqp.Authentication{&amqp.PlainAuth{Username: lab.User, Password: lab.Password}}, Vhost: "/", Locale: "en_US",
+func (s *socket) logIn() (*connection, error) {
+	opened, err := amqp.Open(s.conn, amqp.Config{
+		SASL: []amqp.Authentication{&amqp.PlainAuth{Username: lab.User, Password: lab.Password}}, Vhost: cmp.Or(s.vhost, "/"), Locale: "en_US",
 	})
-	if err != nil {
-		c.hangUp()
-		return nil, err
-	}
-	c.progress()
-	return c, nil
-}
-
-func (c *connection) progress() { c.watchdog.Reset(c.patience) }
-
-// hangUp drops the socket, as a crashing client would.
-func (c *connection) hangUp() {
-	c.watchdog.Stop()
-	c.socket.Close()
-}
-
-// pause waits for about mean, and tells whether the client should go on with this connection.
-func (c *connection) pause(ctx context.Context, mean time.Duration) bool {
-	c.progress()
-	defer c.progress()
-	return c.Pace.pause(ctx, mean) && time.Now().Before(c.leaveAt)
+	s.progress()
+	return &connection{s, opened}, err
 }
 
 // visit runs use on a connection to any node.
 func (e Env) visit(use func(*connection) error) error {
-	c, err := e.dial(e.Cluster.Any())
-	if err != nil {
-		return err
-	}
-	defer c.hangUp()
-	return use(c)
+	return e.withSocket(lab.AMQP, func(s *socket) error {
+		c, err := s.logIn()
+		if err != nil {
+			return err
+		}
+		return use(c)
+	})
 }
 
-// client runs session on one connection after another. The history has all that its errors say.
+// client runs session on one connection after another.
 func (e Env) client(session func(context.Context, *connection) error) func(context.Context) {
-	return func(ctx context.Context) {
-		for again := true; again; again = e.Pace.pause(ctx, reconnectPause) {
-			_ = e.visit(func(c *connection) error { return session(ctx, c) })
+	return e.clientOf(lab.AMQP, func(ctx context.Context, s *socket) error {
+		c, err := s.logIn()
+		if err != nil {
+			return err
 		}
-	}
+		return session(ctx, c)
+	})
 }
 
 // WithChannel runs use on a channel to any node.
@@ -107,12 +57,12 @@ func (e Env) WithChannel(use func(*amqp.Channel) error) error {
 	})
 }
 
-// channel is an AMQP channel with an id for the history.
+// channel is an AMQP channel with a journal.
 type channel struct {
 	*amqp.Channel
-	*connection
-	id, published int
-	closed        chan *amqp.Error
+	*journal
+	amqp   *amqp.Connection
+	closed chan *amqp.Error
 }
 
 func (c *connection) open() (*channel, error) {
@@ -121,25 +71,7 @@ func (c *connection) open() (*channel, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &channel{Channel: opened, connection: c, id: int(lastChannel.Add(1)), closed: opened.NotifyClose(make(chan *amqp.Error, 1))}, nil
-}
-
-// begin starts an operation, whose outcome is unknown until the caller learns better.
-func (ch *channel) begin(kind history.Kind, queue string) history.Op {
-	return history.Op{Kind: kind, Outcome: history.Unknown, Start: ch.now(), Node: ch.node, Channel: ch.id, Queue: queue}
-}
-
-// finish records operations that share an outcome: OK without an error, and otherwise unknown.
-func (ch *channel) finish(err error, ops ...history.Op) error {
-	for _, op := range ops {
-		if err == nil {
-			op.Outcome = history.OK
-		} else {
-			op.Note = err.Error()
-		}
-		ch.record(op)
-	}
-	return err
+	return &channel{Channel: opened, journal: c.newJournal(), amqp: c.amqp, closed: opened.NotifyClose(make(chan *amqp.Error, 1))}, nil
 }
 
 // close returns nil only for a close-ok, which follows the commit of the channel's acks.
@@ -163,9 +95,14 @@ func hasCode(err error, code int) bool {
 	return ok && reply.Server && reply.Code == code
 }
 
+func declareQueue(ch *amqp.Channel, name string, arguments amqp.Table) error {
+	_, err := ch.QueueDeclare(name, true, false, false, false, arguments)
+	return err
+}
+
 func declareQueues(ch *amqp.Channel, names ...string) error {
 	for _, name := range names {
-		if _, err := ch.QueueDeclare(name, true, false, false, false, nil); err != nil {
+		if err := declareQueue(ch, name, nil); err != nil {
 			return err
 		}
 	}

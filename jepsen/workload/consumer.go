@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
@@ -11,12 +12,13 @@ import (
 )
 
 const (
-	prefetch      = 60
-	stintPause    = time.Second
-	maxStint      = 1000
-	stintIdle     = time.Second
-	meanAckGroup  = 25
-	ackGroupPause = 100 * time.Millisecond
+	prefetch        = 60
+	stintPause      = time.Second
+	maxStint        = 1000
+	maxHurriedStint = 5000
+	stintIdle       = time.Second
+	meanAckGroup    = 25
+	ackGroupPause   = 100 * time.Millisecond
 )
 
 // consumer reads a queue in stints, each on a channel of its own, whose
@@ -25,6 +27,10 @@ type consumer struct {
 	queue   string
 	backlog int  // messages that it leaves in the queue
 	alone   bool // consume exclusively, which keeps the order across stints
+
+	pause   time.Duration // between stints, if not stintPause
+	waits   bool          // consume even if the queue is empty, as a linked queue needs
+	hurries bool          // take as much as there is, without a rest
 
 	// It answers one in refuseOneIn messages with the refusal, if that is set: a Requeue or a Reject.
 	refusal     history.Kind
@@ -35,8 +41,12 @@ type consumer struct {
 }
 
 func (r consumer) run(ctx context.Context, c *connection) error {
-	for c.pause(ctx, stintPause) {
-		if _, err := r.stint(c, func() bool { return c.pause(ctx, ackGroupPause) }); err != nil {
+	betweenStints, betweenGroups := cmp.Or(r.pause, stintPause), ackGroupPause
+	if r.hurries {
+		betweenStints, betweenGroups = floodPause, time.Microsecond
+	}
+	for c.pause(ctx, betweenStints) {
+		if _, err := r.stint(c, func() bool { return c.pause(ctx, betweenGroups) }); err != nil {
 			return err
 		}
 	}
@@ -50,12 +60,14 @@ func (r consumer) stint(c *connection, rest func() bool) (empty bool, err error)
 	if err != nil {
 		return false, err
 	}
+	measure := ch.begin(history.Measure, r.queue)
 	state, err := ch.QueueDeclarePassive(r.queue, true, false, false, false, nil)
-	if err != nil {
+	measure.Count = state.Messages
+	if ch.finish(err, measure) != nil {
 		return false, err
 	}
 	var acks []history.Op
-	if quota := min(state.Messages-r.backlog, maxStint); quota > 0 {
+	if quota := r.quota(state.Messages); quota > 0 {
 		acks, err = r.consume(ch, quota, rest)
 	}
 	if err == nil {
@@ -64,28 +76,74 @@ func (r consumer) stint(c *connection, rest func() bool) (empty bool, err error)
 	return state.Messages == 0 && state.Consumers == 0, ch.finish(err, acks...)
 }
 
-// consume returns the acks and refusals that await their proof.
+func (r consumer) quota(ready int) int {
+	switch {
+	case r.hurries:
+		return min(ready, maxHurriedStint)
+	case r.waits:
+		return max(ready, 1+rand.N(maxSharedStint))
+	default:
+		return min(ready-r.backlog, maxStint)
+	}
+}
+
+// subscription is a consumer's side of any protocol.
+type subscription struct {
+	deliveries <-chan amqp.Delivery
+
+	// answer sends an Ack, a Requeue or a Reject. Only a cumulative subscription is asked to ack multiple deliveries.
+	answer     func(tag uint64, kind history.Kind, multiple bool) error
+	cumulative bool
+
+	// commit ends the subscription, and returns nil only if all of its answers are committed.
+	commit func() error
+
+	// move, if set, is what becomes of each group in place of answers.
+	move func([]held) error
+}
+
+// consume speaks AMQP 0-9-1. It returns the acks and refusals that await their proof.
 func (r consumer) consume(ch *channel, quota int, rest func() bool) (acks []history.Op, err error) {
-	err = ch.Qos(prefetch, 0, false)
+	from, window := subscription{answer: ch.answer, cumulative: true}, prefetch
+	if r.hurries {
+		window = floodPrefetch
+	}
+	err = ch.Qos(window, 0, false)
 	if err == nil && r.moveTo != "" {
+		from.move = func(group []held) error { return ch.move(group, r.queue, r.moveTo) }
 		err = ch.Tx()
 	}
 	if err != nil {
 		return nil, err
 	}
 	asked := ch.begin(history.Deliver, r.queue)
-	deliveries, err := ch.Consume(r.queue, "", false, r.alone, false, false, nil)
+	from.deliveries, err = ch.Consume(r.queue, "", false, r.alone, false, false, nil)
+	if err != nil {
+		return nil, err
+	}
+	return r.work(ch.journal, from, asked, quota, rest)
+}
+
+func (ch *channel) answer(tag uint64, kind history.Kind, multiple bool) error {
+	if kind == history.Ack {
+		return ch.Ack(tag, multiple)
+	}
+	return ch.Nack(tag, false, kind == history.Requeue)
+}
+
+// work takes up to quota messages in groups, and returns the answers that await their proof.
+func (r consumer) work(j *journal, from subscription, asked history.Op, quota int, rest func() bool) (acks []history.Op, err error) {
 	for more := true; err == nil && more; more = more && quota > 0 && rest() {
 		var group []held
 		size := min(quota, 1+rand.N(2*meanAckGroup))
-		group, err = ch.receive(deliveries, asked, size)
+		group, err = j.receive(from.deliveries, asked, size)
 		quota, more = quota-size, len(group) == size
 		switch {
 		case err != nil || len(group) == 0:
-		case r.moveTo != "":
-			err = ch.move(group, r.queue, r.moveTo)
+		case from.move != nil:
+			err = from.move(group)
 		default:
-			acks, err = r.settle(ch, group, acks)
+			acks, err = r.settle(j, from, group, acks)
 		}
 	}
 	return acks, err
@@ -97,16 +155,16 @@ type held struct {
 	message history.Message
 }
 
-func (ch *channel) receive(deliveries <-chan amqp.Delivery, asked history.Op, size int) (group []held, err error) {
+func (j *journal) receive(deliveries <-chan amqp.Delivery, asked history.Op, size int) (group []held, err error) {
 	for len(group) < size {
 		select {
 		case d, open := <-deliveries:
 			if !open {
 				return group, amqp.ErrClosed
 			}
-			ch.progress()
+			j.progress()
 			identify(&asked, d)
-			_ = ch.finish(nil, asked)
+			_ = j.finish(nil, asked)
 			group = append(group, held{d.DeliveryTag, asked.Message})
 		case <-time.After(stintIdle):
 			return group, nil
@@ -116,18 +174,18 @@ func (ch *channel) receive(deliveries <-chan amqp.Delivery, asked history.Op, si
 }
 
 // settle acks a group one by one, or with a single frame.
-func (r consumer) settle(ch *channel, group []held, acks []history.Op) (_ []history.Op, err error) {
-	together := rand.N(2) == 0
+func (r consumer) settle(j *journal, from subscription, group []held, acks []history.Op) (_ []history.Op, err error) {
+	together := from.cumulative && rand.N(2) == 0
 	for i, h := range group {
 		last := i == len(group)-1
-		answer := ch.begin(history.Ack, r.queue)
+		answer := j.begin(history.Ack, r.queue)
 		answer.Message = h.message
 		switch {
 		case r.refusal != "" && !last && rand.N(r.refuseOneIn) == 0:
 			answer.Kind = r.refusal
-			err = ch.Nack(h.tag, false, r.refusal == history.Requeue)
+			err = from.answer(h.tag, r.refusal, false)
 		case last || !together:
-			err = ch.Ack(h.tag, together)
+			err = from.answer(h.tag, history.Ack, together)
 		}
 		acks = append(acks, answer)
 		if err != nil {

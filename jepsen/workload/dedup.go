@@ -40,6 +40,7 @@ func deduplication(e Env) (Plan, error) {
 			e.client(readers[0].run), e.client(readers[1].run),
 		},
 		Finish:   e.drain(readers...),
+		Drops:    map[string]string{own: "repeat"},
 		Checkers: check.Deduplicated(window),
 		Counted:  history.Publish, MinPerSecond: 3,
 	}, nil

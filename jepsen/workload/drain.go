@@ -17,7 +17,7 @@ func (e Env) drain(consumers ...consumer) func(context.Context) error {
 		return e.visit(func(c *connection) error {
 			for quietPasses := 0; quietPasses < 2; quietPasses++ {
 				for _, r := range consumers {
-					r.backlog, r.refusal = 0, ""
+					r.backlog, r.refusal, r.waits = 0, "", false
 					empty, err := r.stint(c, func() bool { return true })
 					if err == nil && !empty {
 						quietPasses = -1
@@ -33,6 +33,11 @@ func (e Env) drain(consumers ...consumer) func(context.Context) error {
 			return nil
 		})
 	}
+}
+
+// drainAfter is drain for a queue that something else feeds, and may be waiting to feed. It goes on until sourceIsEmpty.
+func (e Env) drainAfter(sourceIsEmpty func(context.Context) error, r consumer) func(context.Context) error {
+	return inTurn(e.drain(r), sourceIsEmpty, e.drain(r))
 }
 
 func (e Env) count(queue string) (ready int, err error) {

@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -19,32 +18,27 @@ const (
 	linkQueue    = "link.all"
 	linkLatest   = "link.latest" // keeps only the last message that crossed
 
-	downstreamNodes = 3
-	crossingTime    = 3 * time.Second
+	crossingTime = 3 * time.Second
 )
 
 // federation publishes at one site and consumes at another. A message that crosses
 // twice is a second copy, which shows as an unmarked repeat or as two acks.
 func federation(up Env) (Plan, error) {
-	down := up
-	var err error
-	down.Cluster, err = up.Lab.Found("b", downstreamNodes)
-	if err != nil {
-		return Plan{}, err
-	}
+	down := up.lastSite()
 	send := up.client(publisher{exchange: linkExchange, targets: []string{linkQueue}, perSecond: 60}.run)
 	reader := consumer{queue: linkQueue, backlog: 100, alone: true}
 	read := down.client(reader.run)
 	return Plan{
 		Setup: func(ch *amqp.Channel) error {
 			ctx := context.Background()
-			if err := errors.Join(declareLinkExchange(ch), down.WithChannel(declareLinkQueues), link(ctx, up, down)); err != nil {
+			if err := errors.Join(declareLinkExchange(ch), down.WithChannel(declareLinkQueues), link(ctx, up, down, linkExchange, "exchanges")); err != nil {
 				return err
 			}
 			return awaitCrossing(ctx, up, down)
 		},
 		Clients:  []func(context.Context){send, send, send, read, read},
 		Finish:   inTurn(func(ctx context.Context) error { return awaitCrossing(ctx, up, down) }, down.drain(reader)),
+		Drops:    map[string]string{linkLatest: "maxlen"},
 		Checkers: check.Messages(check.Order),
 		Counted:  history.Publish, MinPerSecond: 10,
 	}, nil
@@ -60,16 +54,14 @@ func declareLinkQueues(ch *amqp.Channel) error {
 		ch.QueueBind(linkQueue, "", linkExchange, false, nil), ch.QueueBind(linkLatest, "", linkExchange, false, nil))
 }
 
-func link(ctx context.Context, up, down Env) error {
-	var uris []string
-	for _, n := range up.Cluster.Machines() {
-		uris = append(uris, fmt.Sprintf("amqp://%s:%s@%s", lab.User, lab.Password, n.AMQP()))
-	}
+// link federates one of the downstream's exchanges or queues.
+func link(ctx context.Context, up, down Env, name, applyTo string) error {
 	node := down.Cluster.Leader()
 	return errors.Join(
-		node.API(ctx, http.MethodPut, "/api/parameters/federation-upstream/%2F/a", object{"value": object{"uri": uris, "reconnect-delay": 1}}, nil),
-		node.API(ctx, http.MethodPut, "/api/policies/%2F/link",
-			object{"pattern": "^link$", "apply-to": "exchanges", "definition": object{"federation-upstream": "a"}}, nil))
+		node.API(ctx, http.MethodPut, "/api/parameters/federation-upstream/%2F/"+name,
+			object{"value": object{"uri": up.Cluster.URIs(), "reconnect-delay": 1}}, nil),
+		node.API(ctx, http.MethodPut, "/api/policies/%2F/"+name,
+			object{"pattern": "^" + name + "$", "apply-to": applyTo, "definition": object{"federation-upstream": name}}, nil))
 }
 
 // awaitCrossing follows one message over the link. Since a link keeps the order, all earlier ones have then crossed.

@@ -37,12 +37,12 @@ func body(m history.Message) []byte {
 }
 
 // compose starts the publish of the channel's next message.
-func (ch *channel) compose(targets ...string) (history.Op, amqp.Publishing) {
-	ch.published++
-	op := ch.begin(history.Publish, "")
-	op.Message, op.Targets = history.Message{Channel: ch.id, Number: ch.published}, targets
+func (j *journal) compose(targets ...string) (history.Op, amqp.Publishing) {
+	j.published++
+	op := j.begin(history.Publish, "")
+	op.Message, op.Targets = history.Message{Channel: j.id, Number: j.published}, targets
 	return op, amqp.Publishing{
-		MessageId: fmt.Sprintf(idFormat, ch.id, ch.published), DeliveryMode: amqp.Persistent, Body: body(op.Message),
+		MessageId: fmt.Sprintf(idFormat, j.id, j.published), DeliveryMode: amqp.Persistent, Body: body(op.Message),
 	}
 }
 

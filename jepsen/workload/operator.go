@@ -11,13 +11,9 @@ const operatorPause = 2 * time.Second
 
 type object = map[string]any
 
-// operator repeats a task. The history has all that its errors say.
+// operator repeats a task at an operator's pace.
 func (e Env) operator(task func(context.Context) error) func(context.Context) {
-	return func(ctx context.Context) {
-		for again := true; again; again = e.Pace.pause(ctx, operatorPause) {
-			_ = task(ctx)
-		}
-	}
+	return e.every(operatorPause, task)
 }
 
 // askQueue calls one of a queue's routes on any node.

@@ -15,11 +15,15 @@ func Probe(node *lab.Node) (err error) {
 			err = fmt.Errorf("%s confirms no publish: %w", node, err)
 		}
 	}()
-	c, err := Env{}.dial(node)
+	s, err := Env{}.dial(node, lab.AMQP)
 	if err != nil {
 		return err
 	}
-	defer c.hangUp()
+	defer s.hangUp()
+	c, err := s.logIn()
+	if err != nil {
+		return err
+	}
 	ch, err := c.open()
 	if err != nil {
 		return err

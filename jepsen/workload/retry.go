@@ -2,8 +2,6 @@ package workload
 
 import (
 	"context"
-	"fmt"
-	"net/http"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -27,18 +25,8 @@ func retries(e Env) (Plan, error) {
 			return err
 		},
 		Clients:  []func(context.Context){e.client(publisher{key: retryQueue, targets: []string{retryQueue}, perSecond: 12}.run), work, work},
-		Finish:   inTurn(e.drain(worker), e.expectNoRetries),
+		Finish:   inTurn(e.drain(worker), e.expectGone(retryQueue)),
 		Checkers: check.Messages(check.Backoff(shortest)),
 		Counted:  history.Requeue, MinPerSecond: 0.05,
 	}, nil
-}
-
-// expectNoRetries asks over HTTP, since AMQP counts only the messages that are ready.
-func (e Env) expectNoRetries(ctx context.Context) error {
-	var queue struct{ Messages int }
-	err := e.Cluster.Any().API(ctx, http.MethodGet, "/api/queues/%2F/"+retryQueue, nil, &queue)
-	if err == nil && queue.Messages > 0 {
-		err = fmt.Errorf("%s keeps messages that wait for a retry", retryQueue)
-	}
-	return err
 }

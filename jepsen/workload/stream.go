@@ -22,6 +22,7 @@ func stream(e Env) (Plan, error) {
 		},
 		Clients:  []func(context.Context){send, send, read, read},
 		Finish:   func(context.Context) error { return e.visit(readers.readToEnd) },
+		Drops:    map[string]string{readers.queue: "maxlen"},
 		Checkers: check.Stream,
 		Counted:  history.Publish, MinPerSecond: 1,
 	}, nil

@@ -1,7 +1,7 @@
-// Package workload drives a lab's clusters with AMQP clients, and records what they see.
+// Package workload drives a lab's clusters with clients of each protocol, and records what they see.
 //
 // To add a workload, write a function that returns its Plan, and list it in All.
-// It may import check, history and lab.
+// It may import check, history, lab, and the project's thin clients of MQTT and STOMP.
 package workload
 
 import (
@@ -22,31 +22,53 @@ import (
 type Workload struct {
 	Name string
 
-	// Plan may found further clusters in the lab. Faults strike those too.
 	Plan func(Env) (Plan, error)
+	When lab.Condition
 }
+
+var (
+	always   = lab.Condition{}
+	upgraded = lab.Condition{Never: lab.HalfUpgraded} // it needs what the released build lacks
+	twoSites = lab.Condition{Only: lab.TwoSites}
+)
 
 // All lists the workloads.
 var All = []Workload{
-	{"work", workQueue},
-	{"ordered", orderedQueue},
-	{"fan-out", fanOut},
-	{"transactions", transactions},
-	{"ttl", expiry},
-	{"exclusive", exclusiveQueues},
-	{"declares", racingDeclares},
-	{"delayed", delayedPublish},
-	{"retry", retries},
-	{"dedup", deduplication},
-	{"stream", stream},
-	{"archive", archive},
-	{"hash", consistentHash},
-	{"redrive", redrive},
-	{twoSites, federation},
+	{"work", workQueue, always},
+	{"ordered", orderedQueue, always},
+	{"fan-out", fanOut, always},
+	{"transactions", transactions, always},
+	{"ttl", expiry, always},
+	{"exclusive", exclusiveQueues, always},
+	{"declares", racingDeclares, always},
+	{"delayed", delayedPublish, always},
+	{"retry", retries, always},
+	{"dedup", deduplication, always},
+	{"stream", stream, always},
+	{"archive", archive, always},
+	{"hash", consistentHash, always},
+	{"redrive", redrive, always},
+	{"priority", priorities, always},
+	{"backup", backups, always},
+	{"limits", lengthLimits, upgraded},
+	{"dead-letters", waitingDeadLetters, upgraded},
+	{"rate-quota", rateQuota, upgraded},
+	{"bytes-quota", bytesQuota, upgraded},
+	{"amqp10", amqp10Queue, upgraded},
+	{"stomp", stompQueue, upgraded},
+	{"mqtt-qos1", mqttQoS1, upgraded},
+	{"mqtt-qos2", mqttQoS2, upgraded},
+	{"wills", wills, upgraded},
+	{"retained", retained, upgraded},
+	{"push-shovel", pushingShovel, upgraded},
+	{"pull-shovel", pullingShovel, upgraded},
+	{"federation", federation, twoSites},
+	{"linked-queue", linkedQueue, lab.Condition{Only: lab.TwoSites, Never: lab.HalfUpgraded}},
+	{"flood", flood, lab.Condition{Only: lab.FullLoad}},
 }
 
-// twoSites runs only when it is named, as it needs a second cluster.
-const twoSites = "federation"
+// SecondSite starts the names of the second cluster's nodes.
+const SecondSite = "b"
 
 // Names lists the workloads' names.
 func Names() (names []string) {
@@ -56,13 +78,10 @@ func Names() (names []string) {
 	return names
 }
 
-// Select returns the named workloads, or for nil all that need only one site.
-func Select(names []string) []Workload {
+// Select returns those of the named workloads, or of all for nil, that have a place in the modes.
+func Select(names []string, modes []lab.Mode) []Workload {
 	return slices.DeleteFunc(slices.Clone(All), func(w Workload) bool {
-		if names == nil {
-			return w.Name == twoSites
-		}
-		return !slices.Contains(names, w.Name)
+		return names != nil && !slices.Contains(names, w.Name) || !w.When.Holds(modes)
 	})
 }
 
@@ -76,6 +95,9 @@ type Plan struct {
 	// Each client runs in a goroutine of its own until its context ends.
 	Clients []func(context.Context)
 
+	// Drops has, by queue, the one reason for which the workload asks it to drop messages.
+	Drops map[string]string
+
 	// Checkers see the workload's operations and the suite's own.
 	Checkers []check.Checker
 
@@ -84,13 +106,22 @@ type Plan struct {
 	MinPerSecond float64
 }
 
-// Env is what a workload's clients work with. A copy with another Cluster serves a second site.
+// Env is what a workload's clients work with.
 type Env struct {
 	Name     string
 	Lab      *lab.Lab
 	Cluster  *lab.Cluster
 	Recorder *history.Recorder
 	Pace     *Pace
+
+	vhost string // if not "/"
+}
+
+// lastSite is the second site if there is one, and otherwise the same.
+func (e Env) lastSite() Env {
+	sites := e.Lab.Clusters()
+	e.Cluster = sites[len(sites)-1]
+	return e
 }
 
 func (e Env) now() time.Duration { return e.Recorder.Now() }

@@ -34,9 +34,14 @@ var buildReleasedOnce = sync.OnceValues(func() (string, error) {
 	if binaryDir == "" {
 		return "", errNoMain
 	}
-	source := filepath.Join(binaryDir, "released-source")
-	archive := filepath.Join(binaryDir, "released.tar")
-	path := filepath.Join(binaryDir, "released")
+	return BuildReleased(binaryDir)
+})
+
+// BuildReleased builds the latest release in dir, and returns the binary's path.
+func BuildReleased(dir string) (string, error) {
+	source := filepath.Join(dir, "released-source")
+	archive := filepath.Join(dir, "released.tar")
+	path := filepath.Join(dir, "released")
 	root, err := runTool("", "git", "rev-parse", "--show-toplevel")
 	if err != nil {
 		return "", err
@@ -53,7 +58,7 @@ var buildReleasedOnce = sync.OnceValues(func() (string, error) {
 	// With -trimpath, the build cache serves this folder although it is new each time.
 	_, err = runTool(source, "go", "build", "-buildvcs=false", "-trimpath", "-ldflags", "-s -X "+releasedVariable+"="+ReleasedName, "-o", path, mainPackage)
 	return path, err
-})
+}
 
 func runTool(dir, name string, args ...string) (string, error) {
 	cmd := exec.Command(name, args...)
