@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -11,9 +12,13 @@ import (
 
 	"github.com/warren-broker/warren/jepsen/lab"
 	"github.com/warren-broker/warren/jepsen/trial"
+	"github.com/warren-broker/warren/jepsen/workload"
 )
 
-const campaignLength = 3 * time.Minute
+const (
+	campaignLength    = 3 * time.Minute
+	campaignWorkloads = 10
+)
 
 // campaignModes are dealt in turn. Their number is odd, so each meets both sizes of cluster, and it
 // is above the number of runs side by side, so that only one of those is at full load.
@@ -33,6 +38,21 @@ var campaignModes = [][]lab.Mode{
 
 func modesOf(seed uint64) []lab.Mode { return campaignModes[seed%uint64(len(campaignModes))] }
 
+// workloadsOf keeps a run light enough for many to share a machine. It has the workloads that its modes
+// are for, the first one, whose backlog stirs the storage, and others at random.
+func workloadsOf(seed uint64, modes []lab.Mode) (names []string) {
+	var others []string
+	for i, w := range workload.Select(nil, modes) {
+		if i == 0 || w.When.Only != "" {
+			names = append(names, w.Name)
+		} else {
+			others = append(others, w.Name)
+		}
+	}
+	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
+	return append(names, others[:campaignWorkloads-len(names)]...)
+}
+
 // runCampaign runs consecutive seeds side by side. It goes on after a failure, to show how common that is.
 func runCampaign(ctx context.Context, b *bench) (string, bool, error) {
 	specs := make([]trial.Spec, b.runs)
@@ -40,6 +60,9 @@ func runCampaign(ctx context.Context, b *bench) (string, bool, error) {
 		specs[i] = b.spec(b.seed+uint64(i), campaignLength)
 		if b.modes == nil && b.workloads == nil && b.faults == nil {
 			specs[i].Modes = modesOf(specs[i].Seed)
+		}
+		if b.workloads == nil {
+			specs[i].Workloads = workloadsOf(specs[i].Seed, specs[i].Modes)
 		}
 		if err := b.supply(ctx, &specs[i]); err != nil {
 			return "", false, err
