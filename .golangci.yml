@@ -349,4 +349,7 @@ linters:
           deny: *project
           allow:
             - github.com/warren-broker/warren/deploy/
+            - github.com/warren-broker/warren/internal/mqtt # the fault suite's clients
+            - github.com/warren-broker/warren/internal/test/stomptest$
+            - github.com/warren-broker/warren/internal/test/testcluster$ # for the released build
             - github.com/warren-broker/warren/jepsen/

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/warren-broker/warren/jepsen/fault"
 	"github.com/warren-broker/warren/jepsen/history"
 	"github.com/warren-broker/warren/jepsen/lab"
@@ -37,10 +39,12 @@ func (t *trial) recoverService(ctx context.Context, repairs []fault.Repair) bool
 
 func (t *trial) awaitService(ctx context.Context) error {
 	for _, c := range t.lab.Clusters() {
+		var probes errgroup.Group
 		for _, n := range c.Members() {
-			if err := lab.Retry(ctx, func() error { return workload.Probe(n) }); err != nil {
-				return err
-			}
+			probes.Go(func() error { return lab.Retry(ctx, func() error { return workload.Probe(n) }) })
+		}
+		if err := probes.Wait(); err != nil {
+			return err
 		}
 		if err := lab.Retry(ctx, func() error { return c.AllVote(ctx) }); err != nil {
 			return err
