@@ -31,6 +31,9 @@ type Snapshot struct {
 	backlogs []backlogImage
 	bodies   Reader // of streams' pages
 	fault    error
+
+	// Rest, if it is set, is called between the small steps of Encode, Hash and Live. It may sleep.
+	Rest func()
 }
 
 type snapshotHead struct {
@@ -158,7 +161,7 @@ func (ch *channel) image() channelImage {
 // Encode writes the state, with references in place of bodies. Replicas at the
 // same index write the same bytes.
 func (s *Snapshot) Encode(out io.Writer) error {
-	w := wire.NewStreamWriter(out)
+	w := wire.NewStreamWriter(restingWriter{out, s})
 	w.Uint(s.head.Machine.snapshotFormat())
 	w.Record(s.head)
 	w.Uint(uint64(len(s.vhosts)))
@@ -177,6 +180,22 @@ func (s *Snapshot) Encode(out io.Writer) error {
 		encodeRecords(w, s.backlogs)
 	}
 	return w.Flush()
+}
+
+func (s *Snapshot) rest() {
+	if s.Rest != nil {
+		s.Rest()
+	}
+}
+
+type restingWriter struct {
+	io.Writer
+	snapshot *Snapshot
+}
+
+func (w restingWriter) Write(p []byte) (int, error) {
+	w.snapshot.rest()
+	return w.Writer.Write(p)
 }
 
 func (v *vhostImage) encode(w wire.StreamWriter, machine *machineRecord) {

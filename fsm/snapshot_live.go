@@ -6,15 +6,21 @@ import (
 	"github.com/warren-broker/warren/internal/command"
 )
 
+const extentsBetweenRests = 4096
+
 // Live yields every extent that the state refers to, some more than once. It
 // reads some stored pages, so check Err afterwards.
 func (s *Snapshot) Live() iter.Seq[command.Extent] {
 	return func(yield func(command.Extent) bool) {
 		defer catchUnreadablePage(func(err error) { s.fault = err })
-		more := true
+		more, count := true, 0
 		extents := func(list ...command.Extent) {
 			for _, e := range list {
 				more = more && yield(e)
+				count++
+				if count%extentsBetweenRests == 0 {
+					s.rest()
+				}
 			}
 		}
 		s.eachReference(extents, func(message *command.Message) {

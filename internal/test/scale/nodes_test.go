@@ -4,6 +4,7 @@ package scale
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -26,6 +27,7 @@ type node struct {
 
 // start runs a cluster with default settings, and lists its leader first.
 func start(b *testing.B, size int, flags ...string) []*node {
+	syscall.Sync() // the disk can stall for a moment while it frees the folders of the benchmark before
 	cluster := testcluster.New(b, size, flags...)
 	nodes := make([]*node, size)
 	for i, n := range cluster.Nodes {
