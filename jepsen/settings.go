@@ -32,7 +32,7 @@ type settings struct {
 }
 
 func readSettings(getenv func(string) string) (settings, error) {
-	s := settings{seed: rand.Uint64N(1_000_000), runs: 20, jobs: 5}
+	s := settings{seed: rand.Uint64N(1_000_000), runs: 40, jobs: 8}
 	var failures []error
 	read := func(name string, parse func(string) error) {
 		if text := strings.TrimSpace(getenv(name)); text != "" {
