@@ -98,7 +98,7 @@ simulate-plants:
 	@$(SIMULATE) -run '^TestPlantsAreCaught$$' -plants
 
 # These need root on Linux; docs/internals/fault-suite.md has the packages and the JEPSEN_* settings.
-.PHONY: jepsen jepsen-campaign jepsen-plants build-jepsen
+.PHONY: jepsen jepsen-campaign jepsen-plants build-jepsen plants
 build-jepsen: build
 	CGO_ENABLED=0 go build -trimpath -o bin/jepsen ./jepsen
 
@@ -110,6 +110,9 @@ jepsen-campaign: build-jepsen
 
 jepsen-plants: build-jepsen
 	@bin/jepsen plants
+
+# Every planted bug must be caught: the simulation's, and then the fault suite's.
+plants: simulate-plants jepsen-plants
 
 # These install the Debian packages that they lack.
 .PHONY: interop lint-interop

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/warren-broker/warren/jepsen/fault"
 	"github.com/warren-broker/warren/jepsen/history"
 	"github.com/warren-broker/warren/jepsen/lab"
@@ -109,13 +111,20 @@ func (t *trial) prepare(ctx context.Context) error {
 	if err := t.awaitService(ctx); err != nil {
 		return fmt.Errorf("found the cluster: %w", err)
 	}
+	var setups errgroup.Group
 	for _, l := range t.loads {
 		if l.Setup == nil {
 			continue
 		}
-		if err := lab.Retry(ctx, func() error { return l.WithChannel(l.Setup) }); err != nil {
-			return fmt.Errorf("set up %s: %w", l.Name, err)
-		}
+		setups.Go(func() error {
+			if err := lab.Retry(ctx, func() error { return l.WithChannel(l.Setup) }); err != nil {
+				return fmt.Errorf("set up %s: %w", l.Name, err)
+			}
+			return nil
+		})
+	}
+	if err := setups.Wait(); err != nil {
+		return err
 	}
 	t.say("the nodes serve %d workloads", len(t.loads))
 	return nil

@@ -17,7 +17,7 @@ const (
 	floodPrefetch = 1000
 
 	// floodBacklog keeps the disks from their alarm, which would block the other workloads.
-	floodBacklog = 40_000
+	floodBacklog = 20_000
 	floodPause   = 10 * time.Millisecond
 )
 
