@@ -99,51 +99,54 @@ func openStream(ctx context.Context, r streamRequest, saved links.StreamPlace, s
 
 // findStart turns "next" and "last" into an offset. Asked for again after a
 // reconnect, they would skip what has been published meanwhile.
-func (s *streamSource) findStart(ctx context.Context, r streamRequest, start amqp.Value) error {
+func (s *streamSource) findStart(ctx context.Context, r streamRequest, start amqp.Value) (err error) {
 	word, _ := start.Text()
 	if start.Kind != 0 && word != "next" && word != "last" {
 		return nil
 	}
+	// A look at the end of a stream at RabbitMQ takes a while, and cannot tell new messages from old ones.
+	var news source
 	if word != "last" && !r.from.isWarren {
-		return s.findNextAtRabbitMQ(ctx, r)
-	}
-	end, err := r.readEnd(ctx)
-	s.startAt(word, end)
-	return err
-}
-
-// findNextAtRabbitMQ listens for new messages while it looks at the end,
-// because the look takes a while and cannot tell them from the old ones.
-func (s *streamSource) findNextAtRabbitMQ(ctx context.Context, r streamRequest) error {
-	news, err := r.from.consume(ctx, r.queue, 1, amqp.Table{}.Append(streamOffset, amqp.String("next")))
-	if err != nil {
-		return err
-	}
-	defer news.close()
-	end, err := r.readEnd(ctx)
-	if err != nil {
-		return err
-	}
-	select {
-	case m := <-news.messages():
-		if m == nil {
-			return news.err()
+		news, err = r.from.consume(ctx, r.queue, 1, amqp.Table{}.Append(streamOffset, amqp.String("next")))
+		if err != nil {
+			return err
 		}
-		s.place.Next, s.placed = recordOf(m).offset, true
-	case <-time.After(nextMessageWait):
-		s.startAt("next", end)
+		defer news.close()
 	}
-	return nil
-}
-
-func (s *streamSource) startAt(word string, end []streamRecord) {
+	end, err := r.readEnd(ctx)
+	if err != nil {
+		return err
+	}
+	first, err := firstOf(news)
+	if err != nil {
+		return err
+	}
 	s.placed = true
 	switch {
+	case first != nil:
+		s.place.Next = recordOf(first).offset
 	case len(end) == 0:
 	case word == "last":
 		s.place.Next = end[0].offset
 	default:
 		s.moveBeyond(end[len(end)-1])
+	}
+	return nil
+}
+
+// firstOf gives nil if there is no source, or no message comes soon.
+func firstOf(news source) (*message, error) {
+	if news == nil {
+		return nil, nil
+	}
+	select {
+	case m, open := <-news.messages():
+		if !open {
+			return nil, news.err()
+		}
+		return m, nil
+	case <-time.After(nextMessageWait):
+		return nil, nil
 	}
 }
 
