@@ -121,8 +121,17 @@ func (m *Machine) countConsumer(c *consumer, sign int) {
 	if conn := c.channel.connection; conn.protocol >= 0 {
 		conn.epoch.otherConsumers[conn.protocol] += sign
 	}
-	if !c.channel.connection.Internal && !c.queue.Reply {
-		c.queue.vhost.listedConsumers += sign
+	if c.queue.Reply {
+		return
+	}
+	v := c.queue.vhost
+	v.listedConsumers += sign
+	switch {
+	case !c.channel.connection.Internal:
+	case sign > 0:
+		v.internalConsumers.put(c.ID, c)
+	default:
+		v.internalConsumers.remove(c.ID)
 	}
 }
 

@@ -27,6 +27,8 @@ type vhost struct {
 	links            catalog[*link]
 	mqtt             *mqttState // nil unless HasMQTT
 
+	internalConsumers sortedMap[uint64, *consumer]
+
 	images    *btree.BTreeG[*queueImage] // of the queues that are not stale
 	sweeps    []bindingSweep
 	timers    timerList

@@ -77,6 +77,14 @@ func (w view) Consumers(ref command.ConnectionRef) (consumers []command.Consumer
 	return consumers
 }
 
+func (w view) InternalConsumers(vhost string) (consumers []command.ConsumerInfo) {
+	since := unackedSince{}
+	for c := range w.vhost(vhost).internalConsumers.all() {
+		consumers = append(consumers, c.info(since))
+	}
+	return consumers
+}
+
 // capacitySample bounds the consumers that a list of queues looks at for each.
 const capacitySample = 256
 

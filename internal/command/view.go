@@ -60,6 +60,9 @@ type View interface {
 	Connections(from ConnectionRef) iter.Seq[ConnectionInfo]
 	Channels(connection ConnectionRef) []ChannelInfo
 	Consumers(connection ConnectionRef) []ConsumerInfo
+
+	// InternalConsumers are those of links and shovels, whose connections are not listed.
+	InternalConsumers(vhost string) []ConsumerInfo
 }
 
 // ClusterInfo describes the whole cluster at one log index.

@@ -2,6 +2,7 @@ package api
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/warren-broker/warren/internal/command"
@@ -50,12 +51,26 @@ func (r *request) consumersOf(connection command.ConnectionInfo) iter.Seq[consum
 	return slices.Values(paged.Read(r.Broker, func(v command.View) []consumer { return v.Consumers(connection.Ref) }))
 }
 
+func (r *request) internalConsumers(vhost string) iter.Seq[consumer] {
+	return slices.Values(paged.Read(r.Broker, func(v command.View) []consumer { return v.InternalConsumers(vhost) }))
+}
+
 // listConsumers goes by vhost, not by user: a queue shows all its consumers too.
 func (r *request) listConsumers() error {
 	visible := map[string]bool{}
 	for vhost := range r.vhostsUnless(monitoring) {
-		visible[vhost.Name] = r.selects("vhost", vhost.Name)
+		if r.selects("vhost", vhost.Name) {
+			visible[vhost.Name] = true
+		}
 	}
 	connections := filtered(paged.Connections(r.Broker), func(c command.ConnectionInfo) bool { return visible[c.VHost] })
-	return sendCountedList(r, consumerFields, paged.Across(connections, r.consumersOf), r.countObjects(monitoring).Consumers)
+	all := func(yield func(consumer) bool) {
+		for c := range paged.Across(connections, r.consumersOf) {
+			if !yield(c) {
+				return
+			}
+		}
+		paged.Across(slices.Values(slices.Sorted(maps.Keys(visible))), r.internalConsumers)(yield)
+	}
+	return sendCountedList(r, consumerFields, all, r.countObjects(monitoring).Consumers)
 }

@@ -2,6 +2,7 @@ package fedtest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -90,6 +91,9 @@ func TestALinkWithoutALoginActsAsItsMaker(t *testing.T) {
 	admin.Put("permissions/%2F/pat", Object{"configure": ".*", "write": ".*", "read": ".*"})
 	admin.AwaitShovel("put", "works once it may", func(l Link) bool { return l.Forwarded > 0 })
 	admin.ExpectAtLeastOnce("private", "secret", "forged")
+	AwaitList(admin, "consumers/%2F", "the shovel's consumer is listed", func(all []struct{ Queue named }) bool {
+		return slices.ContainsFunc(all, func(c struct{ Queue named }) bool { return c.Queue.Name == "mine" })
+	})
 	admin.Delete("users/pat")
 	admin.AwaitShovel("put", "stops with its maker", Fails("refused for user 'pat'"))
 }
