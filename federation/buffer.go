@@ -123,6 +123,7 @@ func (l *exchangeLink) declareBuffer(ctx context.Context, link links.Link) error
 		return fmt.Errorf("declare the buffer: %w", err)
 	}
 	l.status.setReady(reply.Messages)
+	l.rebinding.noteBuffer(reply.Messages)
 	return nil
 }
 

@@ -111,7 +111,14 @@ func (l *exchangeLink) forward(ctx context.Context, source source, other func(co
 	if !l.upstream.isWarren { // that would admit no second consumer
 		p.prefetch = l.settings.Window()
 	}
-	p.openSink = func(ctx context.Context) (sink, error) { return downstream.openSink(ctx, fence) }
+	p.openSink = func(ctx context.Context) (sink, error) {
+		// Without MustRoute, only an exchange that is missing or has no binding refuses so.
+		if p.foundNoQueue() && (!fence.MustRoute || l.isUnbound()) {
+			l.rebinding.begin()
+		}
+		fence.MustRoute = l.rebinding.lasts()
+		return downstream.openSink(ctx, fence)
+	}
 	return p.runBeside(ctx, other)
 }
 

@@ -60,6 +60,11 @@ func (p *pump) stallOn(cause error) {
 	}
 }
 
+func (p *pump) foundNoQueue() bool {
+	stall, isStalled := errors.AsType[sinkError](p.stall)
+	return isStalled && hasCode(stall.cause, amqp.NotFound)
+}
+
 // recoverFrom takes back what a failed sink has not answered. A broker does not
 // say which publish it closes a channel over, so they go again one by one.
 func (p *pump) recoverFrom(failure error) {

@@ -29,6 +29,7 @@ var errBacklog = errors.New("it holds messages")
 
 // retire clears up after a link that is no longer wanted, and then returns errFinished.
 func (r *runner) retire(ctx context.Context) error {
+	r.rebinding = rebinding{}
 	if r.retiringSince.IsZero() {
 		r.retiringSince = time.Now()
 	}

@@ -42,6 +42,7 @@ type runner struct {
 	hasRun               bool      // under this owner
 	retiringSince        time.Time // zero while the link is wanted; restarts when its buffer is reached
 	plainRelay           bool      // the upstream lacks the relay's exchange type
+	rebinding            rebinding
 }
 
 func newRunner(s *Service, id linkID, fingerprint string) *runner {

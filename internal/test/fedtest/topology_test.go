@@ -145,3 +145,42 @@ func TestABacklogOutlastsTheReplacementOfItsQueue(t *testing.T) {
 		t.Fatalf("got %q", got)
 	}
 }
+
+func TestABacklogWaitsForBindingsThatComeBackOneByOne(t *testing.T) {
+	t.Parallel()
+	up, down := Start(t, "up", 1), Start(t, "down", 1)
+	for x, takeAway := range map[string]func(path *Proxy){
+		"queues-deleted": func(path *Proxy) {
+			down.Delete("queues/%2F/a")
+			down.Delete("queues/%2F/b")
+			path.Heal()
+			down.AwaitLink("queues-deleted", "waits", Fails("reached no queue"))
+			down.Queue("a", nil)
+			down.Bind("queues-deleted", "a", "a", nil)
+		},
+		"restarted": func(path *Proxy) {
+			down.Delete("queues/%2F/b") // as the restart would a transient one
+			down.Nodes[0].Restart()
+			path.Heal()
+		},
+	} {
+		path := NewProxy(t, up.Addrs().AMQP, 0)
+		down.Exchange(x, "direct")
+		for _, queue := range []string{"a", "b"} {
+			down.Queue(queue, nil)
+			down.Bind(x, queue, queue, nil)
+		}
+		down.Follow(x, Object{"uri": path.URI(), "reconnect-delay": 1})
+		down.AwaitLink(x, "runs", Runs)
+		path.Cut()
+		down.AwaitLink(x, "is down", Fails("connect to"))
+		up.Send(x, "a", "for a")
+		up.Send(x, "b", "for b")
+		takeAway(path)
+		down.Expect("a", "for a")
+		down.AwaitLink(x, "holds the other", Fails("reached no queue"))
+		down.Queue("b", nil)
+		down.Bind(x, "b", "b", nil)
+		down.Expect("b", "for b")
+	}
+}
