@@ -2,12 +2,16 @@ package federation
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/links"
 	"github.com/warren-broker/warren/internal/session"
 )
+
+var errUnknownMaker = errors.New("this URI was set before the upgrade, perhaps by a policymaker with limited permissions: " +
+	"check the parameter, and set it again")
 
 // localEndpoint leads to a vhost of this cluster.
 type localEndpoint struct {
@@ -33,6 +37,8 @@ func (s *Service) principal(ctx context.Context, uri links.URI) (session.Princip
 	switch {
 	case uri.User != "":
 		return session.AsUser(uri.User), s.config.CheckPassword(ctx, uri.User, uri.Password, netip.IPv6Loopback())
+	case uri.Maker == command.UnknownMaker:
+		return session.Principal{}, errUnknownMaker
 	case uri.Maker != "":
 		return session.AsUser(uri.Maker), nil
 	default:

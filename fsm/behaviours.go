@@ -10,6 +10,7 @@ type behaviour uint32
 const (
 	// A dead letter that no queue takes waits, unless its strategy is
 	// at-most-once, and counts towards its queue's length limit meanwhile.
+	// It outlasts a temporary queue.
 	deadLettersWait behaviour = 2
 
 	// A delayed message that must reach a queue waits on if none is bound when it is due.
@@ -66,6 +67,9 @@ const (
 
 	// A link gets a copy of each message of a consistent-hash exchange, and no share of its keys.
 	linksCopyFromHash behaviour = 2
+
+	// A link that a user with limited permissions may have set under an earlier version has no permissions.
+	linksHaveMakers behaviour = 2
 
 	// A publish may be itemized, and may carry the sections of AMQP 1.0.
 	amqp10Messages behaviour = 2

@@ -147,11 +147,11 @@ func (q *queueState) eachWaiting(yield func(command.Message) bool) (finished boo
 }
 
 func (conn *connection) readsEveryTopic() bool {
-	return slices.ContainsFunc(conn.allowedKeys(read, conn.vhost.exchanges.get(mqtt.Exchange)), coversEveryKey)
+	return slices.ContainsFunc(conn.allowedKeys(read, conn.vhost.exchanges.get(mqtt.Exchange)), coversAll)
 }
 
-// coversEveryKey knows the two usual ways to write that.
-func coversEveryKey(p pattern) bool {
+// coversAll knows the two usual ways to write a pattern that matches everything.
+func coversAll(p pattern) bool {
 	if len(p.conditions) != 1 {
 		return p.matchesAll()
 	}

@@ -14,7 +14,11 @@ func (m *Machine) raiseVersion(version uint32) {
 	if version <= m.state.MachineVersion {
 		return
 	}
+	hadMakers := m.has(linksHaveMakers)
 	m.state.MachineVersion = version
+	if !hadMakers && m.has(linksHaveMakers) {
+		m.doubtOldMakers()
+	}
 	m.state.Upgrade = upgradeRecord{LastID: m.state.LastID, Unfinished: true}
 	m.noteAlarms()
 }

@@ -56,6 +56,13 @@ type Parameter struct {
 	Maker string `cbor:",omitempty" since:"2"`
 }
 
+// UnknownMaker is that of a parameter which a user with limited permissions
+// may have set before makers were recorded. It has no permission at all.
+const UnknownMaker = "(unknown)"
+
+// HeirPurpose is the x-internal-purpose of a queue that holds the dead letters of one that is gone.
+const HeirPurpose = "dead-letters"
+
 // Quota is the name of a limit on one vhost or user.
 type Quota string
 

@@ -54,3 +54,29 @@ func TestUpgradeKeepsLinksRunning(t *testing.T) {
 	run(today, west.Nodes...)
 	flow("upgraded")
 }
+
+func TestUpgradeStopsALinkThatALimitedUserMayHaveSet(t *testing.T) {
+	t.Parallel()
+	admin := &Site{Cluster: testcluster.New(t, 1), t: t}
+	node := admin.Nodes[0]
+	node.Binary = testcluster.Released(t)
+	node.Start()
+	node.AwaitReady()
+	admin.Put("users/pat", Object{"password": "pat", "tags": "policymaker"})
+	admin.Put("permissions/%2F/pat", Object{"configure": "^mine", "write": "^mine", "read": "^mine"})
+	take := Object{"src-uri": here, "src-queue": "private", "dest-uri": here, "dest-queue": "mine"}
+	admin.As("pat", "pat").Shovel("take", take)
+	admin.Shovel("with-a-login", Object{"src-uri": "amqp://guest:guest@", "src-queue": "a", "dest-uri": "amqp://guest:guest@", "dest-queue": "b"})
+	admin.AwaitShovel("take", "runs", Runs)
+
+	node.Stop()
+	node.Binary = ""
+	node.Start()
+	node.AwaitReady()
+	admin.AwaitShovel("take", "says what to do", Fails("set it again"))
+	admin.AwaitShovel("with-a-login", "runs", Runs)
+	admin.Send("", "private", "secret")
+	admin.AwaitReady("private", 1)
+	admin.Shovel("take", take)
+	admin.Expect("mine", "secret")
+}
