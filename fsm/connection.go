@@ -147,7 +147,7 @@ func (m *Machine) retire(conn *connection) (done bool) {
 		done = m.halt(ch) && done
 	}
 	for conn.exclusive.len() > 0 && done {
-		m.removeQueue(conn.exclusive.first())
+		m.removeTemporary(conn.exclusive.first())
 		done = conn.exclusive.len() == 0 || !m.stepIsOver()
 	}
 	m.tally(conn, -1, -len(conn.channels))

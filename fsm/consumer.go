@@ -147,7 +147,7 @@ func (m *Machine) cancel(c *consumer) {
 	}
 	m.removeConsumer(c)
 	if q := c.queue; q.AutoDelete && len(q.consumers) == 0 {
-		m.removeQueue(q)
+		m.removeTemporary(q)
 	}
 }
 

@@ -13,7 +13,7 @@ const maxDeaths = 256
 // die records a death in the changes, and returns the keys to route by.
 func (s *storedMessage) die(q *queueState, reason queue.Reason, wall command.Millis) [][]byte {
 	c := &s.changes
-	death := command.Death{Queue: q.Name, Reason: reason.String(), Count: 1, Wall: wall}
+	death := command.Death{Queue: q.placeOfDeath(), Reason: reason.String(), Count: 1, Wall: wall}
 	s.fixAddress()
 	if !c.Moved() {
 		death.OriginalExpiration = string(s.properties.Expiration)

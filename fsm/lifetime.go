@@ -79,6 +79,9 @@ func (m *Machine) schedule(q *queueState) {
 			due = queue.Earliest(due, max(deadline+1, m.state.Now))
 		}
 	}
+	if q.HeirOf != "" { // the ack of its last message would not wake it
+		due = queue.Earliest(due, m.nextRetry(waitingRecord{}))
+	}
 	if q.overflowing() {
 		due = queue.Earliest(due, m.state.Now)
 	}
@@ -91,9 +94,12 @@ func (m *Machine) schedule(q *queueState) {
 	m.timers.set(q.ID, &q.Due, due, q)
 }
 
-// unusedAt is when x-expires deletes the queue, or 0. A new leader restarts the
-// clock, so that consumers get the time to come back.
+// unusedAt is when the queue is deleted for being unused, or 0. A new leader restarts
+// the clock of x-expires, so that consumers get the time to come back.
 func (m *Machine) unusedAt(q *queueState) command.Millis {
+	if q.isSpentHeir() {
+		return m.state.Now
+	}
 	if q.settings.Expires == queue.Unlimited || len(q.consumers) > 0 || q.dead.Len() > 0 || q.isBlocked() || q.isRedriving() {
 		return 0
 	}

@@ -77,7 +77,7 @@ func (q *queueState) canBecomeMQTT() bool {
 func (m *Machine) inheritQueues(s *mqttSession, cleanStart bool) (inherited bool) {
 	for _, q := range s.vhost.queuesNamedFor(s.ClientID) {
 		if cleanStart {
-			m.removeQueue(q)
+			m.removeTemporary(q)
 			continue
 		}
 		role := mqttQueue{ClientID: s.ClientID}

@@ -207,7 +207,7 @@ func (m *Machine) endSession(s *mqttSession) {
 	m.budget -= workPerSession + workPerSubscription*(s.subscriptions+len(s.Shares))
 	m.abandonDeliveries(s)
 	for _, q := range s.ownQueues() {
-		m.removeQueue(q)
+		m.removeTemporary(q)
 	}
 	for len(s.Shares) > 0 {
 		m.leaveShare(s, len(s.Shares)-1)

@@ -293,7 +293,7 @@ func (m *Machine) leaveShare(s *mqttSession, i int) {
 	role := *q.MQTT
 	role.count(share, -1)
 	if role.Members == 0 {
-		m.removeQueue(q)
+		m.removeTemporary(q)
 	} else {
 		m.setRole(q, role)
 	}

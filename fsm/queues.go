@@ -61,7 +61,8 @@ type queueRecord struct {
 	Series         string `cbor:",omitempty"`
 	HighestOffered uint64 `cbor:",omitempty"`
 
-	MQTT *mqttQueue `cbor:",omitzero" since:"2"`
+	MQTT   *mqttQueue `cbor:",omitzero" since:"2"`
+	HeirOf string     `cbor:",omitzero" since:"2"` // the queue whose dead letters it was made for
 }
 
 func (q *queueState) describe() string { return q.vhost.describe("queue", q.Name) }
@@ -122,7 +123,7 @@ func (ch *channel) findQueue(name string, need command.Access) (*queueState, *am
 	if q == nil {
 		return nil, nil
 	}
-	if q.MQTT != nil && need == read {
+	if need == read && (q.MQTT != nil || strings.HasPrefix(q.HeirOf, command.MQTTQueuePrefix)) {
 		if err := ch.allowMQTTQueue(q); err != nil {
 			return nil, err
 		}
@@ -132,7 +133,7 @@ func (ch *channel) findQueue(name string, need command.Access) (*queueState, *am
 		if owner := m.connection(q.Owner); owner != nil && !owner.Failed {
 			return nil, locked(q)
 		}
-		m.removeQueue(q) // its connection is still being closed
+		m.removeTemporary(q) // its connection is still being closed
 		return nil, nil
 	}
 	q.touch()

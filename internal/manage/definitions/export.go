@@ -166,7 +166,8 @@ func (e *exporter) policies(vhost command.VHostInfo) {
 
 func (e *exporter) queues(vhost command.VHostInfo) {
 	for q := range paged.Queues(e.state, vhost.Name) {
-		if q.Exclusive || q.OfMQTT || reserved(q.Name) {
+		purpose, _ := q.Arguments.Get("x-internal-purpose")
+		if q.Exclusive || q.OfMQTT || reserved(q.Name) || string(purpose.Data) == command.HeirPurpose {
 			continue
 		}
 		e.written[end{vhost.Name, q.Name, false}] = true
