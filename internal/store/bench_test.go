@@ -118,3 +118,25 @@ func BenchmarkFold(b *testing.B) {
 		})
 	}
 }
+
+// Steady traffic, whose segments die as fast as they fill.
+func BenchmarkAppendAndReclaim(b *testing.B) {
+	for _, spares := range []string{"reused", "deleted"} {
+		b.Run(spares, func(b *testing.B) {
+			s := openStore(b, b.TempDir(), Options{manualCompaction: true})
+			log := entry(0, 1, 256<<10)
+			b.SetBytes(int64(len(log.Data)))
+			for b.Loop() {
+				log.Index++
+				must(b, s.StoreLog(log))
+				if log.Index%256 != 0 {
+					continue
+				}
+				must(b, errors.Join(takeSnapshot(s, log.Index, 1, nil, nil), s.DeleteRange(0, log.Index), s.Compact()))
+				if spares == "deleted" {
+					must(b, s.deleteSpares())
+				}
+			}
+		})
+	}
+}

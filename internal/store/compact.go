@@ -24,6 +24,8 @@ func (s *Store) compactWhenWoken() {
 		select {
 		case <-s.closing:
 			return
+		case <-s.spareTimer.C:
+			_ = s.deleteSpares() // a failure has gone to OnFailure
 		case <-s.wake:
 			// What stops the store has gone to OnFailure.
 			if err := s.Compact(); err != nil && !errors.Is(err, ErrClosed) && s.writable() == nil {

@@ -44,7 +44,7 @@ func TestSparseSurvivorsAreCopiedFewTimesIntoFewFiles(t *testing.T) {
 		must(t, takeSnapshot(s, last, 1, nil, live))
 		must(t, s.DeleteRange(0, last))
 		known := s.nextFileID.Load()
-		must(t, s.Compact())
+		compactAndRest(t, s)
 		for _, sp := range s.layout.spans {
 			if sp.file.id > known {
 				packed += int(sp.end)
@@ -90,7 +90,7 @@ func TestHoldKeepsTheLogUntilLifted(t *testing.T) {
 		if s.HoldLog(step.hold); step.hold == 10 {
 			snapshotAndCompact(t, s, 40)
 		}
-		must(t, s.Compact())
+		compactAndRest(t, s)
 		if first, _ := s.FirstIndex(); first != step.first {
 			t.Fatalf("with a hold at %d the log starts at %d", step.hold, first)
 		}
@@ -130,12 +130,12 @@ func TestAnInstallOvertakesCopyingForward(t *testing.T) {
 		disk.before = nil
 		return install(s, 5, 2, stream)
 	}
-	must(t, s.Compact())
+	compactAndRest(t, s)
 	restore(t, s)
 	for _, e := range leaderLive {
 		wantBody(t, s.Read, e, 2)
 	}
-	must(t, s.Compact())
+	compactAndRest(t, s)
 	if files := len(disk.files()); files != len(s.layout.all())+1 {
 		t.Fatalf("%d files remain", files)
 	}

@@ -43,7 +43,7 @@ type file struct {
 	contents atomic.Pointer[contents] // nil while the file is not open
 	lastUsed atomic.Uint64
 	loading  sync.Mutex
-	deleted  bool // guarded by loading
+	deleted  atomic.Bool // set under loading
 }
 
 // seal is what the manifest must know to open a finished file.
@@ -118,7 +118,7 @@ func (s *Store) load(f *file) (*contents, error) {
 	if s.open.closed.Load() {
 		return nil, ErrClosed
 	}
-	if f.deleted {
+	if f.deleted.Load() {
 		return nil, errMoved
 	}
 	handle, err := s.options.FS.Open(s.path(f.name), false)
@@ -170,7 +170,7 @@ func (s *Store) readUnchecked(f *file, handle File, p []byte, offset int64) erro
 	switch {
 	case n == len(p):
 		return nil
-	case errors.Is(err, fs.ErrClosed):
+	case errors.Is(err, fs.ErrClosed) || f.deleted.Load():
 		return errMoved
 	case errors.Is(err, io.EOF):
 		return s.fail(s.damaged(f.name, "the file ends before byte %d", offset+int64(len(p))))
@@ -207,6 +207,9 @@ func (s *Store) readBlocks(f *file, c *contents, from, to int64, w *verifiedBloc
 		return nil, err
 	}
 	if at, bad := c.sums.mismatch(w.bytes, start); bad {
+		if f.deleted.Load() {
+			return nil, errMoved // the read was so slow that the file has been reused
+		}
 		return nil, s.fail(s.damaged(f.name, "the block at byte %d fails its checksum", at))
 	}
 	w.file = f

@@ -102,7 +102,7 @@ func (w *fileWriter) abandon() {
 
 // discard removes a file that no manifest lists. If that fails, the next Open does it.
 func (s *Store) discard(f *file) {
-	_ = s.write(f.name, func() error { return s.options.FS.Remove(s.path(f.name)) })
+	_ = s.remove(f.name)
 }
 
 // writePack stores ranges, starting at the cursor, with their bytes read from bodies. It stops

@@ -88,7 +88,14 @@ func snapshotAndCompact(tb testing.TB, s *Store, index uint64, live ...Extent) {
 	term, _ := s.Term(index)
 	must(tb, takeSnapshot(s, index, term, []byte("state"), live))
 	must(tb, s.DeleteRange(0, index))
+	compactAndRest(tb, s)
+}
+
+// compactAndRest also gives back the spares, as a store does once it is idle.
+func compactAndRest(tb testing.TB, s *Store) {
+	tb.Helper()
 	must(tb, s.Compact())
+	must(tb, s.deleteSpares())
 }
 
 func openNewest(tb testing.TB, s *Store) (*raft.SnapshotMeta, io.ReadCloser) {

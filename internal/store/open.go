@@ -141,7 +141,9 @@ func (s *Store) scanActive() error {
 		l.extend(log.Term)
 	}
 	sp.last, sp.end = l.last, end
-	if slices.ContainsFunc(p[end:], func(b byte) bool { return b != 0 }) {
+	// Further on, a reused file has the bytes of its earlier life.
+	next := p[end:min(end+batchHeaderBytes, int64(len(p)))]
+	if slices.ContainsFunc(next, func(b byte) bool { return b != 0 }) {
 		s.options.Logger.Info("dropping an unfinished write", "file", s.path(sp.file.name), "offset", end)
 	}
 	s.active = w
@@ -249,7 +251,7 @@ func (s *Store) repair(sizes map[string]int64) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(sizes)) {
 		if name == manifestTempName || dataFileName.MatchString(name) {
-			if err := s.write(name, func() error { return disk.Remove(s.path(name)) }); err != nil {
+			if err := s.remove(name); err != nil {
 				return err
 			}
 		}

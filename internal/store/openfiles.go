@@ -55,7 +55,7 @@ func (o *openFiles) evict(f *file) {
 func (o *openFiles) forget(f *file) {
 	f.loading.Lock()
 	defer f.loading.Unlock()
-	f.deleted = true
+	f.deleted.Store(true)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.evict(f)

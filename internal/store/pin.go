@@ -10,7 +10,8 @@ type retention struct {
 	pins    map[uint64]int // by the epoch in which they were taken
 	retired []retiredFile  // still readable; oldest first
 	doomed  []retiredFile  // waiting to be deleted
-	bytes   int64          // of both lists
+	spares  []retiredFile  // waiting to be written over
+	bytes   int64          // of all three lists
 
 	// The machine goes on applying old entries until it restores an installed snapshot, so an
 	// install pins the epoch before it. Zero when there is no such pin.
@@ -100,7 +101,10 @@ func (s *Store) deleteDoomed() error {
 	s.mu.Unlock()
 	for _, f := range doomed {
 		s.open.forget(f.file)
-		if err := s.write(f.file.name, func() error { return s.options.FS.Remove(s.path(f.file.name)) }); err != nil {
+		if s.keepAsSpare(f) {
+			continue
+		}
+		if err := s.remove(f.file.name); err != nil {
 			return err
 		}
 		s.mu.Lock()

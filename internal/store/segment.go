@@ -87,6 +87,7 @@ type segmentWriter struct {
 	capacity int64
 	unproven []byte // the end of a segment found at start, from its last marker on
 
+	reused       bool // the file has its blocks already
 	zeroedTo     int64
 	smallBatches int // in a row
 
@@ -94,17 +95,17 @@ type segmentWriter struct {
 	buffers [][]byte
 }
 
-// createSegment makes a sparse file of a fixed size, so that its truncation can be told from a torn tail.
+// createSegment makes a file of a fixed size, so that its truncation can be told from a torn tail.
 func (s *Store) createSegment(capacity int64) (*segmentWriter, error) {
 	w := &segmentWriter{file: newFile(s.nextFileID.Add(1), segmentFile), salt: rand.Uint64(), capacity: capacity}
 	header := w.file.header()
 	w.sums.add(header)
 	err := s.write(w.file.name, func() (err error) {
-		w.handle, err = s.options.FS.Create(s.path(w.file.name))
+		w.handle, w.reused, err = s.createOrReuse(w.file.name)
 		if err != nil {
 			return err
 		}
-		err = w.handle.WriteAt([][]byte{header}, 0)
+		err = w.handle.WriteAt([][]byte{header, zeros[:min(blockBytes, capacity)-fileHeaderBytes]}, 0)
 		if err == nil {
 			err = w.handle.Truncate(capacity)
 		}
@@ -143,16 +144,32 @@ func (w *segmentWriter) append(logs []*raft.Log, entriesBytes int64) error {
 		w.add(log.Extensions)
 	}
 	w.addFraming(le.AppendUint64(w.framing, w.sums.digest(w.salt, start)))
+	if padding := w.padding(entriesBytes); len(padding) > 0 {
+		w.buffers = append(w.buffers, padding)
+	}
+	return w.handle.WriteAt(w.buffers, start)
+}
+
+// padding returns the zeros to write after a batch.
+func (w *segmentWriter) padding(entriesBytes int64) []byte {
 	end := w.sums.size
 	w.smallBatches++
 	if entriesBytes > smallBatchBytes {
 		w.smallBatches = 0
 	}
-	if w.smallBatches >= smallBatchRun && end+markerBytes > w.zeroedTo {
-		w.zeroedTo = min(end+zeroAheadBytes, w.capacity)
-		w.buffers = append(w.buffers, zeros[:w.zeroedTo-end])
+	switch next := end + markerBytes + batchHeaderBytes; {
+	case next <= w.zeroedTo:
+		return nil
+	case w.reused:
+		// The kernel would have to read a block that is written only in part.
+		w.zeroedTo = (next + blockBytes - 1) / blockBytes * blockBytes
+	case w.smallBatches >= smallBatchRun:
+		w.zeroedTo = end + zeroAheadBytes
+	default:
+		return nil
 	}
-	return w.handle.WriteAt(w.buffers, start)
+	w.zeroedTo = min(w.zeroedTo, w.capacity)
+	return zeros[:w.zeroedTo-end]
 }
 
 // sync makes the last batch durable, and writes the marker that proves it.

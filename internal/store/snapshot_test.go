@@ -91,7 +91,7 @@ func TestOldBodiesLastUntilTheInstallIsRestored(t *testing.T) {
 	s := openStore(t, testDir, smallOptions(newMemFS()))
 	appendEntries(t, s, 1, 1, 2, 100)
 	must(t, install(s, 5, 2, leaderStream(t)))
-	must(t, s.Compact())
+	compactAndRest(t, s)
 	wantBody(t, s.Read, Extent{1, 0, 100}, 2)
 	restore(t, s)
 	wantReclaimed(t, s, Extent{1, 0, 100})
@@ -128,7 +128,7 @@ func TestAnOpenStreamOutlivesItsSnapshot(t *testing.T) {
 		t.Fatalf("the stream differs, or: %v", err)
 	}
 	must(t, stream.Close())
-	must(t, s.Compact())
+	compactAndRest(t, s)
 	if files := disk.files(); len(files) != 3 {
 		t.Fatalf("want the manifest, a segment and a snapshot, got %v", slices.Collect(maps.Keys(files)))
 	}

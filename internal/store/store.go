@@ -20,7 +20,7 @@ import (
 
 const (
 	defaultSegmentBytes = 16 << 20
-	defaultCacheBytes   = 16 << 20
+	defaultCacheBytes = 4 << 20
 	defaultStallTimeout = 10 * time.Second
 
 	// Positions in a segment are 32 bits wide.
@@ -121,10 +121,11 @@ type Store struct {
 	discarded uint64 // the end of a log that an install dropped; see placeholder
 	retention retention
 
-	wake      chan struct{}
-	closing   chan struct{}
-	compactor sync.WaitGroup
-	closeOnce func() error
+	spareTimer *time.Timer
+	wake       chan struct{}
+	closing    chan struct{}
+	compactor  sync.WaitGroup
+	closeOnce  func() error
 }
 
 func newStore(dir string, o Options) *Store {
@@ -136,11 +137,12 @@ func newStore(dir string, o Options) *Store {
 	o.StallTimeout = cmp.Or(o.StallTimeout, defaultStallTimeout)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	s := &Store{
-		dir:     dir,
-		options: o,
-		hung:    make(chan struct{}),
-		wake:    make(chan struct{}, 1),
-		closing: make(chan struct{}),
+		dir:        dir,
+		options:    o,
+		spareTimer: time.NewTimer(spareLifetime),
+		hung:       make(chan struct{}),
+		wake:       make(chan struct{}, 1),
+		closing:    make(chan struct{}),
 	}
 	s.cache.limitBytes = o.CacheBytes
 	s.retention.pins = map[uint64]int{}
@@ -175,6 +177,9 @@ func (s *Store) shutDown() error {
 		err = s.sealActive()
 		if err == nil {
 			err = s.commit(s.layout.clone())
+		}
+		if err == nil {
+			err = s.deleteSpares()
 		}
 	}
 	s.failure.CompareAndSwap(nil, &ErrClosed)

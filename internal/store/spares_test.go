@@ -1,0 +1,86 @@
+package store
+
+import (
+	"errors"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// storeWithSpares has written 60 entries, and needs none of them.
+func storeWithSpares(t *testing.T, o Options) *Store {
+	s := openStore(t, testDir, o)
+	appendEntries(t, s, 1, 60, 1, 3000)
+	must(t, errors.Join(takeSnapshot(s, 60, 1, nil, nil), s.DeleteRange(0, 60), s.Compact()))
+	return s
+}
+
+// The new entries are as long as the old, so each lands just before a whole batch of the file's earlier life.
+func TestAReusedSegmentShowsNoOldEntryAfterACrash(t *testing.T) {
+	disk, random := newMemFS(), rand.New(rand.NewPCG(1, 1))
+	s := storeWithSpares(t, smallOptions(disk))
+	reused, stored := 0, uint64(60)
+	disk.before = func(op, name string) error {
+		if op == "rename" && strings.HasSuffix(name, ".seg") {
+			reused++
+		}
+		for _, image := range []*memFS{disk.afterKill(), disk.afterPowerLoss(random, 0), disk.afterPowerLoss(random, 0.7)} {
+			recovered := openStore(t, testDir, smallOptions(image))
+			if last := recovered.layout.last; last != stored && last != stored+1 {
+				t.Fatalf("before %s of %s: the log ends at %d, and %d was stored", op, name, last, stored)
+			}
+			for index := uint64(61); index <= recovered.layout.last; index++ {
+				var got raft.Log
+				if err := recovered.GetLog(index, &got); err != nil || !sameEntry(&got, entry(index, 1, 3000)) {
+					t.Fatalf("before %s of %s: entry %d differs, or: %v", op, name, index, err)
+				}
+			}
+		}
+		return nil
+	}
+	for ; stored < 90; stored++ {
+		appendEntries(t, s, stored+1, stored+1, 1, 3000)
+	}
+	disk.before = nil
+	if reused != maxSpares {
+		t.Fatalf("%d files were reused, want %d", reused, maxSpares)
+	}
+}
+
+func TestSparesCountAsUsedUntilTheStoreIsIdle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := newMemFS()
+		s := storeWithSpares(t, Options{FS: disk, SegmentBytes: 12 << 10})
+		synctest.Wait()
+		if files, used := len(disk.files()), s.Usage().DiskBytes; files != 3+maxSpares || used < maxSpares*9000 {
+			t.Fatalf("with spares there are %d files, and %d bytes are used", files, used)
+		}
+		time.Sleep(spareLifetime + time.Second)
+		if files, used := len(disk.files()), s.Usage().DiskBytes; files != 3 || used > 13<<10 {
+			t.Fatalf("when idle there are %d files, and %d bytes are used", files, used)
+		}
+	})
+}
+
+func TestASlowReadOfAReusedFileIsNoDamage(t *testing.T) {
+	disk := newMemFS()
+	s := openStore(t, testDir, smallOptions(disk))
+	appendEntries(t, s, 1, 9, 1, 3000)
+	first := s.layout.spans[0].file
+	loaded, err := s.load(first)
+	must(t, err)
+	handle, err := disk.Open(s.path(first.name), false)
+	must(t, err)
+	slow := contents{handle: handle, sums: loaded.sums}
+
+	must(t, errors.Join(takeSnapshot(s, 9, 1, nil, nil), s.DeleteRange(0, 9), s.Compact()))
+	appendEntries(t, s, 10, 14, 1, 3000)
+	if _, err := s.readBlocks(first, &slow, 0, 100, new(verifiedBlocks)); !errors.Is(err, errMoved) {
+		t.Fatalf("the read gave %v", err)
+	}
+	must(t, s.writable())
+}
