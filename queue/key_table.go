@@ -1,7 +1,9 @@
 package queue
 
 import (
+	"encoding/binary"
 	"hash/maphash"
+	"math/bits"
 
 	"github.com/warren-broker/warren/internal/command"
 )
@@ -10,7 +12,7 @@ import (
 const keyTableShards = 64
 
 // slotSeed keeps publishers from choosing keys that collide. It decides only where a key lies, never an answer.
-var slotSeed = maphash.MakeSeed()
+var slotSeed = [2]uint64{maphash.Comparable(maphash.MakeSeed(), 0), maphash.Comparable(maphash.MakeSeed(), 0)}
 
 // keyTable finds when a key was last seen. A full window removes a key for each that it adds, which
 // litters Go's map with tombstones. These tables probe linearly and close the gaps instead.
@@ -21,7 +23,11 @@ type keyShard struct {
 	used  int
 }
 
-func slotHash(key Key) uint64 { return maphash.Comparable(slotSeed, key) }
+// slotHash needs only one multiplication, since a key is a hash already.
+func slotHash(key Key) uint64 {
+	high, low := bits.Mul64(binary.LittleEndian.Uint64(key[:8])^slotSeed[0], binary.LittleEndian.Uint64(key[8:])^slotSeed[1])
+	return high ^ low
+}
 
 func (s *keyTable) find(key Key) (at command.Millis, found bool) {
 	hash := slotHash(key)
