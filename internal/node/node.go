@@ -97,6 +97,7 @@ func (n *node) start(ctx context.Context) (err error) {
 		return err
 	}
 	alarm.PaceCollector(room.memoryLimitBytes)
+	relaxTimers()
 	n.name, err = chooseName(n.settings)
 	if err != nil {
 		return err
