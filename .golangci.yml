@@ -52,6 +52,7 @@ linters:
             - "${base-path}/internal/mqtt/**"
             - "${base-path}/internal/pattern/**"
             - "${base-path}/internal/wire/**"
+            - "${base-path}/internal/beat/**"
             - "!${base-path}/internal/mqtt/mqttclient/**"
             - "!${base-path}/internal/amqp/amqpclient/**"
             - "!${base-path}/internal/amqp/gen/**"
@@ -201,6 +202,7 @@ linters:
             - github.com/warren-broker/warren/cluster/
             - github.com/warren-broker/warren/fsm
             - github.com/warren-broker/warren/internal/amqp
+            - github.com/warren-broker/warren/internal/beat
             - github.com/warren-broker/warren/internal/command
             - github.com/warren-broker/warren/internal/store
             - github.com/warren-broker/warren/internal/wire
@@ -299,6 +301,7 @@ linters:
             - github.com/warren-broker/warren/fsm$
             - github.com/warren-broker/warren/internal/amqp
             - github.com/warren-broker/warren/internal/auth
+            - github.com/warren-broker/warren/internal/beat
             - github.com/warren-broker/warren/internal/command
             - github.com/warren-broker/warren/internal/manage/
             - github.com/warren-broker/warren/internal/node/

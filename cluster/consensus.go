@@ -107,6 +107,20 @@ func (c *consensus) raftConfig() *raft.Config {
 	return config
 }
 
+// paceHeartbeats halves their rate, or restores it. They are most of what an idle cluster does.
+// Raft sends one every 10 to 20% of its timeout, which a leader uses for nothing else.
+func (c *consensus) paceHeartbeats(slow bool) {
+	timeout := electionTimeout
+	if slow {
+		timeout *= 2
+	}
+	config := c.raft.ReloadableConfig()
+	if config.HeartbeatTimeout != timeout {
+		config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout
+		_ = c.raft.ReloadConfig(config) // both timeouts are valid
+	}
+}
+
 // leaderTerm is a leader in one term. The leader is empty while none is known.
 type leaderTerm struct {
 	leader string

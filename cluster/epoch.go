@@ -22,8 +22,7 @@ const (
 	// Commands without content wait once their session has controlBytes in a batch.
 	controlBytes = 128 << 10
 
-	// A batch leaves at once while fewer than eagerBatches are out, and when full up to maxBatchesOut.
-	eagerBatches  = 2
+	// A batch leaves at once while fewer than maxBatchesOut are out.
 	maxBatchesOut = 3
 
 	// All content waits once maxBatches are numbered and not yet applied.
@@ -37,6 +36,7 @@ type epoch struct {
 	id      command.EpochID
 	ended   chan struct{}
 	work    wakeup        // for the sender
+	filled  wakeup        // a submission waits for room
 	applied atomic.Uint64 // the sequence number of the last batch applied
 
 	commitTimer Timer
@@ -73,7 +73,7 @@ type submission struct {
 
 func newEpoch(id command.EpochID) *epoch {
 	return &epoch{
-		id: id, ended: make(chan struct{}), work: newWakeup(),
+		id: id, ended: make(chan struct{}), work: newWakeup(), filled: newWakeup(),
 		sessions: map[command.ConnectionID]*session{}, lagging: map[command.ConnectionID]struct{}{},
 	}
 }
@@ -126,6 +126,7 @@ func (e *epoch) submit(ctx context.Context, s submission) error {
 	}
 	waiter := &submission{session: s.session, data: s.data, content: s.content, taken: make(chan struct{})}
 	e.waiting = append(e.waiting, waiter)
+	e.filled.wake()
 	e.wakeSender()
 	e.mu.Unlock()
 
@@ -208,7 +209,7 @@ func (e *epoch) seal() {
 // mayClose tells whether the open batch should leave now. So batching clocks itself.
 func (e *epoch) mayClose() bool {
 	out := e.sequence - e.applied.Load()
-	return e.open != nil && (out < eagerBatches || out < maxBatchesOut && len(e.waiting) > 0)
+	return e.open != nil && out < maxBatchesOut
 }
 
 func (e *epoch) wakeSender() {
@@ -224,23 +225,39 @@ func (e *epoch) acknowledge(sequence uint64) {
 	}
 }
 
+// hasNext tells whether next would return a batch. Only the sender calls it.
+func (e *epoch) hasNext(sent uint64) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.forgetApplied()
+	return e.mayClose() || e.sealedAfter(sent) != nil
+}
+
 // next returns the batch to send after number sent, or nil. Only the sender calls it.
 func (e *epoch) next(sent uint64) *batch {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	applied := e.applied.Load()
-	for len(e.batches) > 0 && e.batches[0].sequence <= applied {
-		e.commitTimer.since(e.batches[0].sealedAt)
-		if b := e.batches[0]; !b.given && len(e.spare) < eagerBatches {
-			e.spare = append(e.spare, b.entry)
-		}
-		e.batches = slices.Delete(e.batches, 0, 1)
-	}
+	e.forgetApplied()
 	if e.mayClose() {
 		e.seal()
 		e.round++
 		e.admitWaiting()
 	}
+	return e.sealedAfter(sent)
+}
+
+func (e *epoch) forgetApplied() {
+	applied := e.applied.Load()
+	for len(e.batches) > 0 && e.batches[0].sequence <= applied {
+		e.commitTimer.since(e.batches[0].sealedAt)
+		if b := e.batches[0]; !b.given && len(e.spare) < maxBatchesOut {
+			e.spare = append(e.spare, b.entry)
+		}
+		e.batches = slices.Delete(e.batches, 0, 1)
+	}
+}
+
+func (e *epoch) sealedAfter(sent uint64) *batch {
 	for _, b := range e.batches[:min(len(e.batches), maxBatchesOut)] {
 		if b.sequence > sent {
 			return b
@@ -260,6 +277,9 @@ func (e *epoch) admitWaiting() {
 		close(w.taken)
 		return true
 	})
+	if len(e.waiting) == 0 {
+		e.filled.clear()
+	}
 }
 
 // drained tells whether all that was submitted has applied, or never will.

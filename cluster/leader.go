@@ -43,12 +43,13 @@ type leadership struct {
 
 	changingMembers waitlock.Mutex // one change of members at a time
 	contacts        contacts
+	nextRound       *nextRound
 }
 
 func (d *leader) leadWhenElected() {
 	for d.consensus.changed.until(d.ctx, func() bool { return d.consensus.raft.State() == raft.Leader }) == nil && d.ctx.Err() == nil {
 		ctx, cancel := context.WithCancel(d.ctx)
-		l := &leadership{leader: d, ctx: ctx, term: d.consensus.raft.CurrentTerm(), contacts: newContacts()}
+		l := &leadership{leader: d, ctx: ctx, term: d.consensus.raft.CurrentTerm(), contacts: newContacts(), nextRound: newNextRound()}
 		var duties sync.WaitGroup
 		duties.Go(func() {
 			defer cancel()
@@ -59,6 +60,7 @@ func (d *leader) leadWhenElected() {
 			}
 			d.leading.Store(l)
 			d.consensus.changed.notify()
+			duties.Go(l.proposeRounds)
 			duties.Go(l.watchMembers)
 			duties.Go(l.doChores)
 			l.keepTime()

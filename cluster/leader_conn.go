@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/cluster/internal/peer"
+	"github.com/warren-broker/warren/internal/beat"
+	"github.com/warren-broker/warren/internal/command"
 )
 
 // Each node keeps a connection to its leader, which first says whether it leads. The
@@ -35,6 +37,14 @@ func (u *leaderConn) send(entry []byte) {
 		return
 	}
 	u.write(nil, entry)
+}
+
+func (u *leaderConn) writeEntries(entries [][]byte) {
+	frames := make([][]byte, 0, 2*len(entries))
+	for _, entry := range entries {
+		frames = append(frames, nil, entry)
+	}
+	u.write(frames...)
 }
 
 func (u *leaderConn) write(frames ...[]byte) {
@@ -149,7 +159,7 @@ func (p *proposer) useLeaderConn(u *leaderConn, send func(report)) {
 	send(p.report())
 	p.leaderConn.Store(u)
 	p.consensus.changed.notify()
-	for pause(u.ctx, reportInterval, nil) {
+	for beat.Wait(u.ctx, reportInterval) {
 		send(p.report())
 	}
 	p.leaderConn.Store(nil)
@@ -200,12 +210,11 @@ func (l *leadership) receiveEntry(c *peer.Conn) error {
 	if err != nil {
 		return err
 	}
-	// After a refusal the term is ending, and the node sends again to the next leader.
-	_, err = l.propose(entry)
-	if errors.Is(err, errNotLeader) {
-		return nil
+	if _, err := command.ParseHeader(entry); err != nil {
+		return err
 	}
-	return err
+	l.nextRound.addRemote(c.Remote, entry)
+	return nil
 }
 
 func (l *leadership) receiveReport(c *peer.Conn, frame []byte) error {

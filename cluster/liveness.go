@@ -3,10 +3,14 @@ package cluster
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/warren-broker/warren/fsm"
+	"github.com/warren-broker/warren/internal/beat"
 	"github.com/warren-broker/warren/internal/command"
 )
 
@@ -84,11 +88,12 @@ func (l *leadership) hear(id string, r report) (alive bool) {
 
 // watchMembers ends the epochs of dead and silent nodes, and promotes those that have caught up.
 func (l *leadership) watchMembers() {
+	defer l.consensus.paceHeartbeats(false)
 	for disturbed := l.contacts.since; ; {
 		var epochs []command.EpochInfo
 		l.replica.with(func(m *fsm.Machine) { epochs = m.View().Epochs() })
 		known := l.contacts.all()
-		wait := reportInterval
+		wait := beat.Until(reportInterval)
 		for _, e := range epochs {
 			if c := known[string(e.Node)]; e.Open && string(e.Node) != l.id && l.judge(e, c) {
 				wait = 10*time.Millisecond + backoff(disturbed, reportInterval)
@@ -97,6 +102,7 @@ func (l *leadership) watchMembers() {
 		for id, c := range known {
 			l.updateMember(id, c)
 		}
+		l.consensus.paceHeartbeats(l.allAnswer())
 		select {
 		case <-l.contacts.news:
 			disturbed = time.Now()
@@ -105,6 +111,11 @@ func (l *leadership) watchMembers() {
 			return
 		}
 	}
+}
+
+func (l *leadership) allAnswer() bool {
+	isSilent := func(id string) bool { return !l.consensus.transport.Progress(raft.ServerID(id)).Answering }
+	return !slices.ContainsFunc(l.consensus.otherMembers(), isSilent)
 }
 
 // judge ends an epoch whose node is gone or silent. It tells whether the case is in doubt.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/warren-broker/warren/cluster/internal/discovery"
 	"github.com/warren-broker/warren/cluster/internal/peer"
+	"github.com/warren-broker/warren/internal/beat"
 )
 
 const (
@@ -99,7 +100,7 @@ func (m *membership) keepFindingPeers() {
 			}
 		}
 	}
-	for pause(m.ctx, 20*time.Millisecond+backoff(m.started, findInterval), nil) {
+	for beat.Wait(m.ctx, max(20*time.Millisecond, backoff(m.started, findInterval))) {
 		if m.heldEpoch.Load() {
 			m.rememberPeers()
 		}

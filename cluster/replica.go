@@ -34,6 +34,8 @@ type replica struct {
 	version       atomic.Uint32 // of the machine, in force
 	progress      broadcast     // of applied
 	revised       broadcast     // of the machine's revision
+	committedAt   atomic.Int64  // the uptime at the last wake of committed
+	committed     wakeup        // an entry is about to be applied
 	deadlineMoved wakeup
 	grown         wakeup // the log may be due for a snapshot
 	hasher        hasher
@@ -54,6 +56,7 @@ var _ raft.ConfigurationStore = (*replica)(nil)
 
 func newReplica(c *consensus) *replica {
 	r := &replica{process: c.process, consensus: c, machine: fsm.New(c.process), deadlineMoved: newWakeup(), grown: newWakeup(), appliedAt: time.Now()}
+	r.committed = newWakeup()
 	r.hasher.pending = make(chan *checkpoint, maxPendingHashes)
 	return r
 }
@@ -78,6 +81,8 @@ func (r *replica) clusterInfo() (info command.ClusterInfo) {
 // Apply implements raft.FSM.
 func (r *replica) Apply(entry *raft.Log) any {
 	r.consensus.transport.PushCommit()
+	r.committedAt.Store(int64(r.uptime()))
+	r.committed.wake()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.broken {

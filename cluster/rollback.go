@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/warren-broker/warren/cluster/internal/raftnet"
+	"github.com/warren-broker/warren/internal/beat"
 	"github.com/warren-broker/warren/internal/store"
 )
 
@@ -138,7 +139,7 @@ func (g *rollbackGuard) save() bool {
 // watchMembers notes how far the others have applied the log, while that moves. It counts only
 // one that has caught up, so that a node which is still asking hears of its earlier processes alone.
 func (g *rollbackGuard) watchMembers() {
-	for pause(g.ctx, reportInterval, nil) {
+	for beat.Wait(g.ctx, reportInterval) {
 		members, applied := g.consensus.otherMembers(), g.replica.applied.Load()
 		g.mu.Lock()
 		lagging := slices.DeleteFunc(slices.Clone(members), func(id string) bool { return g.progress.Applied[id] >= applied })

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warren-broker/warren/fsm"
+	"github.com/warren-broker/warren/internal/beat"
 	"github.com/warren-broker/warren/internal/command"
 )
 
@@ -78,7 +79,7 @@ func (p *proposer) openEpoch(u *leaderConn) (e *epoch) {
 // sendBatches runs until the epoch ends. The machine ignores repeats and gaps,
 // so after any doubt it simply sends again all that it has not seen applied.
 func (p *proposer) sendBatches(e *epoch) {
-	ticker := time.NewTicker(reportInterval)
+	ticker := time.NewTimer(beat.Until(reportInterval))
 	defer ticker.Stop()
 	var u *leaderConn
 	var sent, applied uint64
@@ -92,20 +93,15 @@ func (p *proposer) sendBatches(e *epoch) {
 			}
 			p.syncAlarms(e, u)
 		}
-		for u != nil {
-			b := e.next(sent)
-			if b == nil {
-				break
-			}
-			sent = b.sequence
-			p.batches.Add(1)
-			u.send(b.bytesFor(u))
+		if u != nil {
+			sent = p.sendAfter(e, u, sent)
 		}
 		select {
 		case <-e.work:
 		case <-changed:
 			reconnect = true
 		case now := <-ticker.C:
+			ticker.Reset(beat.Until(reportInterval))
 			if latest := e.applied.Load(); latest != applied || latest >= sent {
 				applied, movedAt = latest, now
 			} else if now.Sub(movedAt) >= resendTimeout {
@@ -118,6 +114,27 @@ func (p *proposer) sendBatches(e *epoch) {
 			return
 		}
 	}
+}
+
+// sendAfter sends the batches that may follow number sent, and returns the number of the last.
+func (p *proposer) sendAfter(e *epoch, u *leaderConn, sent uint64) uint64 {
+	if !e.hasNext(sent) {
+		return sent
+	}
+	take := func() (entries [][]byte) {
+		for b := e.next(sent); b != nil; b = e.next(sent) {
+			sent = b.sequence
+			p.batches.Add(1)
+			entries = append(entries, b.bytesFor(u))
+		}
+		return entries
+	}
+	if u.local != nil {
+		u.local.joinRound(e.filled, take)
+	} else {
+		u.writeEntries(take())
+	}
+	return sent
 }
 
 // bytesFor keeps a second stamp away from bytes that raft already holds.

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/warren-broker/warren/fsm"
+	"github.com/warren-broker/warren/internal/beat"
 	"github.com/warren-broker/warren/internal/command"
 )
 
@@ -36,7 +37,7 @@ type snapshotter struct {
 
 func (r *replica) keepStorage() {
 	h := snapshotter{replica: r, reviewedAt: time.Now()}
-	for pause(r.ctx, storageInterval, r.grown) {
+	for pause(r.ctx, beat.Until(storageInterval), r.grown) {
 		h.moveHold()
 		if h.snapshotDue() {
 			h.snapshot()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren-broker/warren/cluster/internal/peer"
 	"github.com/warren-broker/warren/fsm"
+	"github.com/warren-broker/warren/internal/beat"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/store"
 )
@@ -64,7 +65,7 @@ func (l *leadership) doChores() {
 	for {
 		l.yieldIfDrained()
 		l.raiseVersion()
-		if !pause(l.ctx, reportInterval, nil) {
+		if !beat.Wait(l.ctx, reportInterval) {
 			return
 		}
 	}

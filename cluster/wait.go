@@ -59,6 +59,14 @@ func (b wakeup) wake() {
 	}
 }
 
+// clear forgets a call that nobody has heard.
+func (b wakeup) clear() {
+	select {
+	case <-b:
+	default:
+	}
+}
+
 // pause waits for d or for wake, which may be nil. It tells whether ctx is still live.
 func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	timer := time.NewTimer(d)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/warren-broker/warren/internal/beat"
 	"github.com/warren-broker/warren/internal/command"
 	"github.com/warren-broker/warren/internal/command/paged"
 )
@@ -14,16 +15,10 @@ const auditInterval = time.Second
 // waits until its cost has stood still for an interval.
 func (n *node) logAudit(ctx context.Context) {
 	started := command.Millis(time.Now().UnixMilli())
-	ticker := time.NewTicker(auditInterval)
-	defer ticker.Stop()
 	var logged uint64
 	var waiting []command.AuditRecord
 	for stopping := false; !stopping; {
-		select {
-		case <-ctx.Done():
-			stopping = true
-		case <-ticker.C:
-		}
+		stopping = !beat.Wait(ctx, auditInterval)
 		records := paged.Read(n.cluster, func(v command.View) []command.AuditRecord { return v.Audit(logged) })
 		settled := 0
 		for i, r := range records {

@@ -14,6 +14,7 @@ import (
 	"github.com/warren-broker/warren/cluster"
 	"github.com/warren-broker/warren/fsm"
 	"github.com/warren-broker/warren/internal/auth/certs"
+	"github.com/warren-broker/warren/internal/beat"
 	"github.com/warren-broker/warren/internal/manage/api"
 	"github.com/warren-broker/warren/internal/manage/definitions"
 	"github.com/warren-broker/warren/internal/manage/rates"
@@ -60,15 +61,9 @@ func (n *node) describeListeners() (listeners []api.Listener) {
 
 // shareResources lets every node report on this one.
 func (n *node) shareResources(ctx context.Context) {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for {
+	n.cluster.SetResources(n.resources())
+	for beat.Wait(ctx, time.Second) {
 		n.cluster.SetResources(n.resources())
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
 	}
 }
 

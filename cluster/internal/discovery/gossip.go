@@ -77,7 +77,7 @@ func Start(o Options) (*Gossip, error) {
 	config.EnableCompression = false
 	config.TCPTimeout = 2 * time.Second
 	config.ProbeInterval, config.ProbeTimeout = 3*time.Second, time.Second
-	config.GossipInterval = time.Second
+	config.GossipInterval = 2 * time.Second
 	hooks := delegate{g}
 	config.Delegate, config.Events, config.Merge, config.Alive = hooks, hooks, hooks, hooks
 
