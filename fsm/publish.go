@@ -109,12 +109,17 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 		return m.holdPublish(ch, x, &a, mandatory, queues)
 	}
 	a.refusable = ch.Forwarding.Claim == 0
+	returned := mandatory && m.unroutable(queues)
 	switch taken := m.distribute(ch, x, &a, mandatory, queues); {
 	case !ch.Confirms:
-	case taken:
-		m.confirm(ch)
-	default:
+	case !taken:
 		m.refuse(ch)
+		return ch.afterRefusal()
+	case returned:
+		m.confirm(ch)
+		return ch.afterRefusal()
+	default:
+		m.confirm(ch)
 	}
 	return nil
 }

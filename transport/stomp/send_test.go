@@ -126,8 +126,11 @@ func TestARefusedFrameStopsTheAckBehindIt(t *testing.T) {
 	inTx := func(frame string) string {
 		return text("BEGIN", "", "transaction:t") + frame + text("COMMIT", "", "transaction:t")
 	}
+	brief := text("SUBSCRIBE", "", "id:b", "destination:/queue/brief", "auto-delete:true") + text("UNSUBSCRIBE", "", "id:b")
 	for i, refused := range []struct{ frames, cause string }{
 		{sendTo("/amq/queue/missing"), "no queue"},
+		{sendTo("/amq/queue/full"), "is full"},
+		{brief + sendTo("/queue/brief"), "has been deleted"},
 		{inTx(sendTo("/amq/queue/missing", "transaction:t")), "no queue"},
 		{inTx(sendTo("/amq/queue/full", "transaction:t")), "is full"},
 	} {
