@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -17,8 +18,8 @@ import (
 	"github.com/warren-broker/warren/internal/store"
 )
 
-// recordKey is the one key of a record's bbolt file.
-var recordKey = []byte("identity")
+// A record's bbolt file has one key, in the bucket that raft-boltdb writes to.
+var recordBucket, recordKey = []byte("conf"), []byte("identity")
 
 // systemDisk is the operating system's Disk.
 type systemDisk struct{ store.SystemFS }
@@ -75,16 +76,38 @@ func (systemDisk) ReadRecord(path string) (record []byte, err error) {
 	if err := checkRootPages(file); err != nil {
 		return nil, err
 	}
-	db, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{ReadOnly: true, Timeout: time.Second}})
+	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, PreLoadFreelist: true, Timeout: time.Second})
 	if err != nil {
 		return nil, err
 	}
 	defer db.Close()
-	record, err = db.Get(recordKey)
-	if err != nil {
-		return nil, fmt.Errorf("the node's identity: %w", err)
+	err = db.View(func(tx *bbolt.Tx) error {
+		if bucket := tx.Bucket(recordBucket); bucket != nil {
+			record = bytes.Clone(bucket.Get(recordKey))
+		}
+		if len(record) == 0 || !isInUsedPage(tx, file, record) {
+			return errors.New("the node's identity is missing")
+		}
+		return nil
+	})
+	return record, err
+}
+
+// isInUsedPage tells the record from its predecessors, which stay in free pages. A damaged
+// count or offset can lead bbolt to one of those, whose checksum is good.
+func isInUsedPage(tx *bbolt.Tx, file, record []byte) bool {
+	size := tx.DB().Info().PageSize
+	for id := range len(file) / size {
+		page, _ := tx.Page(id) // nil past the last, and on an error
+		if page == nil || page.Type != "leaf" {
+			continue
+		}
+		at := bytes.Index(file[id*size:], record)
+		if at >= 0 && at < size {
+			return true
+		}
 	}
-	return record, nil
+	return false
 }
 
 // checkRootPages verifies both of bbolt's meta pages. bbolt takes a bad one for a torn write

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"os"
 	"path/filepath"
@@ -69,5 +70,31 @@ func TestAFlippedBitNeverChangesTheIdentity(t *testing.T) {
 	}
 	if found == 0 {
 		t.Fatal("no flip was found")
+	}
+}
+
+// bbolt leaves older records in its free pages, at the same place in each.
+func TestADamagedOffsetNeverFindsAnOlderVote(t *testing.T) {
+	t.Parallel()
+	f, pageSize := openFolder(t), os.Getpagesize()
+	for term := range uint64(4) {
+		must(t, f.update(func(i *identity) { i.Term, i.VoteTerm = term+2, term+2 }))
+		whole, err := os.ReadFile(f.votesPath())
+		must(t, err)
+		pages := min(len(whole)/pageSize, 6)
+		for page := 2; page < pages; page++ {
+			for other := page + 1; other < pages; other++ {
+				spoiled := slices.Clone(whole)
+				firstOffset := spoiled[page*pageSize+20:]
+				binary.NativeEndian.PutUint32(firstOffset, binary.NativeEndian.Uint32(firstOffset)+uint32((other-page)*pageSize))
+				path := filepath.Join(t.TempDir(), votesName)
+				must(t, os.WriteFile(path, spoiled, 0o600))
+				var read identity
+				record, err := systemDisk{}.ReadRecord(path)
+				if err == nil && read.decode(record) == nil && read.VoteTerm != term+2 {
+					t.Fatalf("page %d led to the vote of term %d in page %d, after that of term %d", page, read.VoteTerm, other, term+2)
+				}
+			}
+		}
 	}
 }
