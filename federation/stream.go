@@ -18,9 +18,11 @@ const (
 	streamOffset = "x-stream-offset" // both the argument and the header
 
 	// RabbitMQ does not say where a stream ends, and counts its messages late.
-	// These are how long a look at its end waits for a first message, and for more.
-	firstMessageWait = 500 * time.Millisecond
+	// These are how long a look at its end waits for a first message, and for more,
+	// and then to hear that one of them is new. A busy broker can take a second.
+	firstMessageWait = 5 * time.Second
 	nextMessageWait  = 100 * time.Millisecond
+	newsWait         = time.Second
 	maxChunkMessages = widestWindow
 )
 
@@ -145,7 +147,7 @@ func firstOf(news source) (*message, error) {
 			return nil, news.err()
 		}
 		return m, nil
-	case <-time.After(nextMessageWait):
+	case <-time.After(newsWait):
 		return nil, nil
 	}
 }
@@ -165,13 +167,11 @@ func (s *streamSource) checkLength(ctx context.Context, r streamRequest) error {
 
 // readEnd gives the last messages of the stream: one at Warren, and a chunk at RabbitMQ.
 func (r streamRequest) readEnd(ctx context.Context) (end []streamRecord, err error) {
-	wait, most := firstMessageWait, maxChunkMessages
+	most := maxChunkMessages
 	if r.from.isWarren {
 		most = 1
 	}
-	if r.length > 0 {
-		wait = idleInterval
-	} else if r.from.isWarren {
+	if r.from.isWarren && r.length == 0 {
 		return nil, nil
 	}
 	last, err := r.from.consume(ctx, r.queue, most, amqp.Table{}.Append(streamOffset, amqp.String("last")))
@@ -179,7 +179,7 @@ func (r streamRequest) readEnd(ctx context.Context) (end []streamRecord, err err
 		return nil, err
 	}
 	defer last.close()
-	deadline := time.After(wait)
+	deadline := time.After(firstMessageWait)
 	for len(end) < most {
 		select {
 		case m := <-last.messages():
