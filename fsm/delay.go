@@ -74,7 +74,7 @@ func (m *Machine) holdBack(x *exchange, a *arrival) bool {
 func (m *Machine) holdUntil(x *exchange, item *queue.Item, due command.Millis) {
 	x.interceptor.held.Add(item, due)
 	m.totals.held++
-	m.store(x.vhost, int64(item.Message.BodyBytes))
+	m.store(x.vhost, storedBytesOf(&item.Message))
 	m.timers.set(x.interceptor.ID, &x.interceptor.Due, due, x)
 }
 
@@ -94,7 +94,7 @@ func (m *Machine) releaseDue(x *exchange) {
 			return
 		}
 		m.totals.held--
-		m.store(x.vhost, -int64(item.Message.BodyBytes))
+		m.store(x.vhost, -storedBytesOf(&item.Message))
 		if !released {
 			wait := firstRefusalWait << item.Returns
 			item.Returns = min(item.Returns+1, refusalDoublings)

@@ -131,6 +131,7 @@ func (d *delivery) count(ch *channel, sign int) {
 	d.queue.touch()
 	d.queue.unacked += sign
 	d.queue.unackedBytes += int64(sign) * int64(d.item.Message.BodyBytes)
+	d.queue.unackedEnvelopeBytes += int64(sign) * queue.EnvelopeBytes(&d.item.Message)
 	if d.consumer != nil {
 		d.consumer.unacked += sign
 		ch.prefetched += sign

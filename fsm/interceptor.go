@@ -140,7 +140,7 @@ func (m *Machine) dropInterceptor(x *exchange) {
 	if g := x.interceptor; g != nil {
 		m.dropFromVHost(x.vhost, command.DropDeleted, g.held.Len())
 		m.totals.held -= g.held.Len()
-		m.store(x.vhost, -g.held.Bytes())
+		m.store(x.vhost, -g.storedBytes())
 		m.timers.clear(g.ID, &g.Due)
 		*g = interceptor{}
 	}
@@ -165,7 +165,7 @@ func (r *restorer) interceptor(x *exchange) {
 	g.window.Decode(r.in)
 	g.held.Decode(r.in)
 	r.totals.held += g.held.Len()
-	r.store(x.vhost, g.held.Bytes())
+	r.store(x.vhost, g.storedBytes())
 	r.restoreTimer(g.ID, &g.Due, x)
 }
 

@@ -91,7 +91,11 @@ func checkImagesAndSize(t testing.TB, v *vhost) {
 		}
 	}
 	for x := range v.exchanges.all() {
-		bytes += x.extensions().HeldBytes
+		if x.interceptor != nil {
+			for item := range x.interceptor.held.All() {
+				bytes += storedBytesOf(&item.Message)
+			}
+		}
 	}
 	if v.mqtt != nil {
 		bytes += v.mqtt.retainedBytes

@@ -133,11 +133,32 @@ func (m *Machine) forgetQueue(q *queueState) {
 	q.vhost.images.Delete(&queueImage{name: q.Name})
 }
 
-// storedBytes is the size of the queue's bodies, in every state.
+// storedBytes is the size of the queue's messages, in every state.
 func (q *queueState) storedBytes() int64 {
 	_, waiting := q.waiting()
 	_, dead := q.deadLetters()
-	return waiting + dead + q.unackedBytes
+	return waiting + dead + q.unackedBytes + q.envelopeBytes()
+}
+
+func (q *queueState) envelopeBytes() int64 {
+	bytes := q.ready.EnvelopeBytes() + q.dead.EnvelopeBytes() + q.unackedEnvelopeBytes
+	e := q.features
+	if e == nil {
+		return bytes
+	}
+	for i := range e.lines {
+		bytes += e.lines[i].letters.EnvelopeBytes()
+	}
+	if e.stream != nil {
+		bytes += e.stream.EnvelopeBytes()
+	}
+	return bytes + e.retrying.EnvelopeBytes()
+}
+
+func (g *interceptor) storedBytes() int64 { return g.held.Bytes() + g.held.EnvelopeBytes() }
+
+func storedBytesOf(message *command.Message) int64 {
+	return int64(message.BodyBytes) + queue.EnvelopeBytes(message)
 }
 
 // store changes what a vhost holds.
@@ -148,7 +169,7 @@ func (m *Machine) store(v *vhost, bytes int64) {
 	}
 }
 
-// StoredBytes adds up the bodies in all queues and delays, counting each copy.
+// StoredBytes adds up the messages in all queues and delays, counting each copy.
 func (m *Machine) StoredBytes() (bytes int64) {
 	for v := range m.vhosts.all() {
 		bytes += v.storedBytes

@@ -18,10 +18,10 @@ type queueState struct {
 	policy, operatorPolicy *policy
 	settings               queue.Settings
 
-	ready        queue.Ready
-	dead         queue.List // condemned, and not yet dead-lettered
-	unacked      int
-	unackedBytes int64
+	ready                              queue.Ready
+	dead                               queue.List // condemned, and not yet dead-lettered
+	unacked                            int
+	unackedBytes, unackedEnvelopeBytes int64
 
 	consumers []*consumer // oldest first
 	rotation  queue.Rotation[*consumer]

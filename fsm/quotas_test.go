@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/warren-broker/warren/internal/command"
@@ -21,21 +22,48 @@ func (c *client) requireBlocked(want ...command.Quota) {
 }
 
 func TestStoredBytesOfEveryKindCountTowardsTheQuota(t *testing.T) {
-	c := newClient(t, command.DefaultLimits())
-	c.must(command.SetLimit{Name: "/", Quota: command.MaxStoredBytes, Value: 50}, declare("q", nil), stream("log"),
-		declare("mortal", arguments("x-message-ttl", 0, "x-dead-letter-exchange", "missing")),
-		exchangeOf("later", routing.DelayedType, "x-delayed-type", "fanout"))
-	const ten = "0123456789"
-	for _, queue := range []string{"q", "q", "log", "mortal"} {
-		c.send("", queue, []byte(ten))
+	const size = 1000
+	large := strings.Repeat("x", size)
+	for _, part := range []struct{ body, header string }{{body: large}, {header: large}} {
+		c := newClient(t, command.DefaultLimits())
+		c.must(command.SetLimit{Name: "/", Quota: command.MaxStoredBytes, Value: 5 * size}, declare("q", nil), stream("log"),
+			declare("mortal", arguments("x-message-ttl", 0, "x-dead-letter-exchange", "missing")),
+			exchangeOf("later", routing.DelayedType, "x-delayed-type", "fanout"))
+		for _, queue := range []string{"q", "q", "log", "mortal"} {
+			c.sendWith("", queue, part.body, "note", part.header)
+		}
+		c.must(command.Get{Queue: "q"})
+		c.requireBlocked()
+		c.sendWith("later", "", part.body, "note", part.header, "x-delay", 60_000)
+		c.flush()
+		c.requireBlocked(command.MaxStoredBytes)
+		c.must(command.DeleteQueue{Name: "log"})
+		c.requireBlocked()
+		c.must(command.DeleteQueue{Name: "q"}, command.DeleteQueue{Name: "mortal"}, command.DeleteExchange{Name: "later"})
+		if left := c.StoredBytes(); left != 0 {
+			t.Errorf("%d bytes are still counted", left)
+		}
 	}
-	c.must(command.Get{Queue: "q"})
-	c.requireBlocked()
-	c.sendWith("later", "", ten, "x-delay", 60_000)
-	c.flush()
-	c.requireBlocked(command.MaxStoredBytes)
-	c.must(command.DeleteQueue{Name: "log"})
-	c.requireBlocked()
+}
+
+func TestStoredBytesReturnToNothingThroughPages(t *testing.T) {
+	const count = 20_000
+	w := newTenants(t, 1)
+	w.bounds.pagesPerTick, w.second.bounds.pagesPerTick = 1, 1
+	w.connect()
+	w.add(declare("deep", nil), stream("logs"))
+	for range count {
+		w.send("", "deep", nil)
+		w.send("", "logs", nil)
+	}
+	w.finish()
+	w.agree()
+	stored := func() int { return int(w.second.vhosts.get("/").storedBytes) }
+	envelope := int(w.vhosts.get("/").queue("deep").ready.Front().Message.Extent.Length)
+	w.require("bytes", stored(), 2*count*envelope)
+	w.add(command.PutPolicy{VHost: "/", Name: "none", Operator: true, ApplyTo: "queues", Definition: arguments("max-length", 0)})
+	w.finish()
+	w.require("bytes", stored(), 0)
 }
 
 func TestAVHostPublishesNoFasterThanItsRate(t *testing.T) {

@@ -45,6 +45,9 @@ func (m *Machine) appendToStream(q *queueState, a *arrival) {
 		Item: queue.Item{Message: a.Message}, At: m.state.Now, Wall: m.state.Wall, Filter: filterOf(m.header(a, "x-stream-filter-value")),
 	}
 	e.stream.Append(record, m.bounds.pageRecords)
+	if m.has(publishQuotas) {
+		e.stream.CountEnvelope(&record.Message)
+	}
 	m.count(nil, q, command.Routed)
 	e.Grown = len(q.consumers) > 0
 	m.dispatch(q)

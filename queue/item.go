@@ -15,6 +15,29 @@ type Item struct {
 // Expired tells whether the item's time to live is over.
 func (i *Item) Expired(now command.Millis) bool { return i.Deadline != 0 && now > i.Deadline }
 
+// EnvelopeBytes is what is stored of a message besides its body: its address and its properties.
+func EnvelopeBytes(m *command.Message) int64 {
+	bytes := int64(m.Extent.Length) - int64(m.BodyBytes)
+	if m.Overlay != "" {
+		bytes += stagedBytes(m.Overlay)
+	}
+	return bytes
+}
+
+func stagedBytes(o command.Overlay) (bytes int64) {
+	for _, chunk := range o.Chunks() {
+		bytes += int64(chunk.Length)
+	}
+	return bytes
+}
+
+func envelopeBytesOf(items []Item) (bytes int64) {
+	for i := range items {
+		bytes += EnvelopeBytes(&items[i].Message)
+	}
+	return bytes
+}
+
 // Reason is why a message left its queue as a dead letter.
 type Reason uint8
 

@@ -23,8 +23,8 @@ type segments struct {
 	tailLength int
 	last       Item // of the tail
 
-	length int
-	bytes  int64
+	length               int
+	bytes, envelopeBytes int64
 
 	hasDeadlines bool     // it may have an item that expires
 	expiries     expiries // of the runs
@@ -49,6 +49,14 @@ func (l *List) Bytes() int64 {
 	return l.bytes
 }
 
+// EnvelopeBytes is the size of the rest of them.
+func (l *List) EnvelopeBytes() int64 {
+	if l.segments == nil {
+		return 0
+	}
+	return l.envelopeBytes
+}
+
 // Front is the first item, or nil. It must not be changed, and is valid until the list is.
 func (l *List) Front() *Item {
 	if l.segments == nil {
@@ -70,6 +78,7 @@ func (l *List) Push(item *Item) {
 func (s *segments) count(item *Item, sign int) {
 	s.length += sign
 	s.bytes += int64(sign) * int64(item.Message.BodyBytes)
+	s.envelopeBytes += int64(sign) * EnvelopeBytes(&item.Message)
 	s.hasDeadlines = s.hasDeadlines || item.Deadline != 0
 }
 
@@ -227,7 +236,8 @@ func (l *List) Decode(r *wire.StreamReader) {
 	head := run(r.Bytes()).open(nil)
 	s.length = len(head)
 	r.Each(func() {
-		sealed := sealedFrom(r.Bytes())
+		sealed, envelopeBytes := sealedFrom(r.Bytes())
+		s.envelopeBytes += envelopeBytes
 		s.runs, s.length = append(s.runs, sealed), s.length+sealed.len()
 		s.expiries.add(sealed.expiry())
 	})
@@ -237,6 +247,7 @@ func (l *List) Decode(r *wire.StreamReader) {
 		r.Fail(wire.ErrMalformed)
 		return
 	}
+	s.envelopeBytes += envelopeBytesOf(head) + envelopeBytesOf(tail)
 	s.setHead(head)
 	s.setTail(tail)
 	s.hasDeadlines = firstDeadline(head) != 0 || firstDeadline(tail) != 0 || s.expiries.tree != nil

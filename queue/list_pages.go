@@ -12,7 +12,7 @@ import (
 // A long list keeps most of its runs in the log, a page of them at a time. In
 // the list, a stub stands for each page:
 //
-//	isStub, first number, items, earliest deadline, the page's extent, spans
+//	isStub, first number, items, their envelopes' size, earliest deadline, the page's extent, spans
 const (
 	// isStub is the mark of a short run without items, which no real one is.
 	isStub = isShort
@@ -33,22 +33,27 @@ type listPaging struct {
 type UnreadablePage struct{ Err error }
 
 type stub struct {
-	first    uint64
-	length   int
-	deadline command.Millis
-	page     command.Extent
-	spans    []byte
+	first         uint64
+	length        int
+	envelopeBytes int64
+	deadline      command.Millis
+	page          command.Extent
+	spans         []byte
 }
 
 func (s run) isStub() bool { return len(s) > 0 && s[0] == isStub }
 
 func (s run) stub() stub {
 	r := wire.NewReader(s[1:])
-	return stub{first: r.Uint(), length: int(r.Uint()), deadline: command.Millis(r.Int()), page: readExtent(&r), spans: r.Rest()}
+	return stub{
+		first: r.Uint(), length: int(r.Uint()), envelopeBytes: r.Int(), deadline: command.Millis(r.Int()),
+		page: readExtent(&r), spans: r.Rest(),
+	}
 }
 
 func (s stub) sealed() sealedRun {
 	b := binary.AppendUvarint(binary.AppendUvarint([]byte{isStub}, s.first), uint64(s.length))
+	b = binary.AppendVarint(b, s.envelopeBytes)
 	b = appendExtent(binary.AppendVarint(b, int64(s.deadline)), s.page)
 	return sealedRun{run: append(b, s.spans...), deadline: s.deadline}
 }
@@ -102,7 +107,10 @@ func (s *segments) store(data []byte, at command.Extent, log Reader) (taken bool
 		s.countPageable()
 		return true
 	}
-	stub := stub{first: items[0].Number, length: len(items), deadline: firstDeadline(items), page: at, spans: spansOf(items)}
+	stub := stub{
+		first: items[0].Number, length: len(items), envelopeBytes: envelopeBytesOf(items), deadline: firstDeadline(items),
+		page: at, spans: spansOf(items),
+	}
 	s.replaceRuns(from, to, stub.sealed())
 	return true
 }
@@ -136,7 +144,8 @@ func (s *segments) recall(i int) {
 	}
 	var runs []sealedRun
 	for _, stored := range s.readPage(s.runs[i].stub().page) {
-		runs = append(runs, sealedFrom(bytes.Clone(stored))) // or it would keep the whole entry in memory
+		sealed, _ := sealedFrom(bytes.Clone(stored)) // or it would keep the whole entry in memory
+		runs = append(runs, sealed)
 	}
 	s.replaceRuns(i, i+1, runs...)
 }

@@ -22,8 +22,8 @@ type Ready struct {
 	returned         *btree.BTreeG[Item]
 	returnedExpiries expiries
 
-	length int
-	bytes  int64
+	length               int
+	bytes, envelopeBytes int64
 }
 
 // looseReturns is how many returned messages are worth packing.
@@ -57,6 +57,9 @@ func (r *Ready) Len() int { return r.length }
 
 // Bytes is the size of their bodies.
 func (r *Ready) Bytes() int64 { return r.bytes }
+
+// EnvelopeBytes is the size of the rest of them.
+func (r *Ready) EnvelopeBytes() int64 { return r.envelopeBytes }
 
 // Push adds a new message behind the others of its priority.
 func (r *Ready) Push(item *Item) {
@@ -129,6 +132,7 @@ func (r *Ready) removeReturned(item *Item) {
 func (r *Ready) count(item *Item, sign int) {
 	r.length += sign
 	r.bytes += int64(sign) * int64(item.Message.BodyBytes)
+	r.envelopeBytes += int64(sign) * EnvelopeBytes(&item.Message)
 }
 
 // Front is the next message of a queue that has one.
@@ -223,7 +227,7 @@ func (r *Ready) Walk(stored func(...command.Extent), visit func(*command.Message
 
 // Freeze returns a copy that another goroutine may read. It shares the items.
 func (r *Ready) Freeze() Ready {
-	frozen := Ready{plain: r.plain.Freeze(), length: r.length, bytes: r.bytes}
+	frozen := Ready{plain: r.plain.Freeze(), length: r.length, bytes: r.bytes, envelopeBytes: r.envelopeBytes}
 	for i := range r.higher {
 		frozen.higher = append(frozen.higher, lane{r.higher[i].priority, r.higher[i].Freeze()})
 	}
@@ -260,6 +264,9 @@ func (r *Ready) Decode(in *wire.StreamReader) {
 		r.higher = append(r.higher, l)
 		r.length, r.bytes = r.length+l.Len(), r.bytes+l.Bytes()
 	})
+	for l := range r.lists() {
+		r.envelopeBytes += l.EnvelopeBytes()
+	}
 	var returned List
 	returned.Decode(in)
 	for item := range returned.From(0) {

@@ -47,11 +47,19 @@ func sealRuns(items []Item) (runs []sealedRun) {
 	return runs
 }
 
-func sealedFrom(stored run) sealedRun {
+func sealedFrom(stored run) (sealed sealedRun, envelopeBytes int64) {
 	if stored.isStub() {
-		return sealedRun{stored, stored.stub().deadline}
+		stub := stored.stub()
+		return sealedRun{stored, stub.deadline}, stub.envelopeBytes
 	}
-	return sealedRun{stored, stored.items().firstDeadline(Item{})}
+	sealed.run = stored
+	var item Item
+	for r := wire.NewReader(stored.items()); r.Len() > 0; {
+		readItem(&r, &item)
+		sealed.deadline = Earliest(sealed.deadline, item.Deadline)
+		envelopeBytes += EnvelopeBytes(&item.Message)
+	}
+	return sealed, envelopeBytes
 }
 
 func (s sealedRun) expiry() expiry {

@@ -17,10 +17,10 @@ import (
 // number. New items are sorted into small sequences, which are packed as runs
 // are and merged only as they are read.
 type Schedule struct {
-	loose  []timed                 // sorted
-	packed *btree.BTreeG[sequence] // by their fronts; nil while there are none
-	length int
-	bytes  int64
+	loose                []timed                 // sorted
+	packed               *btree.BTreeG[sequence] // by their fronts; nil while there are none
+	length               int
+	bytes, envelopeBytes int64
 }
 
 type timed struct {
@@ -73,10 +73,14 @@ func (s *Schedule) Len() int { return s.length }
 // Bytes is the size of their bodies.
 func (s *Schedule) Bytes() int64 { return s.bytes }
 
+// EnvelopeBytes is the size of the rest of them.
+func (s *Schedule) EnvelopeBytes() int64 { return s.envelopeBytes }
+
 // Add takes an item whose number no other in the schedule has.
 func (s *Schedule) Add(item *Item, due command.Millis) {
 	s.length++
 	s.bytes += int64(item.Message.BodyBytes)
+	s.envelopeBytes += EnvelopeBytes(&item.Message)
 	t := timed{*item, due}
 	i, _ := slices.BinarySearchFunc(s.loose, t, compareTimed)
 	s.loose = slices.Insert(s.loose, i, t)
@@ -138,6 +142,7 @@ func (s *Schedule) Pop(now command.Millis) (Item, bool) {
 		}
 	}
 	s.bytes -= int64(first.Message.BodyBytes)
+	s.envelopeBytes -= EnvelopeBytes(&first.Message)
 	s.length--
 	if s.length == 0 {
 		*s = Schedule{}
@@ -207,5 +212,9 @@ func (s *Schedule) Decode(r *wire.StreamReader) {
 	r.Each(func() { s.keepRest(sequence{rest: r.Bytes()}) })
 	if (s.length == 0) != (len(s.loose) == 0 && s.packed == nil) || len(s.loose) >= runItems {
 		r.Fail(wire.ErrMalformed)
+		return
+	}
+	for item := range s.All() {
+		s.envelopeBytes += EnvelopeBytes(&item.Message)
 	}
 }

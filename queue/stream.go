@@ -45,6 +45,11 @@ type streamState struct {
 	OldestAt    command.Millis
 	Settled     int    // leading pages that are stored, or never will be
 	Last        Record // of the open page
+
+	// Only so many of the latest records have had their envelopes counted. To
+	// count those from before machine version 2 would be to read every page.
+	Counted       int   `cbor:",omitzero" since:"2"`
+	EnvelopeBytes int64 `cbor:",omitzero" since:"2"`
 }
 
 type page struct {
@@ -74,6 +79,15 @@ func (s *Stream) Len() int { return int(s.state.Next - s.state.First) }
 
 // Bytes is the size of their bodies.
 func (s *Stream) Bytes() int64 { return s.state.Bytes }
+
+// EnvelopeBytes is the size of the rest of those that have been counted.
+func (s *Stream) EnvelopeBytes() int64 { return s.state.EnvelopeBytes }
+
+// CountEnvelope follows the Append of a message, as it must for each later one.
+func (s *Stream) CountEnvelope(m *command.Message) {
+	s.state.Counted++
+	s.state.EnvelopeBytes += EnvelopeBytes(m)
+}
 
 // OldestAt is when the oldest record came, in a stream that has one.
 func (s *Stream) OldestAt() command.Millis { return s.state.OldestAt }
@@ -169,6 +183,10 @@ func (s *Stream) DropOldest(from Reader) error {
 		return err
 	}
 	s.state.Bytes -= int64(r.Message.BodyBytes)
+	if s.state.Counted == s.Len() {
+		s.state.Counted--
+		s.state.EnvelopeBytes -= EnvelopeBytes(&r.Message)
+	}
 	s.state.First++
 	if len(s.pages) > 1 && s.pages[1].First == s.First() {
 		s.pages[0], s.pages = page{}, s.pages[1:]

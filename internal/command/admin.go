@@ -73,7 +73,7 @@ const (
 	MaxChannels    Quota = "max-channels"    // users
 
 	// Of vhosts, and Warren's own. At either, the vhost's publishers are blocked.
-	MaxStoredBytes Quota = "max-stored-bytes" // the bodies in its queues, streams and delayed exchanges
+	MaxStoredBytes Quota = "max-stored-bytes" // the messages in its queues, streams and delayed exchanges
 	MaxPublishRate Quota = "max-publish-rate" // messages a second
 )
 

@@ -177,7 +177,7 @@ type ObjectCounts struct {
 
 // VHostInfo is a vhost with its quotas and totals.
 type VHostInfo struct {
-	StoredBytes int64 // of bodies, counting each queue's copy
+	StoredBytes int64 // of messages, counting each queue's copy
 	Objects     ObjectCounts
 
 	// QuotasReached block its publishers. At MaxStoredBytes their nodes must hold
