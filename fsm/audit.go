@@ -187,14 +187,19 @@ func (e *features) droppedByLimits(q *queueState) uint64 {
 // chargeBlamedAct follows a dispatch.
 func (m *Machine) chargeBlamedAct(q *queueState) {
 	b, dropped := &q.features.Blame, q.features.droppedByLimits(q)
-	for _, records := range m.audit.Records {
-		if i, found := slices.BinarySearchFunc(records, b.Act, compareID); found {
-			records[i].Messages += dropped - b.Dropped
-		}
-	}
+	m.addToAct(b.Act, dropped-b.Dropped)
 	b.Dropped = dropped
 	if !m.isOverLimit(q) {
 		*b = blame{}
+	}
+}
+
+// addToAct counts messages that were dropped after an act was recorded.
+func (m *Machine) addToAct(act, messages uint64) {
+	for _, records := range m.audit.Records {
+		if i, found := slices.BinarySearchFunc(records, act, compareID); found {
+			records[i].Messages += messages
+		}
 	}
 }
 

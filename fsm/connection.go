@@ -86,7 +86,7 @@ func (c *connection) countTraffic(t command.QueueType, counter command.Counter, 
 // identify gives a connection its vhost and its principal.
 func (m *Machine) identify(conn *connection) (err *amqp.Error) {
 	conn.vhost = m.vhosts.get(conn.Peer.VHost)
-	if conn.vhost == nil {
+	if conn.vhost == nil || conn.vhost.Deletion.Begun {
 		return amqp.ConnectionError(amqp.NotAllowed, "vhost %s not found", conn.Peer.VHost)
 	}
 	conn.principal, conn.user, err = m.principalOf(&conn.OpenConnection, conn.vhost)

@@ -193,6 +193,26 @@ func TestNoEntryExceedsItsBoundOfWork(t *testing.T) {
 			w.finish()
 			w.require("unroutable", int(w.state.Drops[command.DropUnroutable]), 1)
 		},
+		"the deletion of a vhost with many queues": func(w *tenants) {
+			w.declareWide()
+			w.send("wide", "", nil)
+			w.add(command.CloseConnection{})
+			w.finish()
+			w.connections++ // an administrator, who is in no vhost
+			w.buffer.Add(0, command.DeleteVHost{Name: "/"})
+			w.buffer.Add(0, command.PutVHost{VHost: command.VHost{Name: "/"}})
+			began := w.index
+			w.finish()
+			if w.index-began < 10 {
+				w.t.Fatalf("it took %d entries", w.index-began)
+			}
+			w.require("queues", w.totals.queues, 1)
+			w.require("bindings", w.totals.bindings, 0)
+			w.require("exchanges", w.totals.exchanges, 2*len(predeclared))
+			records := w.View().Audit(0)
+			deletion := slices.IndexFunc(records, func(r command.AuditRecord) bool { return r.Action == "vhost.delete" })
+			w.require("messages on record", int(records[deletion].Messages), tenantQueues)
+		},
 		"a close with many unacked": func(w *tenants) {
 			w.holdUnacked(deep)
 			w.add(command.CloseConnection{})
@@ -265,6 +285,31 @@ func TestDeferredCommandsTakeTurnsByVHostAndThenByConnection(t *testing.T) {
 		w.commit(w.Tick())
 	}
 	w.require("of the heavy connections still wait", len(w.open[w.epoch].backlogs), 20)
+}
+
+func TestAVHostsTimersNeitherWaitForAnothersNorRunInItsEntries(t *testing.T) {
+	w := newTenants(t, 1)
+	w.connect()
+	for i := range tenantQueues {
+		w.add(declare(fmt.Sprint("q", i), arguments("x-message-ttl", 10)), command.BindQueue{Source: "amq.fanout", Destination: fmt.Sprint("q", i)})
+	}
+	for range 50 {
+		w.send("amq.fanout", "", nil)
+	}
+	w.finish()
+	w.now += 20
+	heavy, quiet := w.vhosts.get("/"), w.vhosts.get("quiet")
+	var b command.Buffer
+	b.Add(1, declare("mortal", arguments("x-message-ttl", 10)))
+	b.Publish(1, 0, &command.Envelope{RoutingKey: []byte("mortal"), Properties: []byte{0, 0}})
+	w.commit(w.batch(w.quiet, 1, &b))
+	w.require("of the heavy client's messages expired in the quiet one's entry", int(heavy.Drops[command.DropExpired]), 0)
+	w.now += 20
+	w.commit(w.Tick())
+	w.require("of the quiet client's messages expired", int(quiet.Drops[command.DropExpired]), 1)
+	if !w.Contended() || heavy.Drops[command.DropExpired] > 25*tenantQueues {
+		t.Fatalf("contended: %t, with %d expired", w.Contended(), heavy.Drops[command.DropExpired])
+	}
 }
 
 func (c *client) setMemoryAlarm(raised bool) {

@@ -37,7 +37,7 @@ type Machine struct {
 	audit      auditTrail
 
 	// The vhosts that are at a quota, and those that have chores.
-	blocked, changingPolicies, withRemovedBindings catalog[*vhost]
+	blocked, changingPolicies, withRemovedBindings, deleting catalog[*vhost]
 
 	stale []*queueState // whose images are out of date
 

@@ -87,6 +87,9 @@ func (r *restorer) vhost() {
 	if v.PolicyChange.Key != "" {
 		r.changingPolicies.put(v.Name, v)
 	}
+	if v.Deletion.Begun {
+		r.deleting.put(v.Name, v)
+	}
 	r.noteBlocked(v)
 	r.restoreTimer(v.Usage.TimerID, &v.Usage.Due, v)
 	restoreEach(r, head.Parameters, r.putParameter)

@@ -20,8 +20,12 @@ type vhostDeletion struct {
 const deletionBegun = 1
 
 func (m *Machine) deleteVHost(name string) (existed bool, err *amqp.Error) {
-	if m.awaitsDeletion(name) || m.progress == deletionBegun {
-		return m.progress == deletionBegun, nil
+	if m.progress == deletionBegun {
+		m.stepDeletion(name)
+		return true, nil
+	}
+	if m.awaitsDeletion(name) {
+		return false, nil
 	}
 	v := m.vhosts.get(name)
 	if v == nil {
@@ -33,19 +37,23 @@ func (m *Machine) deleteVHost(name string) (existed bool, err *amqp.Error) {
 	m.disconnect(fmt.Sprintf("vhost '%s' is deleted", name), func(conn *connection) bool { return conn.vhost == v })
 	v.Deletion = vhostDeletion{Begun: true, Act: m.nextAct()}
 	m.deleting.put(name, v)
-	if m.awaitsDeletion(name) {
-		m.progress = deletionBegun
-	}
+	m.stepDeletion(name)
 	return true, nil
 }
 
-// awaitsDeletion does a step of a vhost's deletion, if one has begun. While
-// more are needed, the command that asks is to be run again.
+// stepDeletion is for the command that began it, which is run again until it is through.
+func (m *Machine) stepDeletion(name string) {
+	if v := m.deleting.get(name); v != nil && !m.continueDeletion(v) {
+		m.outcome, m.progress = unfinished, deletionBegun
+	}
+}
+
+// awaitsDeletion has another command for a vhost run again once that is gone.
 func (m *Machine) awaitsDeletion(name string) bool {
-	v := m.deleting.get(name)
-	if v == nil || m.continueDeletion(v) {
+	if m.deleting.get(name) == nil {
 		return false
 	}
+	m.charge(m.bounds.work.turn) // or it would be tried hundreds of times in an entry
 	m.outcome = unfinished
 	return true
 }
@@ -87,3 +95,32 @@ func (v *vhost) firstDeclaredExchange() *exchange {
 	return nil
 }
 
+func (m *Machine) removeVHost(v *vhost) {
+	for q := range v.queues.all() {
+		m.dropFromVHost(v, command.DropDeleted, q.held())
+		q.deleted = true
+		m.timers.clear(q.ID, &q.Due)
+		m.dropFeatures(q)
+		m.notePages(q)
+		m.disown(q)
+		q.active, q.HandingOver = nil, false
+		for _, c := range slices.Backward(q.consumers) { // that did not fit in the step
+			m.removeConsumer(c)
+		}
+	}
+	for x := range v.exchanges.all() {
+		m.dropInterceptor(x)
+		m.totals.bindings -= x.bindings
+	}
+	m.dropMQTT(v)
+	m.state.Churn.QueuesDeleted += uint64(v.listedQueues)
+	m.totals.queues -= v.listedQueues
+	m.totals.exchanges -= v.exchanges.len()
+	m.charge(v.queues.len() + v.exchanges.len())
+	m.timers.clear(v.Usage.TimerID, &v.Usage.Due)
+	m.blocked.remove(v.Name)
+	m.changingPolicies.remove(v.Name)
+	m.withRemovedBindings.remove(v.Name)
+	m.deleting.remove(v.Name)
+	m.vhosts.remove(v.Name)
+}

@@ -1,9 +1,6 @@
 package fsm
 
 import (
-	"fmt"
-	"slices"
-
 	"github.com/google/btree"
 
 	"github.com/warren-broker/warren/internal/amqp"
@@ -49,9 +46,10 @@ type vhostRecord struct {
 	Counters command.Counters
 	Drops    command.Drops `cbor:",omitzero" since:"2"`
 
-	Usage        usage        `cbor:",omitzero" since:"2"`
-	PolicyChange policyChange `cbor:",omitzero" since:"2"`
-	HasMQTT      bool         `cbor:",omitzero" since:"2"`
+	Usage        usage         `cbor:",omitzero" since:"2"`
+	PolicyChange policyChange  `cbor:",omitzero" since:"2"`
+	Deletion     vhostDeletion `cbor:",omitzero" since:"2"`
+	HasMQTT      bool          `cbor:",omitzero" since:"2"`
 }
 
 var predeclared = []command.Exchange{
@@ -86,6 +84,9 @@ func (m *Machine) putVHost(c command.PutVHost) (existed bool, err *amqp.Error) {
 	if _, known := queueType(c.DefaultQueueType); !known && c.DefaultQueueType != "" {
 		return false, amqp.ChannelError(amqp.PreconditionFailed, "unknown default queue type '%s'", c.DefaultQueueType)
 	}
+	if m.awaitsDeletion(c.Name) {
+		return false, nil
+	}
 	if v := m.vhosts.get(c.Name); v != nil {
 		v.VHost = c.VHost
 		return true, nil
@@ -112,41 +113,4 @@ func (m *Machine) addVHost(record vhostRecord) *vhost {
 	v.publishRate = v.Quotas[command.MaxPublishRate]
 	m.vhosts.put(v.Name, v)
 	return v
-}
-
-func (m *Machine) deleteVHost(name string) (existed bool, err *amqp.Error) {
-	v := m.vhosts.get(name)
-	if v == nil {
-		return false, nil
-	}
-	if v.Protected {
-		return true, amqp.ChannelError(amqp.PreconditionFailed, "vhost '%s' is protected from deletion", name)
-	}
-	m.disconnect(fmt.Sprintf("vhost '%s' is deleted", name), func(conn *connection) bool { return conn.vhost == v })
-	for q := range v.queues.all() {
-		m.dropFromVHost(v, command.DropDeleted, q.held())
-		q.deleted = true
-		m.timers.clear(q.ID, &q.Due)
-		m.dropFeatures(q)
-		m.notePages(q)
-		m.disown(q)
-		q.active, q.HandingOver = nil, false
-		for _, c := range slices.Backward(q.consumers) { // that did not fit in the step
-			m.removeConsumer(c)
-		}
-	}
-	for x := range v.exchanges.all() {
-		m.dropInterceptor(x)
-		m.totals.bindings -= x.bindings
-	}
-	m.dropMQTT(v)
-	m.state.Churn.QueuesDeleted += uint64(v.listedQueues)
-	m.totals.queues -= v.listedQueues
-	m.totals.exchanges -= v.exchanges.len()
-	m.charge(v.queues.len() + v.exchanges.len())
-	m.timers.clear(v.Usage.TimerID, &v.Usage.Due)
-	m.blocked.remove(name)
-	m.changingPolicies.remove(name)
-	m.withRemovedBindings.remove(name)
-	return m.vhosts.remove(name), nil
 }

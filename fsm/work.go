@@ -119,7 +119,8 @@ func (m *Machine) Contended() bool { return m.state.Now < m.contention.until }
 
 // hasChores tells whether an operation that has taken effect is still being cleaned up after.
 func (m *Machine) hasChores() bool {
-	return m.state.Upgrade.Unfinished || len(m.ending) > 0 || m.changingPolicies.len() > 0 || m.withRemovedBindings.len() > 0
+	return m.state.Upgrade.Unfinished || len(m.ending) > 0 ||
+		m.changingPolicies.len() > 0 || m.deleting.len() > 0 || m.withRemovedBindings.len() > 0
 }
 
 // doChores does a step of each kind.
@@ -138,6 +139,11 @@ func (m *Machine) doChores() {
 	if v := m.changingPolicies.first(); v != nil {
 		m.startStep()
 		m.continuePolicyChange(v)
+	}
+	if v := m.deleting.first(); v != nil {
+		m.startStep()
+		m.continueDeletion(v)
+		m.dispatchWoken()
 	}
 	m.forgetRemovedBindings()
 }
