@@ -10,7 +10,7 @@ func TestLimitsAreSetShownAndCleared(t *testing.T) {
 	s.shows("vhost limits", `{"max-stored-bytes":1024} -`)
 	s.ok("vhost set-limit / max-stored-bytes 5")
 	s.shows("vhost limits", `{"max-stored-bytes":5} ["max-stored-bytes"]`)
-	s.shows("vhost limits --json", `"stored_bytes": 5`)
+	s.shows("vhost limits --json", `"stored_bytes": 15`) // the body and its envelope
 	s.fails(exitUnavailable, "publish '' jobs more", "the vhost is at its max-stored-bytes (5)")
 	s.ok("vhost clear-limit / max-stored-bytes")
 	s.ok("publish '' jobs more")

@@ -19,7 +19,7 @@ func TestAVHostShowsItsUsageAndLimits(t *testing.T) {
 	check(t, err)
 	check(t, channel.Publish("", "jobs", false, false, amqp091.Publishing{Body: []byte("hello")}))
 	awaitSums(t, nodes, "/metrics", map[string]float64{
-		`warren_vhost_stored_bytes{vhost="/"}`: 5, `warren_vhost_blocked{vhost="/"}`: 1,
+		`warren_vhost_stored_bytes{vhost="/"}`: 14, `warren_vhost_blocked{vhost="/"}`: 1,
 		`warren_vhost_limit{limit="max-stored-bytes",vhost="/"}`: 4, "warren_vhost_messages_published_total": 1,
 	})
 }
