@@ -56,7 +56,7 @@ func (r *replica) noteCheckpoint(entry *raft.Log, before command.Millis) {
 	if !periodic && !isHashMark(entry.Data) || len(h.pending) == cap(h.pending) {
 		return
 	}
-	c := &checkpoint{index: entry.Index, state: r.machine.Snapshot(), done: make(chan struct{})}
+	c := &checkpoint{index: entry.Index, state: r.capture(), done: make(chan struct{})}
 	c.hash.Format = int(r.machine.Version())
 	h.mu.Lock()
 	defer h.mu.Unlock()

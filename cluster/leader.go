@@ -210,7 +210,9 @@ func (l *leadership) keepTime() {
 		if wait <= 0 {
 			var entry []byte
 			r.with(func(m *fsm.Machine) { entry = m.Tick() })
+			began := time.Now()
 			if l.commit(entry) == nil {
+				r.restAfter(began, 1)
 				continue
 			}
 			wait = reportInterval

@@ -177,7 +177,7 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 	if r.broken {
 		return nil, context.Cause(r.ctx)
 	}
-	return snapshot{r.machine.Snapshot(), r.Pin()}, nil
+	return snapshot{r.capture(), r.Pin()}, nil
 }
 
 // snapshot pins the store, because listing its live bytes reads some of them.
