@@ -64,7 +64,7 @@ func (h *snapshotter) snapshotDue() bool {
 	if covered != h.takenAt {
 		before = usage.LiveBytes // the snapshot was installed, or is from an earlier process
 	}
-	// Unlike the store, the machine does not count envelopes. Empty messages have nothing else.
+	// The store counts a little more than the machine: the gaps between messages, and the pages of queues.
 	stored := h.storedBytes()
 	reclaimable := usage.BytesSinceSnapshot + max(before-stored, usage.LiveBytes-2*stored)
 	return reclaimable >= max(h.config.SnapshotEveryBytes/4, usage.SnapshotBytes) &&

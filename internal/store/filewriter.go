@@ -19,12 +19,13 @@ type fileWriter struct {
 	sums   blockSums // of what has left the buffer
 	synced int64
 	buffer []byte
+	reused bool
 }
 
 func (s *Store) createFile(kind fileKind) (*fileWriter, error) {
 	w := &fileWriter{store: s, file: newFile(s.nextFileID.Add(1), kind)}
 	err := s.write(w.file.name, func() (err error) {
-		w.handle, err = s.options.FS.Create(s.path(w.file.name))
+		w.handle, w.reused, err = s.createOrReuse(w.file)
 		return err
 	})
 	if err != nil {
@@ -90,8 +91,20 @@ func (w *fileWriter) finish(index []byte) error {
 		return err
 	}
 	return w.store.write(w.file.name, func() error {
-		return errors.Join(w.file.finish(w.handle, w.sums, index), w.handle.Close())
+		err := w.file.finish(w.handle, w.sums, index)
+		if err == nil && w.reused {
+			err = w.cutOldEnd()
+		}
+		return errors.Join(err, w.handle.Close())
 	})
+}
+
+// cutOldEnd drops what is left of the longer file that a sealed one was written over.
+func (w *fileWriter) cutOldEnd() error {
+	if err := w.handle.Truncate(w.file.sealedBytes()); err != nil {
+		return err
+	}
+	return w.handle.Sync()
 }
 
 // abandon removes a file that finish was not called for, or failed on.

@@ -101,7 +101,7 @@ func (s *Store) createSegment(capacity int64) (*segmentWriter, error) {
 	header := w.file.header()
 	w.sums.add(header)
 	err := s.write(w.file.name, func() (err error) {
-		w.handle, w.reused, err = s.createOrReuse(w.file.name)
+		w.handle, w.reused, err = s.createOrReuse(w.file)
 		if err != nil {
 			return err
 		}

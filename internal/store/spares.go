@@ -1,11 +1,12 @@
 package store
 
 import (
+	"slices"
 	"time"
 )
 
-// A dead segment's file is written over by a new one. Its blocks and its pages of the kernel's
-// cache exist already, so a sync writes nothing else, and the disk has nothing to free.
+// The file of a dead segment or snapshot is written over by a new one. Its blocks and its pages of
+// the kernel's cache exist already, so a sync writes nothing else, and the disk has nothing to free.
 // BenchmarkAppendAndReclaim shows the gain.
 const (
 	// maxSpares covers the segments that one snapshot frees.
@@ -21,7 +22,7 @@ func (s *Store) keepAsSpare(f retiredFile) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r := &s.retention
-	if f.file.kind != segmentFile || !f.file.sealed() || len(r.spares) >= maxSpares {
+	if !f.file.sealed() || !r.wantsSpare(f.file.kind) {
 		return false
 	}
 	r.spares = append(r.spares, f)
@@ -29,24 +30,36 @@ func (s *Store) keepAsSpare(f retiredFile) bool {
 	return true
 }
 
-func (s *Store) takeSpare() (name string, found bool) {
+func (r *retention) wantsSpare(kind fileKind) bool {
+	kept := 0
+	for _, spare := range r.spares {
+		if spare.file.kind == kind {
+			kept++
+		}
+	}
+	return kind == segmentFile && kept < maxSpares || kind == snapshotFile && kept == 0
+}
+
+// takeSpare takes the oldest of some kinds.
+func (s *Store) takeSpare(kinds ...fileKind) (name string, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r := &s.retention
-	if len(r.spares) == 0 {
+	i := slices.IndexFunc(r.spares, func(f retiredFile) bool { return slices.Contains(kinds, f.file.kind) })
+	if i < 0 {
 		return "", false
 	}
-	spare := r.spares[0]
-	r.spares = r.spares[1:]
+	spare := r.spares[i]
+	r.spares = slices.Delete(r.spares, i, i+1)
 	r.bytes -= spare.sizeBytes
 	return spare.file.name, true
 }
 
-// createOrReuse opens the file of a new segment. What a spare holds cannot pass for its entries,
-// whose digests and markers depend on a new salt.
-func (s *Store) createOrReuse(name string) (handle File, reused bool, err error) {
-	disk := s.options.FS
-	spare, found := s.takeSpare()
+// createOrReuse opens a new file. What a spare holds cannot pass for a segment's entries, whose
+// digests and markers depend on a new salt. A snapshot is cut to its size before a manifest lists it.
+func (s *Store) createOrReuse(f *file) (handle File, reused bool, err error) {
+	disk, name := s.options.FS, f.name
+	spare, found := s.takeSpare(f.kind)
 	if !found {
 		handle, err = disk.Create(s.path(name))
 		return handle, false, err
@@ -60,7 +73,7 @@ func (s *Store) createOrReuse(name string) (handle File, reused bool, err error)
 
 func (s *Store) deleteSpares() error {
 	for {
-		name, found := s.takeSpare()
+		name, found := s.takeSpare(segmentFile, snapshotFile)
 		if !found {
 			return nil
 		}

@@ -51,6 +51,30 @@ func TestAReusedSegmentShowsNoOldEntryAfterACrash(t *testing.T) {
 	}
 }
 
+func TestASnapshotIsWrittenOverALongerDeadOne(t *testing.T) {
+	disk, random := newMemFS(), rand.New(rand.NewPCG(1, 1))
+	s := openStore(t, testDir, smallOptions(disk))
+	reused := 0
+	disk.before = func(op, name string) error {
+		if op == "rename" && strings.HasSuffix(name, ".snap") {
+			reused++
+		}
+		return nil
+	}
+	for i, size := range []int{90_000, 50_000, 10, 70_000} {
+		index, state := uint64(i+1), []byte(strings.Repeat(string(rune('a'+i)), size))
+		appendEntries(t, s, index, index, 1, 10)
+		must(t, errors.Join(takeSnapshot(s, index, 1, state, nil), s.Compact()))
+		recovered := openStore(t, testDir, smallOptions(disk.afterPowerLoss(random, 0)))
+		if got := restore(t, recovered); string(got) != string(state) {
+			t.Fatalf("snapshot %d reads back with %d bytes, or wrong ones", index, len(got))
+		}
+	}
+	if reused != 2 {
+		t.Fatalf("%d files were reused, want 2", reused)
+	}
+}
+
 func TestSparesCountAsUsedUntilTheStoreIsIdle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk := newMemFS()
