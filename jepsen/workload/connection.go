@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -16,8 +17,11 @@ type connection struct {
 	amqp *amqp.Connection
 }
 
-func (s *socket) logIn() (*connection, error) {
-	opened, err := amqp.Open(s.conn, amqp.Config{
+func (s *socket) logIn() (*connection, error) { return s.logInOver(s.conn) }
+
+// logInOver takes the socket's own connection, or a wrapper of it.
+func (s *socket) logInOver(conn net.Conn) (*connection, error) {
+	opened, err := amqp.Open(conn, amqp.Config{
 		SASL: []amqp.Authentication{&amqp.PlainAuth{Username: lab.User, Password: lab.Password}}, Vhost: cmp.Or(s.vhost, "/"), Locale: "en_US",
 	})
 	s.progress()

@@ -175,7 +175,7 @@ func (j *journal) receive(deliveries <-chan amqp.Delivery, asked history.Op, siz
 
 // settle acks a group one by one, or with a single frame.
 func (r consumer) settle(j *journal, from subscription, group []held, acks []history.Op) (_ []history.Op, err error) {
-	together := from.cumulative && rand.N(2) == 0
+	together := from.cumulative && (r.hurries || rand.N(2) == 0)
 	for i, h := range group {
 		last := i == len(group)-1
 		answer := j.begin(history.Ack, r.queue)

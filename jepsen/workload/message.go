@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
+	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -48,6 +50,10 @@ func (j *journal) compose(targets ...string) (history.Op, amqp.Publishing) {
 
 // identify notes in op which message a delivery holds.
 func identify(op *history.Op, d amqp.Delivery) {
-	_, err := fmt.Sscanf(d.MessageId, idFormat, &op.Message.Channel, &op.Message.Number)
-	op.Redelivered, op.Damaged = d.Redelivered, err != nil || !bytes.Equal(d.Body, body(op.Message))
+	channel, number, _ := strings.Cut(d.MessageId, "/")
+	var channelErr, numberErr error
+	op.Message.Channel, channelErr = strconv.Atoi(channel)
+	op.Message.Number, numberErr = strconv.Atoi(number)
+	op.Redelivered = d.Redelivered
+	op.Damaged = channelErr != nil || numberErr != nil || !bytes.Equal(d.Body, body(op.Message))
 }
