@@ -68,7 +68,7 @@ func (b *bench) binary(name string) string { return filepath.Join(b.binaries, na
 // spec gives odd seeds five nodes, unless a size is set.
 func (b *bench) spec(seed uint64, length time.Duration) trial.Spec {
 	return trial.Spec{
-		Seed: seed, Nodes: cmp.Or(b.nodes, 3+2*int(seed%2)), Length: cmp.Or(b.length, length),
+		Seed: seed, Nodes: cmp.Or(b.nodes, 3+2*int(seed%2)), Length: cmp.Or(b.length, length), Slowdown: 1,
 		Faults: b.faults, Workloads: b.workloads, Modes: b.modes,
 		Binary: b.binary("warren"), Dir: filepath.Join(b.results, fmt.Sprint("seed-", seed)),
 	}

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/warren-broker/warren/jepsen/lab"
 	"github.com/warren-broker/warren/jepsen/trial"
@@ -18,6 +19,12 @@ import (
 const (
 	campaignLength    = 3 * time.Minute
 	campaignWorkloads = 10
+
+	// The clients of a campaign rest longer between faults, so that its runs do not starve each other.
+	campaignSlowdown = 2
+
+	// fullLoadJobs is how many runs one at full load counts as.
+	fullLoadJobs = 3
 )
 
 // campaignModes are dealt in turn. Their number is odd, so each meets both sizes of cluster, and it
@@ -58,6 +65,7 @@ func runCampaign(ctx context.Context, b *bench) (string, bool, error) {
 	specs := make([]trial.Spec, b.runs)
 	for i := range specs {
 		specs[i] = b.spec(b.seed+uint64(i), campaignLength)
+		specs[i].Slowdown = campaignSlowdown
 		if b.modes == nil && b.workloads == nil && b.faults == nil {
 			specs[i].Modes = modesOf(specs[i].Seed)
 		}
@@ -70,23 +78,28 @@ func runCampaign(ctx context.Context, b *bench) (string, bool, error) {
 	}
 	fmt.Printf("%d runs of %v from seed %d, %d at a time; results in %s\n", b.runs, specs[0].Length, b.seed, b.jobs, b.results)
 	var (
-		runs   errgroup.Group
+		runs   sync.WaitGroup
 		mu     sync.Mutex
 		total  trial.Counts
 		passes int
 	)
-	runs.SetLimit(b.jobs)
+	room := semaphore.NewWeighted(int64(b.jobs))
 	for _, spec := range specs {
-		runs.Go(func() error {
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
+		jobs := int64(1)
+		if slices.Contains(spec.Modes, lab.FullLoad) {
+			jobs = int64(min(fullLoadJobs, b.jobs))
+		}
+		if room.Acquire(ctx, jobs) != nil {
+			break
+		}
+		runs.Go(func() {
+			defer room.Release(jobs)
 			result, err := b.launch(ctx, spec, io.Discard)
 			mu.Lock()
 			defer mu.Unlock()
 			if err != nil {
 				fmt.Println("ERROR", err)
-				return nil
+				return
 			}
 			total.Add(result.Counts)
 			fmt.Printf("%s%v\n", result.Details(), result)
@@ -95,16 +108,15 @@ func runCampaign(ctx context.Context, b *bench) (string, bool, error) {
 			} else {
 				fmt.Println("  to repeat:", repeatCommand(spec))
 			}
-			return nil
 		})
 	}
-	err := runs.Wait()
+	runs.Wait()
 	passed := passes == b.runs
 	if b.faults == nil && b.workloads == nil && tooCalm(total) {
 		passed = false
 		fmt.Println("violation: the runs must have elections, snapshots, installs and deleted segments")
 	}
-	return fmt.Sprintf("%s runs=%d passed=%d %v", trial.Word(passed), b.runs, passes, total), passed, err
+	return fmt.Sprintf("%s runs=%d passed=%d %v", trial.Word(passed), b.runs, passes, total), passed, context.Cause(ctx)
 }
 
 // tooCalm tells whether the usual faults and workloads had the time to stir the storage, and did not.

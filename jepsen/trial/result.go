@@ -129,7 +129,7 @@ func (t *trial) judge(h history.History) Result {
 	r.apply("cluster", check.Cluster, h)
 	for _, l := range t.loads {
 		own := h.Where(func(op history.Op) bool { return op.Workload == l.Name || op.Workload == "" })
-		traffic := check.Traffic(l.Counted, max(1, int(l.MinPerSecond*t.Length.Seconds())))
+		traffic := check.Traffic(l.Counted, max(1, int(l.MinPerSecond*t.Length.Seconds())/t.Slowdown))
 		r.apply(l.Name, append(slices.Clip(l.Checkers), traffic), own)
 	}
 	return r

@@ -34,6 +34,7 @@ type Spec struct {
 	Seed              uint64
 	Nodes             int
 	Length            time.Duration
+	Slowdown          int      // of the clients between faults; 1 for none
 	Faults, Workloads []string // nil for all that have a place in the modes
 	Modes             []lab.Mode
 
@@ -59,7 +60,7 @@ type load struct {
 
 // Run must be called inside lab.Enclose. An error is the suite's own, and says nothing of the broker.
 func Run(ctx context.Context, spec Spec, progress io.Writer) (result Result, err error) {
-	t := &trial{Spec: spec, progress: progress, recorder: history.NewRecorder(), pace: workload.NewPace()}
+	t := &trial{Spec: spec, progress: progress, recorder: history.NewRecorder(), pace: workload.NewPace(spec.Slowdown)}
 	t.lab, err = lab.Open(lab.Config{
 		Binary: spec.Binary, ClockBinary: spec.ClockBinary, ReleasedBinary: spec.ReleasedBinary,
 		Modes: spec.Modes, LogDir: spec.Dir, Recorder: t.recorder,

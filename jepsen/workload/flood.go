@@ -17,7 +17,7 @@ import (
 
 const (
 	floodQueue    = "flood"
-	floodBurst    = 1000
+	floodBurst    = 500
 	floodPrefetch = 1000
 	gatherBytes   = 64 << 10
 

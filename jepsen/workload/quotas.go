@@ -15,12 +15,12 @@ import (
 
 // rateQuota has publishers on two nodes that together want more than their vhost's rate.
 func rateQuota(e Env) (Plan, error) {
-	const perSecond = 10
+	const perSecond = 4 // less than a large burst, so it is reached however slow the machine is
 	return e.underQuota("max-publish-rate", perSecond, check.Rate(perSecond)), nil
 }
 
-// bytesQuota has a vhost that is full after a second of publishing.
-func bytesQuota(e Env) (Plan, error) { return e.underQuota("max-stored-bytes", 8<<10), nil }
+// bytesQuota has a vhost that is full after a few messages.
+func bytesQuota(e Env) (Plan, error) { return e.underQuota("max-stored-bytes", 4<<10), nil }
 
 // underQuota works one queue in a vhost of its own, whose publishers must be held back and lose nothing.
 func (e Env) underQuota(quota string, value int, more ...check.Checker) Plan {

@@ -137,13 +137,17 @@ const rushFactor = 12
 // Pace keeps the load light, except for a rush just before a fault, which
 // should find operations in flight.
 type Pace struct {
+	slowdown time.Duration // multiplies the pauses outside a rush
+
 	mu      sync.Mutex
 	until   time.Time
 	started chan struct{} // closed by the next rush
 }
 
-// NewPace returns a pace at rest.
-func NewPace() *Pace { return &Pace{started: make(chan struct{})} }
+// NewPace returns a pace at rest, which is slowdown times slower than the workloads say.
+func NewPace(slowdown int) *Pace {
+	return &Pace{slowdown: time.Duration(slowdown), started: make(chan struct{})}
+}
 
 // Rush speeds up all clients for a while.
 func (p *Pace) Rush(length time.Duration) {
@@ -159,6 +163,8 @@ func (p *Pace) pause(ctx context.Context, mean time.Duration) bool {
 	rush := p.started
 	if time.Now().Before(p.until) {
 		mean /= rushFactor
+	} else {
+		mean *= p.slowdown
 	}
 	p.mu.Unlock()
 	select {
