@@ -60,18 +60,27 @@ func workloadsOf(seed uint64, modes []lab.Mode) (names []string) {
 	return append(names, others[:campaignWorkloads-len(names)]...)
 }
 
+// campaignSpec lets the seed choose what the settings leave open.
+func (b *bench) campaignSpec(seed uint64) trial.Spec {
+	spec := b.spec(seed, campaignLength)
+	spec.Slowdown = campaignSlowdown
+	if b.modes == nil && b.workloads == nil && b.faults == nil {
+		spec.Modes = modesOf(seed)
+	}
+	if b.nodes == 0 && slices.Contains(spec.Modes, lab.TwoSites) {
+		spec.Nodes = 3 // eight nodes would need more than a run's share of the processors
+	}
+	if b.workloads == nil {
+		spec.Workloads = workloadsOf(seed, spec.Modes)
+	}
+	return spec
+}
+
 // runCampaign runs consecutive seeds side by side. It goes on after a failure, to show how common that is.
 func runCampaign(ctx context.Context, b *bench) (string, bool, error) {
 	specs := make([]trial.Spec, b.runs)
 	for i := range specs {
-		specs[i] = b.spec(b.seed+uint64(i), campaignLength)
-		specs[i].Slowdown = campaignSlowdown
-		if b.modes == nil && b.workloads == nil && b.faults == nil {
-			specs[i].Modes = modesOf(specs[i].Seed)
-		}
-		if b.workloads == nil {
-			specs[i].Workloads = workloadsOf(specs[i].Seed, specs[i].Modes)
-		}
+		specs[i] = b.campaignSpec(b.seed + uint64(i))
 		if err := b.supply(ctx, &specs[i]); err != nil {
 			return "", false, err
 		}

@@ -45,3 +45,19 @@ func TestCampaignHasAPlaceForEverything(t *testing.T) {
 		}
 	}
 }
+
+func TestFortySeedsRunEveryWorkload(t *testing.T) {
+	for first := uint64(0); first < 2000; first += 40 {
+		runs := map[string]int{}
+		for seed := first; seed < first+40; seed++ {
+			for _, name := range new(bench).campaignSpec(seed).Workloads {
+				runs[name]++
+			}
+		}
+		for _, name := range workload.Names() {
+			if runs[name] < 2 {
+				t.Errorf("the campaign from seed %d has %s in %d runs", first, name, runs[name])
+			}
+		}
+	}
+}
