@@ -13,16 +13,17 @@ import (
 
 // faults are what can go wrong. Each returns once it is over, or ctx has ended.
 var faults = map[string]func(*fault){
-	"crash":       (*fault).crash,
-	"crash-write": (*fault).crashBetweenWrites,
-	"blackout":    (*fault).blackout,
-	"restart":     (*fault).restart,
-	"isolate":     (*fault).isolate,
-	"cut-links":   (*fault).cutLinks,
-	"delay":       (*fault).delay,
-	"loss":        (*fault).lose,
-	"reset":       (*fault).reset,
-	"slow-disk":   (*fault).slowDisk,
+	"crash":         (*fault).crash,
+	"crash-write":   (*fault).crashBetweenWrites,
+	"blackout":      (*fault).blackout,
+	"slow-majority": (*fault).slowMajority,
+	"restart":       (*fault).restart,
+	"isolate":       (*fault).isolate,
+	"cut-links":     (*fault).cutLinks,
+	"delay":         (*fault).delay,
+	"loss":          (*fault).lose,
+	"reset":         (*fault).reset,
+	"slow-disk":     (*fault).slowDisk,
 }
 
 func faultNames() []string { return slices.Sorted(maps.Keys(faults)) }
@@ -109,6 +110,32 @@ func (f *fault) blackout() {
 	case <-f.ledger.confirms:
 		strikeAll("at a confirm")
 	case <-f.ctx.Done():
+	}
+}
+
+// slowMajority tests that a confirm waits for a majority's syncs. It slows the disks of one,
+// cuts all power at a confirm, and brings those hosts back before the others.
+func (f *fault) slowMajority() {
+	hosts := f.wantedHosts()
+	f.dice.Shuffle(len(hosts), func(i, j int) { hosts[i], hosts[j] = hosts[j], hosts[i] })
+	slow := hosts[:len(hosts)/2+1]
+	for _, h := range slow {
+		f.note("fault: syncs on %s are slow", h.name)
+		h.disk.with(func() { h.disk.slowSync = 400 * time.Millisecond })
+		defer h.disk.with(func() { h.disk.slowSync = 0 })
+	}
+	pause(f.ctx, 500*time.Millisecond)
+	select {
+	case <-f.ledger.confirms:
+	case <-f.ctx.Done():
+		return
+	}
+	for _, h := range hosts {
+		f.lasting = 4 * time.Second
+		if slices.Contains(slow, h) {
+			f.lasting = 0
+		}
+		f.strike(h, true, "in a blackout at a confirm")
 	}
 }
 
