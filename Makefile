@@ -97,6 +97,15 @@ simulate:
 simulate-plants:
 	@$(SIMULATE) -run '^TestPlantsAreCaught$$' -plants
 
+# Go would watch every library too, and spend up to a minute on shrinking each input that reaches new code.
+.PHONY: fuzz
+FUZZ ?= FuzzCommands
+FUZZ_TIME ?= 1m
+fuzz:
+	go test -c -gcflags='$(shell go list -m)/...=-d=libfuzzer' -o bin/fsm.test ./fsm
+	cd fsm && GOGC=1000 ../bin/fsm.test -test.run '^$$' -test.fuzz '^$(FUZZ)$$' -test.fuzztime $(FUZZ_TIME) \
+		-test.fuzzminimizetime 0 -test.fuzzcachedir ../bin/fuzz
+
 # These need root on Linux; docs/internals/fault-suite.md has the packages and the JEPSEN_* settings.
 .PHONY: jepsen jepsen-campaign jepsen-plants build-jepsen plants
 build-jepsen: build

@@ -69,6 +69,7 @@ var textsByField = map[string][]string{
 
 // sourceMatches lists what a pattern's first group matches in the source of some packages.
 func sourceMatches(pattern string, dirs ...string) (matches []string) {
+	wanted := regexp.MustCompile(pattern)
 	for _, dir := range dirs {
 		files, _ := filepath.Glob(filepath.Join(dir, "*.go")) // the pattern is sound
 		for _, file := range files {
@@ -79,7 +80,7 @@ func sourceMatches(pattern string, dirs ...string) (matches []string) {
 			if err != nil {
 				panic(err)
 			}
-			for _, match := range regexp.MustCompile(pattern).FindAllSubmatch(source, -1) {
+			for _, match := range wanted.FindAllSubmatch(source, -1) {
 				matches = append(matches, string(match[1]))
 			}
 		}

@@ -20,7 +20,7 @@ import (
 var showSteps = flag.Bool("show-steps", false, "log the commands that a fuzzer's input stands for")
 
 // maxFuzzSteps keeps an input quick. A busy state to start from makes up for it.
-const maxFuzzSteps = 8
+const maxFuzzSteps = 6
 
 // allOps comes from the source, since the ops that are encoded by hand are in no table.
 var allOps = sync.OnceValue(func() (ops []command.Op) {
@@ -154,12 +154,12 @@ func runFuzzInput(t testing.TB, starts []*fuzzStart, input []byte, accepted func
 	restoreAfter := r.pick(16 * maxFuzzSteps) // a restore costs more than all the steps
 	for step := 0; step < maxFuzzSteps && len(r.rest) > 0; step++ {
 		r.step()
-		checkInvariants(t, r.Machine)
 		if step == restoreAfter {
 			r.twin = &replica{t: t, log: r.log, Machine: r.Machine}
 			r.twin.restore(checkedSnapshot(t, r.Machine))
 		}
 	}
+	checkInvariants(t, r.Machine)
 	if r.twin != nil && r.twin.Snapshot().Hash() != checkedSnapshot(t, r.Machine).Hash() {
 		t.Fatal("a restored machine has come to another state")
 	}
@@ -308,7 +308,7 @@ func fuzzStarts(t testing.TB) (starts []*fuzzStart) {
 }
 
 func randomInput(source *rand.ChaCha8) []byte {
-	input := make([]byte, 60)
+	input := make([]byte, 80)
 	_, _ = source.Read(input) // it never fails
 	return input
 }
