@@ -90,11 +90,7 @@ func newFuzzStart(t testing.TB, version uint32) *fuzzStart {
 	traffic.Publish(1, 0, mqttEnvelope(mqtt.Publish{Topic: []byte("a/b"), QoS: 2}, "body"))
 	submit(fuzzConfirming, &traffic)
 	submit(fuzzTransacting, new(command.Buffer), command.Get{Queue: "q"})
-	var state bytes.Buffer
-	if err := r.Snapshot().Encode(&state); err != nil {
-		t.Fatal(err)
-	}
-	return &fuzzStart{state: state.Bytes(), reader: bufio.NewReaderSize(nil, 64<<10), log: r.log, leader: *l, epoch: epoch}
+	return &fuzzStart{state: encodeState(t, r.Machine), reader: bufio.NewReaderSize(nil, 64<<10), log: r.log, leader: *l, epoch: epoch}
 }
 
 func fuzzBounds(work workBounds) bounds {
@@ -155,14 +151,44 @@ func runFuzzInput(t testing.TB, starts []*fuzzStart, input []byte, accepted func
 	for step := 0; step < maxFuzzSteps && len(r.rest) > 0; step++ {
 		r.step()
 		if step == restoreAfter {
-			r.twin = &replica{t: t, log: r.log, Machine: r.Machine}
-			r.twin.restore(checkedSnapshot(t, r.Machine))
+			r.makeTwin()
 		}
 	}
 	checkInvariants(t, r.Machine)
-	if r.twin != nil && r.twin.Snapshot().Hash() != checkedSnapshot(t, r.Machine).Hash() {
-		t.Fatal("a restored machine has come to another state")
+	if r.twin != nil {
+		r.wantSameState(r.twin.Machine)
 	}
+}
+
+func (r *fuzzRun) makeTwin() {
+	restored, err := Restore(bytes.NewReader(encodeState(r.t, r.Machine)), r.replica)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	r.wantSameState(restored) // it says more than a hash
+	r.twin = &replica{t: r.t, log: r.log, Machine: r.Machine}
+	r.twin.restore(r.Snapshot())
+}
+
+func encodeState(t testing.TB, m *Machine) []byte {
+	var state bytes.Buffer
+	if err := checkedSnapshot(t, m).Encode(&state); err != nil {
+		t.Fatal(err)
+	}
+	return state.Bytes()
+}
+
+func (r *fuzzRun) wantSameState(restored *Machine) {
+	want, got := encodeState(r.t, r.Machine), encodeState(r.t, restored)
+	if bytes.Equal(want, got) {
+		return
+	}
+	same := 0
+	for same < min(len(want), len(got)) && want[same] == got[same] {
+		same++
+	}
+	from := max(same-40, 0)
+	r.t.Fatalf("a restored machine has another state, from byte %d:\n%.300q\n%.300q", same, want[from:], got[from:])
 }
 
 func (r *fuzzRun) applyToBoth(index, term uint64, entry []byte) []command.Effect {
