@@ -41,9 +41,10 @@ var plants = []plant{
 		patches: []overlay.Patch{after("internal/store/append.go", "func (s *Store) AwaitSync(index uint64) error {", "return nil")},
 	},
 	{
-		// A node's batch applies although the one before it was lost on the way.
+		// A node does not send again what a lost connection or leader took with it, and the machine passes over the gap.
 		name: "batch-skipped", finding: `lost|confirmed|refused|nobody sent`,
 		patches: []overlay.Patch{
+			{File: "cluster/sender.go", Old: "= current, 0,", New: "= current, sent,"},
 			{File: "fsm/machine.go", Old: "header.Sequence == e.Sequence+1", New: "header.Sequence > e.Sequence"},
 			{File: "fsm/machine.go", Old: "e.Sequence++", New: "e.Sequence = header.Sequence"},
 		},
