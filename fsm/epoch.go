@@ -112,8 +112,10 @@ func (m *Machine) endEpochs(epochs ...*epoch) {
 		e.Open, e.DiskAlarm, e.MemoryAlarm = false, false, false
 		delete(m.open, e.ID)
 		m.scheduler.dropEpoch(e)
+		if e.connections.len() > 0 { // as a restore decides it
+			m.ending = append(m.ending, e)
+		}
 	}
-	m.ending = append(m.ending, epochs...)
 	slices.SortFunc(m.ending, byEpochID)
 	m.noteAlarms()
 	m.continueEnding()
