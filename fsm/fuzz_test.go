@@ -361,7 +361,10 @@ func TestTheFuzzerReachesEveryOp(t *testing.T) {
 		if inputs == 20_000 {
 			t.Fatalf("the machine has accepted no command with the ops %v: teach the fuzzer what they need", missing)
 		}
-		runFuzzInput(t, starts, randomInput(source), func(op command.Op) {
+		// These bytes choose the newest version, and the first step's op.
+		input := randomInput(source)
+		input[0], input[3] = 0, byte(slices.Index(fuzzOps(), missing[inputs%len(missing)]))
+		runFuzzInput(t, starts, input, func(op command.Op) {
 			missing = slices.DeleteFunc(missing, func(other command.Op) bool { return other == op })
 		})
 	}
