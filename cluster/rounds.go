@@ -116,14 +116,25 @@ func (l *leadership) proposeRounds() {
 			continue
 		}
 		regulars.nodes = senders
-		older, newer = newer, l.consensus.raft.LastIndex()+uint64(len(entries))
-		for _, entry := range entries {
-			// After a refusal the term is ending, and the nodes send again to the next leader.
-			_, _ = l.propose(entry)
+		if end, proposed := l.proposeRound(entries); proposed {
+			older, newer = newer, end
 		}
 	}
 }
 
+// proposeRound returns an index at or after which the round's last entry will lie. Refused entries
+// do not count: the term goes on if a transfer of the lead fails, and their nodes send them again.
+func (l *leadership) proposeRound(entries [][]byte) (end uint64, proposed bool) {
+	end = l.consensus.raft.LastIndex()
+	for _, entry := range entries {
+		if _, err := l.propose(entry); err == nil {
+			end, proposed = end+1, true
+		}
+	}
+	return end, proposed
+}
+
+// awaitCommit wakes only when a command is applied, so one must be coming at index or after it.
 func (l *leadership) awaitCommit(index uint64, orElse wakeup) {
 	for l.consensus.raft.CommitIndex() < index {
 		select {

@@ -1,10 +1,15 @@
 package cluster
 
 import (
+	"context"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/warren-broker/warren/fsm"
+	"github.com/warren-broker/warren/internal/command"
 )
 
 func TestARoundWaitsForTheRegularsAndNoLonger(t *testing.T) {
@@ -58,4 +63,36 @@ func TestARoundKeepsItsOrderAndItsBound(t *testing.T) {
 	if len(entries)*maxBatchBytes != maxRoundBytes || !inOrder || !slices.Equal(senders, []string{"a"}) {
 		t.Fatalf("%d entries from %v, in order: %v", len(entries), senders, inOrder)
 	}
+}
+
+// The batches that were refused meanwhile never reach the log, so no round may wait for them.
+func TestRoundsGoOnAfterAFailedTransfer(t *testing.T) {
+	t.Parallel()
+	c := runningCluster(t, 3)
+	n, successor := c.nodes[c.leader()], c.nodes[c.follower()]
+	l, client := n.leader.leading.Load(), connect(t, n)
+	client.declare("q", nil)
+	kill(successor)
+	eventually(t, "the successor's epoch has ended", func() (ended bool) {
+		n.replica.with(func(m *fsm.Machine) {
+			epoch, _ := m.Epoch(command.NodeID(successor.id))
+			ended = !epoch.Open
+		})
+		return ended
+	})
+
+	ctx, giveUp := context.WithCancel(t.Context())
+	var yielding sync.WaitGroup
+	before := n.consensus.raft.LastIndex()
+	yielding.Go(func() { _ = l.yieldTo(ctx, successor.id) })
+	eventually(t, "the transfer has begun", func() bool { return n.consensus.raft.LastIndex() > before })
+	for range 2 { // the second leaves only after the first was refused
+		batches := n.proposer.batches.Load()
+		must(t, client.send("q", 1, 8))
+		eventually(t, "a round has taken the batch", func() bool { return n.proposer.batches.Load() > batches })
+	}
+	giveUp()
+	yielding.Wait()
+	client.awaitConfirms()
+	wantMessages(t, n, "q", 2)
 }
