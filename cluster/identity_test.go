@@ -98,3 +98,20 @@ func TestADamagedOffsetNeverFindsAnOlderVote(t *testing.T) {
 		}
 	}
 }
+
+// bbolt keeps a small record inside its bucket's entry, a larger one in a page, and the largest in several.
+func TestARecordOfAnySizeIsReadBack(t *testing.T) {
+	t.Parallel()
+	path, pageSize := filepath.Join(t.TempDir(), votesName), os.Getpagesize()
+	for i, size := range []int{1, pageSize / 5, pageSize / 3, pageSize - 40, pageSize, 9 * pageSize, 9 * pageSize, 2 * pageSize, 200, 200} {
+		// The filler looks like the header of a leaf page.
+		record := append(bytes.Repeat([]byte{2, 0}, size/2), byte(i))
+		file, err := systemDisk{}.OpenRecord(path)
+		must(t, err)
+		must(t, errors.Join(file.Replace(record), file.Close()))
+		read, err := systemDisk{}.ReadRecord(path)
+		if err != nil || !bytes.Equal(read, record) {
+			t.Fatalf("a record of %d bytes gave %d, and %v", len(record), len(read), err)
+		}
+	}
+}
