@@ -57,12 +57,15 @@ func hunt(ctx context.Context, b *bench, plant overlay.Plant) (caught bool, err 
 	if err != nil {
 		return false, err
 	}
+	isExpected := func(f check.Finding) bool {
+		return slices.ContainsFunc(plant.Findings, func(text string) bool { return strings.Contains(f.Text, text) })
+	}
 	for _, v := range result.Violations {
-		if slices.ContainsFunc(v.Examples, func(f check.Finding) bool { return strings.Contains(f.Text, plant.Finding) }) {
+		if slices.ContainsFunc(v.Examples, isExpected) {
 			fmt.Printf("%s is caught in %v, with seed %d: %v\n", plant.Name, time.Since(start).Round(time.Second), spec.Seed, v)
 			return true, nil
 		}
 	}
-	fmt.Printf("%s is missed: no checker found a message %s\n%s%v\n", plant.Name, plant.Finding, result.Details(), result)
+	fmt.Printf("%s is missed: no checker reported any of %q\n%s%v\n", plant.Name, plant.Findings, result.Details(), result)
 	return false, nil
 }

@@ -15,20 +15,20 @@ import (
 var thisCluster = []string{"amqp://"}
 
 // pushingShovel runs at its source. With one site, it reaches the destination through the same cluster's listeners.
+// The destination is full most of the time.
 func pushingShovel(from Env) (Plan, error) {
 	to := from.lastSite()
-	return shovelPlan(from, to, from, object{"src-uri": thisCluster, "dest-uri": to.Cluster.URIs()}), nil
+	return shovelPlan(from, to, from, 6, object{"src-uri": thisCluster, "dest-uri": to.Cluster.URIs()}), nil
 }
 
-// pullingShovel runs at its destination.
+// pullingShovel runs at its destination, which is full now and then.
 func pullingShovel(from Env) (Plan, error) {
 	to := from.lastSite()
-	return shovelPlan(from, to, to, object{"src-uri": from.Cluster.URIs(), "dest-uri": thisCluster}), nil
+	return shovelPlan(from, to, to, 20, object{"src-uri": from.Cluster.URIs(), "dest-uri": thisCluster}), nil
 }
 
-// shovelPlan has a destination that is often full, so the shovel has messages in hand. It may repeat them.
-func shovelPlan(from, to, home Env, settings object) Plan {
-	const limit = 20
+// shovelPlan has a destination with a length limit, so the shovel has messages in hand. It may repeat them.
+func shovelPlan(from, to, home Env, limit int, settings object) Plan {
 	source, destination := from.Name+".from", from.Name+".to"
 	settings["src-queue"], settings["dest-queue"], settings["reconnect-delay"] = source, destination, 1
 	settings["src-predeclared"], settings["dest-predeclared"] = true, true
