@@ -23,7 +23,12 @@ test-race:
 BENCH ?= .
 bench:
 	go test -p 1 -run '^$$' -bench '$(BENCH)' $$(go list ./... | grep -v -e /scale -e /fedtest)
-	go test -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/test/scale ./internal/test/fedtest
+	CGO_ENABLED=0 go test -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/test/scale ./internal/test/fedtest
+
+# Renews the profile that the compiler optimises by. It needs Linux and an idle machine.
+.PHONY: pgo
+pgo:
+	CGO_ENABLED=0 go test ./internal/test/scale -run '^$$' -bench Profile -benchtime 1x -profile $(CURDIR)/cmd/warren/default.pgo
 
 # Needs chromium on PATH, or its path in CHROMIUM.
 test-ui:

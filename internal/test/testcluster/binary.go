@@ -2,6 +2,7 @@ package testcluster
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -58,6 +59,10 @@ func build(path string) error {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		cmd.Args = append(cmd.Args, "-race")
 	}
+	// The profile would have every package compiled again, which only benchmarks are worth.
+	if flag.Lookup("test.bench").Value.String() == "" {
+		cmd.Args = append(cmd.Args, "-pgo=off")
+	}
 	cmd.Args = append(cmd.Args, mainPackage)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build warren: %w\n%s", err, output)
@@ -69,7 +74,7 @@ func build(path string) error {
 // repeat a cached pass after a change to the broker.
 func readSourceFolders() error {
 	const ownFolders = `{{if and .Module .Module.Main}}{{.Dir}}{{end}}`
-	folders, err := exec.Command("go", "list", "-buildvcs=false", "-deps", "-f", ownFolders, mainPackage).Output()
+	folders, err := exec.Command("go", "list", "-buildvcs=false", "-pgo=off", "-deps", "-f", ownFolders, mainPackage).Output()
 	if err != nil {
 		return fmt.Errorf("list warren's packages: %w", err)
 	}
