@@ -107,12 +107,12 @@ func (c *consensus) raftConfig() *raft.Config {
 	return config
 }
 
-// paceHeartbeats halves their rate, or restores it. They are most of what an idle cluster does.
+// paceHeartbeats slows them, or restores their rate. They are most of what an idle cluster does.
 // Raft sends one every 10 to 20% of its timeout, which a leader uses for nothing else.
 func (c *consensus) paceHeartbeats(slow bool) {
 	timeout := electionTimeout
 	if slow {
-		timeout *= 2
+		timeout = electionTimeout * 5 / 2
 	}
 	config := c.raft.ReloadableConfig()
 	if config.HeartbeatTimeout != timeout {

@@ -3,10 +3,12 @@ package node
 import (
 	"cmp"
 	"context"
+	"math"
 	"net"
 	"net/http"
 	"os"
 	"runtime"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -62,7 +64,7 @@ func (n *node) describeListeners() (listeners []api.Listener) {
 // shareResources lets every node report on this one.
 func (n *node) shareResources(ctx context.Context) {
 	n.cluster.SetResources(n.resources())
-	for beat.Wait(ctx, time.Second) {
+	for beat.Wait(ctx, 2*time.Second) {
 		n.cluster.SetResources(n.resources())
 	}
 }
@@ -77,8 +79,11 @@ func (n *node) resources() cluster.Resources {
 	}
 	if process, err := procfs.Self(); err == nil {
 		open, _ := process.FileDescriptorsLen()
-		limits, _ := process.Limits()
-		used.OpenFiles, used.OpenFilesLimit = int64(open), int64(limits.OpenFiles)
+		used.OpenFiles = int64(open)
+	}
+	var files syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil {
+		used.OpenFilesLimit = int64(min(files.Cur, math.MaxInt64))
 	}
 	return used
 }

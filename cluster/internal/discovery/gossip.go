@@ -76,7 +76,7 @@ func Start(o Options) (*Gossip, error) {
 	config.Logger = slog.NewLogLogger(o.Logger.With("from", "gossip").Handler(), slog.LevelDebug)
 	config.EnableCompression = false
 	config.TCPTimeout = 2 * time.Second
-	config.ProbeInterval, config.ProbeTimeout = 3*time.Second, time.Second
+	config.ProbeInterval, config.ProbeTimeout = 5*time.Second, time.Second
 	config.GossipInterval = 2 * time.Second
 	hooks := delegate{g}
 	config.Delegate, config.Events, config.Merge, config.Alive = hooks, hooks, hooks, hooks
