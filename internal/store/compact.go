@@ -85,6 +85,9 @@ func (s *Store) sweep() error {
 		return err
 	}
 	for _, g := range groups {
+		if err := s.makeRoom(g.liveBytes); err != nil {
+			return err
+		}
 		if err := s.copyForward(g.spans, live); err != nil {
 			return err
 		}

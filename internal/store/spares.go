@@ -1,6 +1,7 @@
 package store
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -41,18 +42,18 @@ func (r *retention) wantsSpare(kind fileKind) bool {
 }
 
 // takeSpare takes the oldest of some kinds.
-func (s *Store) takeSpare(kinds ...fileKind) (name string, found bool) {
+func (s *Store) takeSpare(kinds ...fileKind) (spare retiredFile, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r := &s.retention
 	i := slices.IndexFunc(r.spares, func(f retiredFile) bool { return slices.Contains(kinds, f.file.kind) })
 	if i < 0 {
-		return "", false
+		return spare, false
 	}
-	spare := r.spares[i]
+	spare = r.spares[i]
 	r.spares = slices.Delete(r.spares, i, i+1)
 	r.bytes -= spare.sizeBytes
-	return spare.file.name, true
+	return spare, true
 }
 
 // createOrReuse opens a new file. What a spare holds cannot pass for a segment's entries, whose
@@ -64,23 +65,28 @@ func (s *Store) createOrReuse(f *file) (handle File, reused bool, err error) {
 		handle, err = disk.Create(s.path(name))
 		return handle, false, err
 	}
-	if err := disk.Rename(s.path(spare), s.path(name)); err != nil {
+	if err := disk.Rename(s.path(spare.file.name), s.path(name)); err != nil {
 		return nil, false, err
 	}
 	handle, err = disk.Open(s.path(name), true)
 	return handle, true, err
 }
 
-func (s *Store) deleteSpares() error {
-	for {
-		name, found := s.takeSpare(segmentFile, snapshotFile)
+func (s *Store) deleteSpares() error { return s.makeRoom(math.MaxInt64) }
+
+// makeRoom deletes spares until that many bytes are given back, or none is left.
+func (s *Store) makeRoom(bytes int64) error {
+	for bytes > 0 {
+		spare, found := s.takeSpare(segmentFile, snapshotFile)
 		if !found {
-			return nil
+			break
 		}
-		if err := s.remove(name); err != nil {
+		if err := s.remove(spare.file.name); err != nil {
 			return err
 		}
+		bytes -= spare.sizeBytes
 	}
+	return nil
 }
 
 func (s *Store) remove(name string) error {

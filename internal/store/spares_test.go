@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -107,4 +108,31 @@ func TestASlowReadOfAReusedFileIsNoDamage(t *testing.T) {
 		t.Fatalf("the read gave %v", err)
 	}
 	must(t, s.writable())
+}
+
+// On a full disk, the dead segments' space is all that a pack can get.
+func TestSparesMakeRoomForAPack(t *testing.T) {
+	disk := newMemFS()
+	s := openStore(t, testDir, smallOptions(disk))
+	appendEntries(t, s, 1, 12, 1, 3000)
+	must(t, errors.Join(takeSnapshot(s, 12, 1, nil, []Extent{{1, 0, 3000}}), s.DeleteRange(0, 12)))
+	used := func() (bytes int) {
+		for _, content := range disk.files() {
+			bytes += len(content)
+		}
+		return bytes
+	}
+	full, packed := used(), false
+	disk.before = func(op, name string) error {
+		packed = packed || strings.HasSuffix(name, ".pack")
+		if op == "sync" && strings.HasSuffix(name, ".pack") && used() > full {
+			return syscall.ENOSPC
+		}
+		return nil
+	}
+	must(t, s.Compact())
+	if !packed {
+		t.Fatal("nothing was copied forward")
+	}
+	wantBody(t, s.Read, Extent{1, 0, 3000}, 1)
 }

@@ -20,7 +20,7 @@ import (
 
 const (
 	defaultSegmentBytes = 16 << 20
-	defaultCacheBytes = 4 << 20
+	defaultCacheBytes   = 4 << 20
 	defaultStallTimeout = 10 * time.Second
 
 	// Positions in a segment are 32 bits wide.
