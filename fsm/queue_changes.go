@@ -1,8 +1,6 @@
 package fsm
 
 import (
-	"sync"
-
 	"github.com/google/btree"
 
 	"github.com/warren-broker/warren/internal/command"
@@ -24,8 +22,8 @@ const (
 	settledEntries                = 4
 	settledMillis  command.Millis = 1000
 
-	// A larger record is encoded anew for each snapshot, or its arguments would take their memory twice.
-	maxKeptRecordBytes = 1024
+	// A record with larger arguments is encoded by each snapshot's writer, or they would take their memory twice.
+	maxEncodedArgumentBytes = 1024
 )
 
 // queueImage is a queue as a snapshot has it. What it holds never changes, so snapshots share it.
@@ -34,23 +32,16 @@ type queueImage struct {
 	turns []byte
 	*queueContents
 
-	// The first snapshot to be written encodes the record, and spares the applying goroutine that.
-	mu      sync.Mutex
+	// It has one of these.
 	record  *queueRecord
 	encoded []byte
 }
 
 func (q *queueImage) encodedRecord() []byte {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.record == nil {
-		return q.encoded
+	if q.record != nil {
+		return wire.Marshal(q.record)
 	}
-	encoded := wire.Marshal(q.record)
-	if len(encoded) <= maxKeptRecordBytes {
-		q.record, q.encoded = nil, encoded
-	}
-	return encoded
+	return q.encoded
 }
 
 // queueContents is apart so that idle queues can share one.
@@ -76,7 +67,12 @@ func newImages() *btree.BTreeG[*queueImage] {
 }
 
 func (q *queueState) image() *queueImage {
-	image := &queueImage{name: q.Name, record: new(q.queueRecord), turns: noTurns, queueContents: &noContents}
+	image := &queueImage{name: q.Name, turns: noTurns, queueContents: &noContents}
+	if len(q.Arguments) > maxEncodedArgumentBytes {
+		image.record = new(q.queueRecord)
+	} else {
+		image.encoded = wire.Marshal(&q.queueRecord)
+	}
 	if len(q.consumers) > 0 {
 		order := turns{Rotation: idsInTurn(&q.rotation)}
 		if q.active != nil {
