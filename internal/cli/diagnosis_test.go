@@ -95,6 +95,13 @@ func TestDoctorFindsDropsDeadLettersAndBrokenLinks(t *testing.T) {
 		t.Fatal(answer)
 	}
 	s.awaits("doctor", `"mortal" .* holds 1 dead letter .* "missing" does not exist.* shovel "away" .* is down.* "short" .* dropped 2 messages as maxlen`)
+
+	s.all("declare queue linked", "link upstream set gone uri=amqp:///missing")
+	policy := `{"pattern":"^linked$","apply-to":"queues","definition":{"federation-upstream":"gone"}}`
+	if status, answer := s.node.HTTP("PUT", "/api/policies/%2F/linked", policy); status/100 != 2 {
+		t.Fatal(answer)
+	}
+	s.awaits("doctor", `link from upstream "gone" to queue "linked" .* is down`)
 }
 
 func TestDoctorAndSeveralURLsOutlastTheMajority(t *testing.T) {

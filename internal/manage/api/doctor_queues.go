@@ -173,7 +173,11 @@ func (e *examination) examineLink(l *links.Report) {
 	if l.Shovel != nil {
 		p.Summary, p.Next = fmt.Sprintf("The %s is down.", inVHost("shovel", l.Shovel.Name, l.VHost)), commandLine("shovel list", l.VHost)
 	} else {
-		p.Summary = fmt.Sprintf("The link from upstream %q to %s is down.", l.Federation.Name, inVHost("exchange", l.Federation.Downstream.Name, l.VHost))
+		names, kind := l.Names(), "exchange"
+		if l.Queue != nil {
+			kind = "queue"
+		}
+		p.Summary = fmt.Sprintf("The link from upstream %q to %s is down.", names.Upstream, inVHost(kind, names.Name, l.VHost))
 		p.Next = commandLine("link list", l.VHost)
 	}
 	e.found(p)
