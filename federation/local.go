@@ -10,8 +10,8 @@ import (
 	"github.com/warren-broker/warren/internal/session"
 )
 
-var errUnknownMaker = errors.New("this URI was set before the upgrade, perhaps by a policymaker with limited permissions: " +
-	"check the parameter, and set it again")
+var errUnknownMaker = errors.New("this URI has no login, and was set before the upgrade, perhaps by a policymaker who may not do what it does: " +
+	"check the shovel, the upstream or the upstream set, and set it again")
 
 // localEndpoint leads to a vhost of this cluster.
 type localEndpoint struct {
