@@ -108,7 +108,7 @@ func (c *consensus) raftConfig() *raft.Config {
 }
 
 // paceHeartbeats slows them, or restores their rate. They are most of what an idle cluster does.
-// Raft sends one every 10 to 20% of its timeout, which a leader uses for nothing else.
+// Raft sends one every 10 to 20% of its timeout, so that rises. The lease stays, and bounds how slow they may be.
 func (c *consensus) paceHeartbeats(slow bool) {
 	timeout := electionTimeout
 	if slow {

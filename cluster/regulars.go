@@ -12,6 +12,7 @@ const (
 // regulars are the nodes that sent something in the last round. Clients that wait for each answer
 // send again at once, and one that just misses a round must sit through two. Waiting for them
 // lets a publish share its round with the ack of the message before it.
+// BenchmarkWaitingPublishers counts the syncs.
 type regulars struct {
 	nodes []string
 
