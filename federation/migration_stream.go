@@ -100,7 +100,7 @@ func (l *migrationLink) countStreamAtRemote(ctx context.Context, next uint64) (u
 	if l.settings.Move.Phase == links.Linked {
 		return left, nil
 	}
-	last, err := streamRequest{from: l.remote, queue: l.settings.Remote, length: length}.readEnd(ctx)
+	last, err := streamRequest{from: l.remote, queue: l.settings.Remote, length: length}.readEnd(ctx, nil)
 	if len(last) == 0 {
 		return length, err
 	}

@@ -48,6 +48,8 @@ type streamSource struct {
 	inner    source
 	status   *status
 	filtered bool
+	fromNext bool          // it has subscribed to the next message, whose offset it cannot be sure of
+	hasRead  chan struct{} // closed at the first delivery
 
 	mu      sync.Mutex
 	place   links.StreamPlace // beyond the latest delivery
@@ -70,7 +72,7 @@ type streamRecord struct {
 
 // openStream goes on from the saved place, unless that is of another stream or another start was asked for.
 func openStream(ctx context.Context, r streamRequest, saved links.StreamPlace, status *status) (_ *streamSource, err error) {
-	s := &streamSource{status: status, place: saved, byTag: map[uint64]*list.Element{}}
+	s := &streamSource{status: status, place: saved, byTag: map[uint64]*list.Element{}, hasRead: make(chan struct{})}
 	_, s.filtered = r.arguments.Get("x-stream-filter")
 	start, hasStart := r.arguments.Get(streamOffset)
 	fresh := links.StreamPlace{VHost: r.from.uri.VHost, Queue: r.queue}
@@ -78,11 +80,20 @@ func openStream(ctx context.Context, r streamRequest, saved links.StreamPlace, s
 		fresh.Start = string(start.AppendCanonical(nil))
 	}
 	s.placed = saved.VHost == fresh.VHost && saved.Queue == fresh.Queue && (!hasStart || saved.Start == fresh.Start)
-	if s.placed {
-		err = s.checkLength(ctx, r)
-	} else {
+	word, _ := start.Text()
+	wantsNext := !hasStart || word == "next"
+	if !s.placed {
 		s.place = fresh
-		err = s.findStart(ctx, r, start)
+	}
+	// Asked for again after a reconnect, "next" and "last" would skip what has been published
+	// meanwhile. So each becomes an offset.
+	switch {
+	case s.placed:
+		err = s.checkLength(ctx, r)
+	case wantsNext && !r.from.isWarren:
+		s.fromNext, start = true, amqp.String("next")
+	case wantsNext || word == "last":
+		err = s.findStart(ctx, r, wantsNext)
 	}
 	if err != nil {
 		return nil, err
@@ -96,60 +107,48 @@ func openStream(ctx context.Context, r streamRequest, saved links.StreamPlace, s
 	}
 	s.feed = newFeed()
 	s.start(s.read)
+	if s.fromNext {
+		if err := s.findNext(ctx, r); err != nil {
+			s.close()
+			return nil, err
+		}
+	}
 	return s, nil
 }
 
-// findStart turns "next" and "last" into an offset. Asked for again after a
-// reconnect, they would skip what has been published meanwhile.
-func (s *streamSource) findStart(ctx context.Context, r streamRequest, start amqp.Value) (err error) {
-	word, _ := start.Text()
-	if start.Kind != 0 && word != "next" && word != "last" {
-		return nil
-	}
-	// A look at the end of a stream at RabbitMQ takes a while, and cannot tell new messages from old ones.
-	var news source
-	if word != "last" && !r.from.isWarren {
-		news, err = r.from.consume(ctx, r.queue, 1, amqp.Table{}.Append(streamOffset, amqp.String("next")))
-		if err != nil {
-			return err
-		}
-		defer news.close()
-	}
-	end, err := r.readEnd(ctx)
-	if err != nil {
-		return err
-	}
-	first, err := firstOf(news)
-	if err != nil {
-		return err
-	}
+func (s *streamSource) findStart(ctx context.Context, r streamRequest, wantsNext bool) error {
+	end, err := r.readEnd(ctx, nil)
 	s.placed = true
 	switch {
-	case first != nil:
-		s.place.Next = recordOf(first).offset
 	case len(end) == 0:
-	case word == "last":
-		s.place.Next = end[0].offset
-	default:
+	case wantsNext:
 		s.moveBeyond(end[len(end)-1])
+	default:
+		s.place.Next = end[0].offset
 	}
-	return nil
+	return err
 }
 
-// firstOf gives nil if there is no source, or no message comes soon.
-func firstOf(news source) (*message, error) {
-	if news == nil {
-		return nil, nil
+// findNext places a source that has subscribed at RabbitMQ, where a look at the end takes a
+// while and cannot tell new messages from old ones. A delivery places it sooner, and exactly.
+func (s *streamSource) findNext(ctx context.Context, r streamRequest) error {
+	end, err := r.readEnd(ctx, s.hasRead)
+	if err != nil {
+		return err
 	}
 	select {
-	case m, open := <-news.messages():
-		if !open {
-			return nil, news.err()
-		}
-		return m, nil
+	case <-s.hasRead:
+	case <-s.ended:
+		return s.err()
 	case <-time.After(newsWait):
-		return nil, nil
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.placed && len(end) > 0 {
+		s.moveBeyond(end[len(end)-1])
+	}
+	s.placed = true
+	return nil
 }
 
 // checkLength notices at once a new stream that is shorter than the old. At
@@ -158,7 +157,7 @@ func (s *streamSource) checkLength(ctx context.Context, r streamRequest) error {
 	if !r.from.isWarren {
 		return nil
 	}
-	end, err := r.readEnd(ctx)
+	end, err := r.readEnd(ctx, nil)
 	if len(end) > 0 && end[0].offset+1 < s.place.Next {
 		s.status.warn(s.startAgain())
 	}
@@ -166,7 +165,8 @@ func (s *streamSource) checkLength(ctx context.Context, r streamRequest) error {
 }
 
 // readEnd gives the last messages of the stream: one at Warren, and a chunk at RabbitMQ.
-func (r streamRequest) readEnd(ctx context.Context) (end []streamRecord, err error) {
+// It gives none once needless is closed.
+func (r streamRequest) readEnd(ctx context.Context, needless <-chan struct{}) (end []streamRecord, err error) {
 	most := maxChunkMessages
 	if r.from.isWarren {
 		most = 1
@@ -190,6 +190,8 @@ func (r streamRequest) readEnd(ctx context.Context) (end []streamRecord, err err
 				deadline = time.After(nextMessageWait)
 			}
 			end = append(end, recordOf(m))
+		case <-needless:
+			return nil, nil
 		case <-deadline:
 			return end, nil
 		case <-ctx.Done():
@@ -226,6 +228,9 @@ func (s *streamSource) read() error {
 		if err := s.track(m, first); err != nil {
 			return err
 		}
+		if first {
+			close(s.hasRead)
+		}
 		first = false
 		select {
 		case s.out <- m:
@@ -242,8 +247,9 @@ func (s *streamSource) track(m *message, first bool) error {
 	defer s.mu.Unlock()
 	switch {
 	case !first:
-	case !s.placed:
-		s.place.Next, s.placed = record.offset, true
+	case !s.placed || s.fromNext:
+		s.place.Next, s.place.HasPrevious, s.place.PreviousChecksum = record.offset, false, 0
+		s.placed = true
 	case record.offset < s.firstWanted():
 		return s.startAgain()
 	case record.offset < s.place.Next:
