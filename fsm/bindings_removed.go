@@ -86,7 +86,7 @@ func (m *Machine) abandonBindingsTo(v *vhost, d *destination) (unused []*exchang
 		sources = d.countSources(v)
 	}
 	count := 0
-	var hashed []*exchange
+	var picking []*exchange
 	for source, bindings := range sources {
 		if source.deleted {
 			continue
@@ -96,12 +96,13 @@ func (m *Machine) abandonBindingsTo(v *vhost, d *destination) (unused []*exchang
 		if m.discountBindings(source, bindings) {
 			unused = append(unused, source)
 		}
-		if source.isHashed {
-			hashed = append(hashed, source)
+		if source.picksOne {
+			m.charge(workPerBinding * bindings)
+			picking = append(picking, source)
 		}
 	}
-	// A hash would go on picking it, and a subscription would hide its session's others.
-	for _, source := range hashed {
+	// A hash or a draw would go on picking it, and a subscription would hide its session's others.
+	for _, source := range picking {
 		v.forgetBindingsBetween(source, d)
 	}
 	sweep := bindingSweep{deleted: d, next: d.firstBinding()}

@@ -25,7 +25,7 @@ type exchange struct {
 	alternate    string
 	hasAlternate bool
 	deleted      bool
-	isHashed     bool
+	picksOne     bool // of its bindings for each message
 	lastDrop     command.LastDrop
 	interceptor  *interceptor // nil unless Intercepts
 
@@ -127,7 +127,8 @@ func (x *exchange) checkEquivalent(wanted command.Exchange) *amqp.Error {
 
 func (m *Machine) addExchange(v *vhost, record exchangeRecord) *exchange {
 	x := &exchange{exchangeRecord: record, vhost: v}
-	x.destination.exchange, x.isHashed = x, x.kind() == routing.ConsistentHash
+	x.destination.exchange = x
+	x.picksOne = x.kind() == routing.ConsistentHash || x.kind() == routing.LocalRandom
 	x.index, _ = indexFor(x.Exchange)
 	m.copyToLinks(x)
 	x.applyPolicy()
