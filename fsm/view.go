@@ -82,11 +82,19 @@ func (v *vhost) info() command.VHostInfo {
 	}
 }
 
+// VHost does not find one that is being deleted, and VHosts does not list it:
+// an import or an export would take what is left of it for the whole.
 func (w view) VHost(name string) (command.VHostInfo, bool) {
+	if w.m.deleting.get(name) != nil {
+		return command.VHostInfo{}, false
+	}
 	return describeIf(w.m.vhosts.get(name), (*vhost).info)
 }
 
-func (w view) VHosts() []command.VHostInfo { return listOf(&w.m.vhosts, (*vhost).info) }
+func (w view) VHosts() []command.VHostInfo {
+	isBeingDeleted := func(v command.VHostInfo) bool { return w.m.deleting.get(v.Name) != nil }
+	return slices.DeleteFunc(listOf(&w.m.vhosts, (*vhost).info), isBeingDeleted)
+}
 
 func (p *permission) info() command.Permission { return p.Permission }
 
