@@ -98,7 +98,10 @@ func checkImagesAndSize(t testing.TB, v *vhost) {
 		}
 	}
 	if v.mqtt != nil {
-		bytes += v.mqtt.retainedBytes
+		v.mqtt.retained.Ascend(func(r *retained) bool {
+			bytes += storedBytesOf(&r.Message)
+			return true
+		})
 	}
 	if bytes != v.storedBytes {
 		t.Fatalf("vhost %s counts %d bytes, not %d", v.Name, v.storedBytes, bytes)

@@ -128,6 +128,7 @@ func (q *queueState) countInFlight(item *queue.Item, sign int) {
 	q.touch()
 	q.unacked += sign
 	q.unackedBytes += int64(sign) * int64(item.Message.BodyBytes)
+	q.unackedEnvelopeBytes += int64(sign) * queue.EnvelopeBytes(&item.Message)
 }
 
 // nextPacketID takes the next identifier that is not in flight.

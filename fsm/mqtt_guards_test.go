@@ -18,8 +18,8 @@ func TestAWillNeedsItsPermissionAndRoomWhenItFallsDue(t *testing.T) {
 		"PutPermission on=3.1 VHost=/ User=device Read=.*": false,
 		"PutTopicPermission on=3.1 VHost=/ User=device Exchange=amq.topic Write=^other":       false,
 		"PutTopicPermission on=3.1 VHost=/ User=device Exchange=amq.topic Write=^{client_id}": true,
-		"SetLimit on=3.1 Name=/ Quota=max-stored-bytes Value=6":                               true,
-		"SetLimit on=3.1 Name=/ Quota=max-stored-bytes Value=5":                               false,
+		"SetLimit on=3.1 Name=/ Quota=max-stored-bytes Value=25":                              true,
+		"SetLimit on=3.1 Name=/ Quota=max-stored-bytes Value=24":                              false,
 	} {
 		s := newScript(t, command.MachineVersion)
 		s.step("PutUser on=3.1 Name=device\nPutPermission on=3.1 VHost=/ User=device Write=.*")
@@ -145,6 +145,32 @@ func TestAWillKeepsToTheLimitOnFanOut(t *testing.T) {
 		got := s.step("end-second-node\nwait ms=1\nlist\ndrops")
 		if strings.Contains(got, "[gone]") != published || strings.Contains(got, "refused=1") == published {
 			t.Errorf("with %d queues:%s", queues, got)
+		}
+	}
+}
+
+func TestRetainedAndInFlightMessagesCountWithTheirEnvelopes(t *testing.T) {
+	topic := strings.Repeat("t", 200)
+	for kind, steps := range map[string]struct{ hold, release string }{
+		"retained": {
+			"mqtt-publish retain body=x topic=" + topic,
+			"mqtt-publish retain body= topic=" + topic,
+		},
+		"in flight": {
+			"mqtt-subscribe filter=+ qos=1\nmqtt-publish qos=1 body=x topic=" + topic,
+			"mqtt-ack PUBACK=1",
+		},
+	} {
+		s := newScript(t, command.MachineVersion)
+		s.step("mqtt-connect client=c\n" + steps.hold)
+		held := s.StoredBytes()
+		s.restore(s.Snapshot())
+		if held <= int64(len(topic)) || s.StoredBytes() != held {
+			t.Errorf("%s: %d bytes are counted, and %d after a restore", kind, held, s.StoredBytes())
+		}
+		s.step(steps.release)
+		if left := s.StoredBytes(); left != 0 {
+			t.Errorf("%s: %d bytes are still counted", kind, left)
 		}
 	}
 }

@@ -63,7 +63,7 @@ func (m *Machine) storeRetained(state *mqttState, topic string, qos uint8, a *ar
 }
 
 func (m *Machine) addRetained(state *mqttState, r *retained) {
-	m.store(state.vhost, int64(r.Message.BodyBytes))
+	m.store(state.vhost, storedBytesOf(&r.Message))
 	state.retained.ReplaceOrInsert(r)
 	if r.Deadline != 0 {
 		state.expiring.ReplaceOrInsert(r)
@@ -73,7 +73,7 @@ func (m *Machine) addRetained(state *mqttState, r *retained) {
 }
 
 func (m *Machine) removeRetained(state *mqttState, r *retained) {
-	m.store(state.vhost, -int64(r.Message.BodyBytes))
+	m.store(state.vhost, -storedBytesOf(&r.Message))
 	state.retained.Delete(r)
 	if r.Deadline != 0 {
 		state.expiring.Delete(r)
