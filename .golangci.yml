@@ -52,7 +52,6 @@ linters:
             - "${base-path}/internal/mqtt/**"
             - "${base-path}/internal/pattern/**"
             - "${base-path}/internal/wire/**"
-            - "${base-path}/internal/beat/**"
             - "!${base-path}/internal/mqtt/mqttclient/**"
             - "!${base-path}/internal/amqp/amqpclient/**"
             - "!${base-path}/internal/amqp/gen/**"
@@ -131,6 +130,12 @@ linters:
           list-mode: lax
           files:
             - "${base-path}/internal/pattern/**"
+            - "!$test"
+          deny: *project
+        beat:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/beat/**"
             - "!$test"
           deny: *project
         wire:
