@@ -1,9 +1,7 @@
 package queue
 
 import (
-	"encoding/binary"
 	"hash/maphash"
-	"math/bits"
 
 	"github.com/warren-broker/warren/internal/command"
 )
@@ -12,7 +10,7 @@ import (
 const keyTableShards = 64
 
 // slotSeed keeps publishers from choosing keys that collide. It decides only where a key lies, never an answer.
-var slotSeed = [2]uint64{maphash.Comparable(maphash.MakeSeed(), 0), maphash.Comparable(maphash.MakeSeed(), 0)}
+var slotSeed = maphash.MakeSeed()
 
 // keyTable finds when a key was last seen. A full window removes a key for each that it adds, which
 // litters Go's map with tombstones. These tables probe linearly and close the gaps instead.
@@ -23,11 +21,7 @@ type keyShard struct {
 	used  int
 }
 
-// slotHash needs only one multiplication, since a key is a hash already.
-func slotHash(key Key) uint64 {
-	high, low := bits.Mul64(binary.LittleEndian.Uint64(key[:8])^slotSeed[0], binary.LittleEndian.Uint64(key[8:])^slotSeed[1])
-	return high ^ low
-}
+func slotHash(key Key) uint64 { return maphash.Comparable(slotSeed, key) }
 
 func (s *keyTable) find(key Key) (at command.Millis, found bool) {
 	hash := slotHash(key)
