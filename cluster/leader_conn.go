@@ -36,10 +36,10 @@ func (u *leaderConn) send(entry []byte) {
 		_, _ = u.local.propose(entry)
 		return
 	}
-	u.write(nil, entry)
+	u.writeEntries(entry)
 }
 
-func (u *leaderConn) writeEntries(entries [][]byte) {
+func (u *leaderConn) writeEntries(entries ...[]byte) {
 	frames := make([][]byte, 0, 2*len(entries))
 	for _, entry := range entries {
 		frames = append(frames, nil, entry)

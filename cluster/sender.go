@@ -79,8 +79,8 @@ func (p *proposer) openEpoch(u *leaderConn) (e *epoch) {
 // sendBatches runs until the epoch ends. The machine ignores repeats and gaps,
 // so after any doubt it simply sends again all that it has not seen applied.
 func (p *proposer) sendBatches(e *epoch) {
-	ticker := time.NewTimer(beat.Until(reportInterval))
-	defer ticker.Stop()
+	nextBeat := time.NewTimer(beat.Until(reportInterval))
+	defer nextBeat.Stop()
 	var u *leaderConn
 	var sent, applied uint64
 	var changed <-chan struct{}
@@ -100,8 +100,8 @@ func (p *proposer) sendBatches(e *epoch) {
 		case <-e.work:
 		case <-changed:
 			reconnect = true
-		case now := <-ticker.C:
-			ticker.Reset(beat.Until(reportInterval))
+		case now := <-nextBeat.C:
+			nextBeat.Reset(beat.Until(reportInterval))
 			if latest := e.applied.Load(); latest != applied || latest >= sent {
 				applied, movedAt = latest, now
 			} else if now.Sub(movedAt) >= resendTimeout {
@@ -132,7 +132,7 @@ func (p *proposer) sendAfter(e *epoch, u *leaderConn, sent uint64) uint64 {
 	if u.local != nil {
 		u.local.joinRound(e.filled, take)
 	} else {
-		u.writeEntries(take())
+		u.writeEntries(take()...)
 	}
 	return sent
 }
