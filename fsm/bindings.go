@@ -193,8 +193,7 @@ func (m *Machine) unbind(ch *channel, c command.Binding, toExchange bool) (exist
 	if b == nil {
 		return false, nil
 	}
-	v.forgetBinding(b)
-	if m.discountBinding(b) {
+	if m.removeBinding(v, b) {
 		m.removeExchanges(b.source)
 	}
 	return true, nil

@@ -124,7 +124,11 @@ func (m *Machine) discountBindings(source *exchange, count int) bool {
 	return source.bindings == 0 && source.AutoDelete
 }
 
-func (m *Machine) discountBinding(b *binding) bool { return m.discountBindings(b.source, 1) }
+// removeBinding removes one binding whose ends both stay, and answers as discountBindings does.
+func (m *Machine) removeBinding(v *vhost, b *binding) bool {
+	v.forgetBinding(b)
+	return m.discountBindings(b.source, 1)
+}
 
 func (m *Machine) startSweep(v *vhost, sweep bindingSweep, bindings int) {
 	m.charge(workPerBinding * min(bindings, fewBindings))

@@ -117,8 +117,7 @@ func (v *vhost) subscriptionsTo(filter string, queues ...*queueState) (found []*
 // unbindNow removes bindings of a queue that stays.
 func (m *Machine) unbindNow(v *vhost, doomed []*binding) {
 	for _, b := range doomed {
-		m.discountBinding(b)
-		v.forgetBinding(b)
+		m.removeBinding(v, b)
 	}
 }
 
