@@ -70,6 +70,9 @@ func (m *Machine) run(from *origin, s *command.Scanner) outcome {
 	if v != nil && v.caughtUpIn != m.state.Index {
 		m.catchUp(v)
 	}
+	if from.channel != nil {
+		from.channel.touch()
+	}
 	m.outcome = finished
 	m.startStep()
 	if s.Op > command.OpWritten {

@@ -8,6 +8,7 @@ import (
 
 type channel struct {
 	channelRecord
+	imageStatus
 	at         address
 	connection *connection
 	consumers  map[string]*consumer
@@ -84,6 +85,7 @@ func (m *Machine) openChannel(r request, conn *connection, c command.OpenChannel
 func (m *Machine) addChannel(conn *connection, record channelRecord) *channel {
 	ch := &channel{channelRecord: record, at: address{conn.epoch, conn.ID, record.Channel}, connection: conn}
 	conn.channels[ch.Channel] = ch
+	ch.touch()
 	m.tally(conn, 0, 1)
 	return ch
 }
@@ -107,6 +109,7 @@ func (m *Machine) failChannel(ch *channel, op command.Op, err *amqp.Error) {
 // halt stops all that a channel does, and leaves it its deliveries. Consumers
 // that do not fit in the step get nothing more, and are left to closeChannel.
 func (m *Machine) halt(ch *channel) (done bool) {
+	ch.touch()
 	if ch.mqtt != nil {
 		m.leaveSession(ch, ch.LastTag)
 	}
@@ -129,6 +132,7 @@ func (m *Machine) holdQueues(ch *channel) {
 	if len(ch.Holding) > 0 {
 		return
 	}
+	ch.touch()
 	m.charge(ch.unacked.Len() / 64)
 	queues := map[uint64]*queueState{}
 	for shape := range ch.unacked.Shapes() {
@@ -164,6 +168,7 @@ func (m *Machine) closeChannel(ch *channel, written command.DeliveryTag) {
 	}
 	conn := ch.connection
 	delete(conn.channels, ch.Channel)
+	m.forgetImage(ch)
 	m.tally(conn, 0, -1)
 	if !conn.Internal {
 		m.state.Churn.ChannelsClosed++

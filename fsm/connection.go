@@ -7,6 +7,7 @@ import (
 
 type connection struct {
 	connectionRecord
+	imageStatus
 	epoch      *epoch
 	vhost      *vhost // nil once the connection has failed, as are principal and user
 	principal  principal
@@ -116,6 +117,7 @@ func (conn *connection) checkQuotas() *amqp.Error {
 }
 
 func (m *Machine) addConnection(conn *connection) {
+	conn.touch()
 	conn.epoch.connections.put(conn.ID, conn)
 	m.tally(conn, 1, 0)
 }
@@ -141,6 +143,7 @@ func (m *Machine) tally(conn *connection, connections, channels int) {
 // deliveries remain, for the node may be about to write them. What does not fit
 // in the step is left to closeConnection.
 func (m *Machine) retire(conn *connection) (done bool) {
+	conn.touch()
 	done = true
 	m.charge(workPerObject + len(conn.channels))
 	for _, ch := range inOrder(conn.channels) {
@@ -189,6 +192,7 @@ func (m *Machine) closeConnection(conn *connection) {
 		return
 	}
 	conn.epoch.connections.remove(conn.ID)
+	m.forgetImage(conn)
 	if !conn.Internal {
 		m.state.Churn.ConnectionsClosed++
 		conn.epoch.Counts.ConnectionsClosed++

@@ -154,6 +154,7 @@ func (m *Machine) cancel(c *consumer) {
 func (m *Machine) removeConsumer(c *consumer) {
 	q, ch := c.queue, c.channel
 	m.charge(workPerConsumer + len(q.consumers)/512)
+	ch.touch()
 	c.cancelled = true
 	c.turn.Leave()
 	delete(ch.consumers, c.Tag)
@@ -179,6 +180,7 @@ func (m *Machine) removeConsumer(c *consumer) {
 // deliveries, and c waits for those to be settled, so that order holds.
 func (m *Machine) activate(q *queueState, c *consumer) {
 	if previous := q.active; previous != nil && !previous.cancelled {
+		previous.channel.touch() // it may be waiting for that
 		previous.turn.Leave()
 		q.HandingOver = q.unacked > 0
 	}
@@ -218,6 +220,7 @@ func (c *consumer) waitForChannel() {
 	if c.NoAck {
 		rank = 1
 	}
+	c.channel.touch()
 	c.channel.waiting.Join(&c.turn, rank)
 }
 
@@ -229,6 +232,7 @@ func (c *consumer) channelHasRoom() bool {
 func (m *Machine) resume(ch *channel) {
 	for turn := ch.waiting.Front(); turn != nil && turn.Consumer.channelHasRoom(); turn = ch.waiting.Front() {
 		c := turn.Consumer
+		ch.touch()
 		turn.Leave()
 		c.queue.rotation.Join(turn, c.Priority)
 		m.dispatch(c.queue)
@@ -248,6 +252,7 @@ func (q *queueState) nextConsumer() *consumer {
 			turn.Leave()
 			c.waitForChannel()
 		default:
+			c.channel.touch()
 			q.rotation.Advance()
 			return c
 		}

@@ -72,6 +72,7 @@ func (m *Machine) holdBack(x *exchange, a *arrival) bool {
 }
 
 func (m *Machine) holdUntil(x *exchange, item *queue.Item, due command.Millis) {
+	x.touch()
 	x.interceptor.held.Add(item, due)
 	m.totals.held++
 	m.store(x.vhost, storedBytesOf(&item.Message))

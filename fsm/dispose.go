@@ -94,6 +94,7 @@ func (m *Machine) carryOut(planned []disposal) {
 		}
 	}
 	for _, d := range planned {
+		d.channel.touch()
 		m.written(d.channel, d.tag)
 	}
 }

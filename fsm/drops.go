@@ -18,6 +18,7 @@ func (m *Machine) dropFromQueue(q *queueState, reason command.DropReason, messag
 
 func (m *Machine) dropFromExchange(x *exchange, reason command.DropReason, messages int) {
 	if m.has(dropsCounted) {
+		x.touch()
 		x.Drops[reason] += uint64(messages)
 		x.lastDrop.Note(m.state.Wall, reason)
 		m.dropFromVHost(x.vhost, reason, messages)

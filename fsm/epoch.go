@@ -13,7 +13,8 @@ import (
 type epoch struct {
 	epochRecord
 	otherConsumers [len(command.OtherProtocols)]int
-	machine        *machineRecord
+	machine        *Machine
+	images         clientImages
 	connections    sortedMap[command.ConnectionID, *connection]
 	backlogs       map[command.ConnectionID]*backlog
 	observed       bool
@@ -96,7 +97,7 @@ func (m *Machine) openEpoch(c command.OpenEpoch) {
 }
 
 func (m *Machine) addEpoch(record epochRecord) *epoch {
-	e := &epoch{epochRecord: record, machine: &m.state, backlogs: map[command.ConnectionID]*backlog{}}
+	e := &epoch{epochRecord: record, machine: m, images: newClientImages(), backlogs: map[command.ConnectionID]*backlog{}}
 	e.observed = m.observes(e)
 	m.epochs.put(string(e.Node), e) // a snapshot has a node's latest last
 	if e.Open {

@@ -17,6 +17,7 @@ const (
 
 type exchange struct {
 	exchangeRecord
+	imageStatus
 	destination  destination
 	vhost        *vhost
 	index        routing.Index[*destination]
@@ -133,6 +134,7 @@ func (m *Machine) addExchange(v *vhost, record exchangeRecord) *exchange {
 	m.copyToLinks(x)
 	x.applyPolicy()
 	v.exchanges.put(x.Name, x)
+	x.touch()
 	m.totals.exchanges++
 	m.revision++
 	return x
@@ -174,9 +176,17 @@ func (m *Machine) removeExchanges(doomed ...*exchange) {
 		doomed = append(doomed, m.abandonBindingsTo(v, &x.destination)...)
 		m.dropInterceptor(x)
 		v.exchanges.remove(x.Name)
+		m.forgetImage(x)
 		m.totals.exchanges--
 		m.revision++
 	}
+}
+
+// countPublish counts a message that has come in, and the queues that it went to.
+func (x *exchange) countPublish(queues int) {
+	x.touch()
+	x.PublishIn++
+	x.PublishOut += uint64(queues)
 }
 
 // noteUnroutable leaves a trace of a message that has no publisher to return to.
@@ -200,5 +210,6 @@ func (x *exchange) sampleUnroutable(wall command.Millis, key []byte, headers amq
 	if !sample.Truncated {
 		sample.Headers = slices.Clone(headers)
 	}
+	x.touch()
 	x.Unroutable = append(kept, sample)
 }

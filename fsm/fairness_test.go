@@ -213,6 +213,16 @@ func TestNoEntryExceedsItsBoundOfWork(t *testing.T) {
 			deletion := slices.IndexFunc(records, func(r command.AuditRecord) bool { return r.Action == "vhost.delete" })
 			w.require("messages on record", int(records[deletion].Messages), tenantQueues)
 		},
+		"the deletion of a vhost with many MQTT sessions": func(w *tenants) {
+			w.addDevices(3000)
+			w.epoch = w.openEpoch("a", w.epoch, command.DefaultLimits())
+			w.finish()
+			w.connections++
+			w.buffer.Add(0, command.DeleteVHost{Name: "/"})
+			w.finish()
+			w.require("vhosts", w.vhosts.len(), 1)
+			w.require("timers", w.timers.byDue.Len(), 0)
+		},
 		"a close with many unacked": func(w *tenants) {
 			w.holdUnacked(deep)
 			w.add(command.CloseConnection{})

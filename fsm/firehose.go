@@ -76,8 +76,7 @@ func (m *Machine) sendTraceCopy(c *traceCopy) {
 		m.dropFromExchange(x, command.DropRefused, 1)
 		return
 	}
-	x.PublishIn++
-	x.PublishOut += uint64(len(queues))
+	x.countPublish(len(queues))
 	m.countInflow(inflowOrigin{exchange: x}, queues)
 	m.place(&a, queues)
 }

@@ -148,6 +148,7 @@ func runFuzzInput(t testing.TB, starts []*fuzzStart, input []byte, accepted func
 	r.observer.all, r.open[r.epoch].observed = true, true
 	r.bounds = fuzzBounds(choose(&r.choices, defaultWorkBounds, workBounds{shared: 120, quiet: 10, entry: 200, step: 8, turn: 30}))
 	restoreAfter := r.pick(16 * maxFuzzSteps) // a restore costs more than all the steps
+	r.checksEachEntry = restoreAfter%64 == 63
 	for step := 0; step < maxFuzzSteps && len(r.rest) > 0; step++ {
 		r.step()
 		if step == restoreAfter {

@@ -44,6 +44,7 @@ func (x *exchange) applyInterceptor() {
 	if !x.Intercepts && limits.Size == 0 && x.Type != routing.DelayedType {
 		return
 	}
+	x.touch()
 	if x.interceptor == nil {
 		x.interceptor, x.Intercepts = new(interceptor), true
 	}
@@ -123,12 +124,14 @@ func (m *Machine) place(a *arrival, queues []*queueState) bool {
 		taken = m.holdBack(x, a) && taken
 	}
 	for _, x := range p.repeats {
+		x.touch()
 		m.countRepeat(&x.interceptor.Totals)
 		m.dropFromExchange(x, command.DropRepeat, 1)
 	}
 	// The publisher of a refused or returned message must be able to send it again.
 	if taken && !m.unroutable(queues) {
 		for _, x := range p.windows {
+			x.touch()
 			m.remember(a, &x.interceptor.window, x.interceptor.limits)
 		}
 	}

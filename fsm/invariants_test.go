@@ -2,11 +2,9 @@ package fsm
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/warren-broker/warren/internal/command"
-	"github.com/warren-broker/warren/internal/wire"
 )
 
 // checkInvariants recounts what the machine keeps running totals of, and checks
@@ -64,31 +62,10 @@ func checkInvariants(t testing.TB, m *Machine) {
 	}
 }
 
-// checkedSnapshot first checks the parts that it would reuse.
-func checkedSnapshot(t testing.TB, m *Machine) *Snapshot {
-	for v := range m.vhosts.all() {
-		checkImagesAndSize(t, v)
-	}
-	return m.Snapshot()
-}
-
-// checkImagesAndSize finds a queue that has been changed and not touched.
-func checkImagesAndSize(t testing.TB, v *vhost) {
-	var text strings.Builder
-	w := wire.NewStreamWriter(&text)
-	encoded := func(image *queueImage) string {
-		text.Reset()
-		image.encode(w, &v.machine.state)
-		_ = w.Flush()
-		return text.String()
-	}
+func checkStoredBytes(t testing.TB, v *vhost) {
 	var bytes int64
 	for q := range v.queues.all() {
 		bytes += q.storedBytes()
-		kept, found := v.images.Get(&queueImage{name: q.Name})
-		if !q.stale && (!found || v.queues.len() < 100 && encoded(kept) != encoded(q.image())) {
-			t.Fatalf("the image of queue %s is out of date", q.Name)
-		}
 	}
 	for x := range v.exchanges.all() {
 		if x.interceptor != nil {

@@ -39,7 +39,7 @@ type Machine struct {
 	// The vhosts that are at a quota, and those that have chores.
 	blocked, changingPolicies, withRemovedBindings, deleting catalog[*vhost]
 
-	stale []*queueState // whose images are out of date
+	stale []imaged // whose images are out of date
 
 	bodies       Reader
 	revision     uint64
@@ -62,6 +62,7 @@ type Machine struct {
 	progress              uint64  // its bookmark, if it takes several steps
 	lags                  []Lag
 	touched               []*queueState
+	outdated              int // objects that have joined stale
 	resized               []*vhost
 	woken                 []*queueState // have gained a message or a consumer's credit
 	router                router
@@ -160,9 +161,8 @@ func (m *Machine) applyEntry(header command.Header, entry []byte) {
 	m.ageInflows()
 	m.markTime()
 	m.flushConfirm()
-	changed := len(m.touched)
 	m.noteChanges()
-	m.renewSomeImages(changed)
+	m.renewSomeImages()
 	m.stop(scanner.Err())
 }
 

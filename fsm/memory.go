@@ -62,7 +62,7 @@ func (m *Machine) checkMemory(kind string) *amqp.Error {
 
 // mostUnacked is the limit on a channel's deliveries now.
 func (ch *channel) mostUnacked() int {
-	if e := ch.at.epoch; e.machine.ShortOfMemory {
+	if e := ch.at.epoch; e.machine.state.ShortOfMemory {
 		return min(e.Limits.UnackedPerChannel, unackedWhileShort)
 	}
 	return ch.limits().UnackedPerChannel

@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"cmp"
+
 	"github.com/google/btree"
 
 	"github.com/warren-broker/warren/internal/amqp"
@@ -23,6 +25,7 @@ type mqttState struct {
 	mqttRecord
 	vhost     *vhost
 	sessions  catalog[*mqttSession]
+	images    imageTree[string, mqttSessionRecord] // of the sessions
 	connected int
 	index     mqttIndex
 
@@ -53,6 +56,7 @@ func (m *Machine) useMQTT(v *vhost) *mqttState {
 func (v *vhost) addMQTT(record mqttRecord) {
 	v.HasMQTT = true
 	v.mqtt = &mqttState{mqttRecord: record, vhost: v, retained: btree.NewG(treeDegree, byTopic), expiring: btree.NewG(treeDegree, byDeadline)}
+	v.mqtt.images = newImageTree[string, mqttSessionRecord](cmp.Less)
 	x := v.exchanges.get(mqtt.Exchange)
 	v.mqtt.index = newMQTTIndex(v.mqtt, x.index)
 	x.index = &v.mqtt.index
@@ -63,12 +67,27 @@ func (m *Machine) dropMQTT(v *vhost) {
 	if v.mqtt == nil {
 		return
 	}
-	for s := range v.mqtt.sessions.all() {
-		m.timers.clear(s.ID, &s.Due)
-		m.dropFromVHost(v, command.DropDeleted, s.heldMessages())
+	for v.sessionCount() > 0 {
+		m.dropSession(v.mqtt.sessions.first())
 	}
 	m.timers.clear(v.mqtt.ID, &v.mqtt.Due)
 	m.dropFromVHost(v, command.DropDeleted, v.mqtt.retained.Len())
+}
+
+// dropSession leaves the session's queues to the deletion of their vhost.
+func (m *Machine) dropSession(s *mqttSession) {
+	m.charge(workPerSession)
+	m.timers.clear(s.ID, &s.Due)
+	m.dropFromVHost(s.vhost, command.DropDeleted, s.heldMessages())
+	s.vhost.mqtt.sessions.remove(s.ClientID)
+	m.forgetImage(s)
+}
+
+func (v *vhost) sessionCount() int {
+	if v.mqtt == nil {
+		return 0
+	}
+	return v.mqtt.sessions.len()
 }
 
 // applyMQTT runs one of the commands that an MQTT client's channel sends.

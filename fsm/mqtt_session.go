@@ -15,6 +15,7 @@ const workPerSession = 64
 // mqttSession is what the cluster keeps for one client id.
 type mqttSession struct {
 	mqttSessionRecord
+	imageStatus
 	vhost *vhost
 	owner *channel // nil while the client is away
 
@@ -139,6 +140,7 @@ func (m *Machine) displace(s *mqttSession, cleanStart bool, newPeer string) {
 func (state *mqttState) addSession(record mqttSessionRecord) *mqttSession {
 	s := &mqttSession{mqttSessionRecord: record, vhost: state.vhost}
 	state.sessions.put(s.ClientID, s)
+	s.touch()
 	return s
 }
 
@@ -170,6 +172,7 @@ func (s *mqttSession) willAt() command.Millis {
 
 // scheduleSession leaves wills and ends to a timer, so that the budget spreads out those of a dead node's clients.
 func (m *Machine) scheduleSession(s *mqttSession) {
+	s.touch()
 	m.timers.clear(s.ID, &s.Due)
 	switch {
 	case s.owner == nil && s.Will != nil:
@@ -217,6 +220,7 @@ func (m *Machine) endSession(s *mqttSession) {
 	}
 	m.timers.clear(s.ID, &s.Due)
 	s.vhost.mqtt.sessions.remove(s.ClientID)
+	m.forgetImage(s)
 }
 
 func (m *Machine) clearSession(c command.ClearMQTTSession) (existed bool, err *amqp.Error) {
@@ -280,8 +284,7 @@ func (m *Machine) publishWill(s *mqttSession) {
 		return
 	}
 	v.mqtt.WillsPublished++
-	x.PublishIn++
-	x.PublishOut += uint64(len(queues))
+	x.countPublish(len(queues))
 	if m.unroutable(queues) && !will.retain {
 		m.dropFromExchange(x, command.DropUnroutable, 1)
 	}

@@ -270,6 +270,7 @@ func TestMQTTDeliversExactlyOnceWhateverElseHappens(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			w := &mqttWorld{seen: map[uint16]bool{}, world: &world{t: t, pick: rand.New(rand.NewPCG(seed, 0)).IntN, first: newReplica(t), second: newReplica(t)}}
+			w.first.checksEachEntry = seed%4 == 0
 			if seed%2 == 1 { // commands are deferred, and connections close in steps
 				w.first.bounds.work = workBounds{shared: 60, quiet: 10, entry: 120, step: 30, turn: 20}
 				w.second.bounds = w.first.bounds

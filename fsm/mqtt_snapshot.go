@@ -13,7 +13,7 @@ import (
 // mqttImage follows a vhost's exchanges in a snapshot, if the vhost HasMQTT.
 type mqttImage struct {
 	record   mqttRecord
-	sessions []mqttSessionRecord
+	sessions imageTree[string, mqttSessionRecord]
 	retained *btree.BTreeG[*retained]
 }
 
@@ -21,22 +21,31 @@ func (state *mqttState) image() *mqttImage {
 	if state == nil {
 		return nil
 	}
-	return &mqttImage{state.mqttRecord, listOf(&state.sessions, (*mqttSession).image), state.retained.Clone()}
+	return &mqttImage{state.mqttRecord, state.images.freeze(), state.retained.Clone()}
 }
 
-func (s *mqttSession) image() mqttSessionRecord {
+func (s *mqttSession) image() *mqttSessionRecord {
 	r := s.mqttSessionRecord
 	r.Shares, r.Replays = slices.Clone(r.Shares), slices.Clone(r.Replays)
 	r.InFlight, r.Received = slices.Clone(r.InFlight), slices.Clone(r.Received)
-	return r
+	return &r
 }
+
+func (s *mqttSession) touch() { s.vhost.machine.outdate(s, &s.imageStatus) }
+
+func (s *mqttSession) keepImage() { s.vhost.mqtt.images.put(s.ClientID, s.image()) }
+
+func (s *mqttSession) dropImage() { s.vhost.mqtt.images.remove(s.ClientID) }
 
 func (image *mqttImage) encode(w wire.StreamWriter) {
 	if image == nil {
 		return
 	}
 	w.Record(&image.record)
-	encodeRecords(w, image.sessions)
+	w.Uint(uint64(image.sessions.len()))
+	for s := range image.sessions.all() {
+		w.Record(s)
+	}
 	w.Uint(uint64(image.retained.Len()))
 	image.retained.Ascend(func(r *retained) bool {
 		w.Record(r)
@@ -48,8 +57,7 @@ func (image *mqttImage) eachMessage(visit func(*command.Message)) {
 	if image == nil {
 		return
 	}
-	for i := range image.sessions {
-		s := &image.sessions[i]
+	for s := range image.sessions.all() {
 		if s.Will != nil {
 			visit(&s.Will.Message)
 		}

@@ -136,6 +136,7 @@ func (m *Machine) renewPrincipal(r request, conn *connection, renewed command.Pr
 
 // watchExpiry turns the principal's wall time into the machine's.
 func (m *Machine) watchExpiry(conn *connection) {
+	conn.touch()
 	m.timers.clear(conn.Expiry.ID, &conn.Expiry.Due)
 	if p := conn.Principal; p != nil && p.ExpiresAt != 0 {
 		conn.Expiry.ID = m.newID()

@@ -90,8 +90,7 @@ func (m *Machine) publish(ch *channel, flags command.PublishFlags, stored []byte
 		}
 	}
 	m.count(ch, nil, command.Published)
-	x.PublishIn++
-	x.PublishOut += uint64(len(queues))
+	x.countPublish(len(queues))
 	if m.unroutable(queues) {
 		x.sampleUnroutable(m.state.Wall, envelope.RoutingKey, properties.Headers)
 		if m.isItemized(flags) {

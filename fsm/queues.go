@@ -32,13 +32,11 @@ type queueState struct {
 	closingChannels int // that it waits for
 
 	// What noteChanges last saw.
-	countedBytes   int64
-	countedPages   int
-	changedIn      uint64
-	changedAt      command.Millis
-	touched, stale bool
-	busy           bool // it changed again soon after its last image
+	countedBytes int64
+	countedPages int
+	imageStatus
 
+	touched bool
 	woken   bool
 	deleted bool
 }

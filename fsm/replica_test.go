@@ -22,6 +22,9 @@ type replica struct {
 	log       map[uint64][]byte
 	compacted uint64
 	live      liveBytes
+
+	// A later touch would hide one that an entry has left out.
+	checksEachEntry bool
 }
 
 // storeGapBytes is how much the store keeps between two live extents.
@@ -71,6 +74,9 @@ func (r *replica) apply(index, term uint64, entry []byte) []command.Effect {
 	effects, err := r.Apply(index, term, entry, nil)
 	if err != nil {
 		r.t.Fatal(err)
+	}
+	if r.checksEachEntry {
+		checkedSnapshot(r.t, r.Machine)
 	}
 	return effects
 }

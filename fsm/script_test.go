@@ -124,6 +124,7 @@ func scriptValue(text string) amqp.Value {
 
 func newScript(t *testing.T, version uint32) *script {
 	s := &script{replica: newReplica(t), opened: map[string]bool{}}
+	s.checksEachEntry = true
 	s.leader = newLeaderAt(version, func(index, term uint64, entry []byte) []command.Effect {
 		for _, effect := range s.apply(index, term, entry) {
 			s.output = append(s.output, s.show(effect))

@@ -396,6 +396,7 @@ func TestReplicasAgreeAndLoseNothing(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := newWorld(t, rand.New(rand.NewPCG(seed, 0)).IntN)
+			w.first.checksEachEntry = seed%4 == 0
 			for range 2000 {
 				w.step()
 			}

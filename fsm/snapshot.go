@@ -22,8 +22,8 @@ func (s *machineRecord) snapshotFormat() uint64 {
 	return 1
 }
 
-// Snapshot is the state at one index. Taking it copies only the small mutable
-// parts, and any goroutine may then read it.
+// Snapshot is the state at one index. Taking it copies the small parts and what
+// has changed, and any goroutine may then read it.
 type Snapshot struct {
 	head     snapshotHead
 	epochs   []epochImage
@@ -45,9 +45,9 @@ type snapshotHead struct {
 
 type vhostImage struct {
 	head      vhostHead
-	exchanges []exchangeImage
+	exchanges imageTree[string, exchangeImage]
 	mqtt      *mqttImage
-	queues    *btree.BTreeG[*queueImage]
+	queues    imageTree[string, queueImage]
 	sweeps    []bindingSweep // of what has been deleted, and may still be in bindings
 	bindings  *btree.BTreeG[*binding]
 }
@@ -59,38 +59,6 @@ type vhostHead struct {
 	Policies         []policyRecord
 	Parameters       []command.Parameter
 	Links            []link `cbor:",omitempty"`
-}
-
-type exchangeImage struct {
-	record      exchangeRecord
-	interceptor *interceptor
-}
-
-type epochImage struct {
-	record      epochRecord
-	connections []frozenConnection
-}
-
-type frozenConnection struct {
-	record   connectionRecord
-	channels []frozenChannel
-}
-
-type frozenChannel struct {
-	image              channelImage
-	unacked, unwritten queue.Ledger[deliveryImage]
-}
-
-type connectionImage struct {
-	Connection connectionRecord
-	Channels   []channelImage
-}
-
-type channelImage struct {
-	Channel            channelRecord
-	Consumers          []consumerRecord
-	Waiting            []uint64
-	Unacked, Unwritten []deliveryImage // only in the first snapshot format
 }
 
 // Snapshot captures the state.
@@ -123,9 +91,9 @@ func (m *Machine) vhostImage(v *vhost) vhostImage {
 			VHost: v.vhostRecord, Permissions: w.Permissions(v.Name), TopicPermissions: w.TopicPermissions(v.Name),
 			Policies: listOf(&v.policies, func(p *policy) policyRecord { return p.policyRecord }), Parameters: w.Parameters(v.Name), Links: listOf(&v.links, (*link).image),
 		},
-		exchanges: listOf(&v.exchanges, func(x *exchange) exchangeImage { return exchangeImage{x.exchangeRecord, x.interceptor.freeze()} }),
+		exchanges: v.exchangeImages.freeze(),
 		mqtt:      v.mqtt.image(),
-		queues:    v.images.Clone(),
+		queues:    v.queueImages.freeze(),
 		sweeps:    slices.Clone(v.sweeps),
 		bindings:  v.bindings.bySource.Clone(),
 	}
@@ -136,26 +104,6 @@ func idsInTurn(r *queue.Rotation[*consumer]) (ids []uint64) {
 		ids = append(ids, c.ID)
 	}
 	return ids
-}
-
-func (e *epoch) image() epochImage {
-	return epochImage{e.epochRecord, listOf(&e.connections, (*connection).freeze)}
-}
-
-func (conn *connection) freeze() frozenConnection {
-	frozen := frozenConnection{conn.connectionRecord, make([]frozenChannel, 0, len(conn.channels))}
-	for _, ch := range inOrder(conn.channels) {
-		frozen.channels = append(frozen.channels, frozenChannel{ch.image(), queue.Freeze(&ch.unacked, delivery.image), queue.Freeze(&ch.unwritten, delivery.image)})
-	}
-	return frozen
-}
-
-func (ch *channel) image() channelImage {
-	image := channelImage{Channel: ch.channelRecord, Waiting: idsInTurn(&ch.waiting)}
-	for _, c := range inOrder(ch.consumers) {
-		image.Consumers = append(image.Consumers, c.consumerRecord)
-	}
-	return image
 }
 
 // Encode writes the state, with references in place of bodies. Replicas at the
@@ -169,12 +117,8 @@ func (s *Snapshot) Encode(out io.Writer) error {
 		s.vhosts[i].encode(w, &s.head.Machine)
 	}
 	w.Uint(uint64(len(s.epochs)))
-	for _, e := range s.epochs {
-		w.Record(e.record)
-		w.Uint(uint64(len(e.connections)))
-		for i := range e.connections {
-			e.connections[i].encode(w, &s.head.Machine)
-		}
+	for i := range s.epochs {
+		s.epochs[i].encode(w, &s.head.Machine)
 	}
 	if s.head.Machine.has(secondSnapshotFormat) {
 		encodeRecords(w, s.backlogs)
@@ -200,34 +144,16 @@ func (w restingWriter) Write(p []byte) (int, error) {
 
 func (v *vhostImage) encode(w wire.StreamWriter, machine *machineRecord) {
 	w.Record(v.head)
-	w.Uint(uint64(len(v.exchanges)))
-	for i := range v.exchanges {
-		x := &v.exchanges[i]
-		w.Record(&x.record)
-		if x.interceptor != nil {
-			x.interceptor.encode(w)
-		}
+	w.Uint(uint64(v.exchanges.len()))
+	for x := range v.exchanges.all() {
+		x.encode(w)
 	}
 	v.mqtt.encode(w)
-	w.Uint(uint64(v.queues.Len()))
-	v.queues.Ascend(func(q *queueImage) bool {
+	w.Uint(uint64(v.queues.len()))
+	for q := range v.queues.all() {
 		q.encode(w, machine)
-		return true
-	})
+	}
 	v.encodeBindings(w)
-}
-
-func (q *queueImage) encode(w wire.StreamWriter, machine *machineRecord) {
-	w.Bytes(q.encodedRecord())
-	w.Bytes(q.turns)
-	q.ready.Encode(w)
-	if machine.has(secondSnapshotFormat) {
-		q.ready.EncodePaging(w)
-	}
-	q.dead.Encode(w)
-	if q.features != nil {
-		q.features.encode(w, machine)
-	}
 }
 
 func (v *vhostImage) encodeBindings(w wire.StreamWriter) {

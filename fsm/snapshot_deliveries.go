@@ -53,25 +53,6 @@ func (d delivery) image() deliveryImage {
 	return image
 }
 
-// encode writes a connection. The first format holds all its deliveries in memory at once.
-func (c *frozenConnection) encode(w wire.StreamWriter, machine *machineRecord) {
-	image := connectionImage{Connection: c.record}
-	for i := range c.channels {
-		ch := &c.channels[i]
-		image.Channels = append(image.Channels, ch.image)
-		if !machine.has(secondSnapshotFormat) {
-			image.Channels[i].Unacked, image.Channels[i].Unwritten = listDeliveries(&ch.unacked), listDeliveries(&ch.unwritten)
-		}
-	}
-	w.Record(&image)
-	if machine.has(secondSnapshotFormat) {
-		for i := range c.channels {
-			encodeDeliveries(w, &c.channels[i].unacked)
-			encodeDeliveries(w, &c.channels[i].unwritten)
-		}
-	}
-}
-
 func listDeliveries(ledger *queue.Ledger[deliveryImage]) (images []deliveryImage) {
 	for e := range ledger.All() {
 		image := e.Delivery

@@ -36,23 +36,20 @@ func (s *Snapshot) Err() error { return s.fault }
 func (s *Snapshot) eachReference(extents func(...command.Extent), visit func(*command.Message)) {
 	for _, v := range s.vhosts {
 		v.mqtt.eachMessage(visit)
-		for i := range v.exchanges {
-			if g := v.exchanges[i].interceptor; g != nil {
+		for x := range v.exchanges.all() {
+			if g := x.interceptor; g != nil {
 				for item := range g.held.All() {
 					visit(&item.Message)
 				}
 			}
 		}
-		v.queues.Ascend(func(q *queueImage) bool {
+		for q := range v.queues.all() {
 			s.eachInQueue(q, extents, visit)
-			return true
-		})
+		}
 	}
 	for _, e := range s.epochs {
-		for _, conn := range e.connections {
-			for i := range conn.channels {
-				conn.channels[i].eachReference(extents, visit)
-			}
+		for ch := range e.channels.all() {
+			ch.eachReference(extents, visit)
 		}
 	}
 	for _, b := range s.backlogs {

@@ -57,6 +57,7 @@ func (t *timers) move(id uint64, current *command.Millis, due command.Millis, ow
 	t.clear(id, current)
 	*current = due
 	added := timer{due, id, owner, vhostOf(owner)}
+	added.touchOwner()
 	t.add(added)
 	if added.vhost != nil {
 		added.vhost.timers.add(added)
@@ -68,10 +69,18 @@ func (t *timers) clear(id uint64, current *command.Millis) {
 		return
 	}
 	removed := t.remove(timer{due: *current, id: id})
+	removed.touchOwner()
 	if removed.vhost != nil {
 		removed.vhost.timers.remove(removed)
 	}
 	*current = 0
+}
+
+// touchOwner is called as the due time changes, which is in the owner's record.
+func (t timer) touchOwner() {
+	if owner, ok := t.owner.(imaged); ok {
+		owner.touch()
+	}
 }
 
 func vhostOf(owner any) *vhost {
@@ -159,7 +168,6 @@ func (m *Machine) runTimers(list *timerList) {
 		switch owner := first.owner.(type) {
 		case *queueState:
 			m.timers.clear(owner.ID, &owner.Due)
-			owner.touch()
 			m.attend(owner)
 		case *exchange:
 			m.timers.clear(owner.interceptor.ID, &owner.interceptor.Due)

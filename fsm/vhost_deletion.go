@@ -10,7 +10,7 @@ import (
 )
 
 // vhostDeletion is a vhost on its way out. It has lost its connections and takes
-// no new ones. Its queues and exchanges go in steps, and the deletion is answered after the last.
+// no new ones. Its queues, sessions and exchanges go in steps, and the deletion is answered after the last.
 type vhostDeletion struct {
 	Begun bool
 	Act   uint64 // its record in the audit trail
@@ -71,9 +71,11 @@ func (m *Machine) continueDeletion(v *vhost) (through bool) {
 // shrink does a step, and tells whether what is left of the vhost can go in one.
 func (m *Machine) shrink(v *vhost) (isSmall bool) {
 	few := max(m.bounds.work.step/workPerObject, len(predeclared))
-	for m.has(workIsShared) && v.queues.len()+v.exchanges.len() > few {
+	for m.has(workIsShared) && v.queues.len()+v.sessionCount()+v.exchanges.len() > few {
 		if q := v.queues.first(); q != nil {
 			m.removeQueue(q)
+		} else if v.sessionCount() > 0 {
+			m.dropSession(v.mqtt.sessions.first())
 		} else if x := v.firstDeclaredExchange(); x != nil {
 			m.removeExchanges(x)
 		} else {
@@ -102,6 +104,7 @@ func (m *Machine) removeVHost(v *vhost) {
 		m.timers.clear(q.ID, &q.Due)
 		m.dropFeatures(q)
 		m.notePages(q)
+		m.forgetImage(q)
 		m.disown(q)
 		q.active, q.HandingOver = nil, false
 		for _, c := range slices.Backward(q.consumers) { // that did not fit in the step
@@ -110,6 +113,7 @@ func (m *Machine) removeVHost(v *vhost) {
 	}
 	for x := range v.exchanges.all() {
 		m.dropInterceptor(x)
+		m.forgetImage(x)
 		m.totals.bindings -= x.bindings
 	}
 	m.dropMQTT(v)

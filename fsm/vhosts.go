@@ -1,7 +1,7 @@
 package fsm
 
 import (
-	"github.com/google/btree"
+	"cmp"
 
 	"github.com/warren-broker/warren/internal/amqp"
 	"github.com/warren-broker/warren/internal/command"
@@ -26,7 +26,9 @@ type vhost struct {
 
 	internalConsumers sortedMap[uint64, *consumer]
 
-	images    *btree.BTreeG[*queueImage] // of the queues that are not stale
+	queueImages    imageTree[string, queueImage]
+	exchangeImages imageTree[string, exchangeImage]
+
 	sweeps    []bindingSweep
 	timers    timerList
 	oldPolicy *policy // while PolicyChange replaces one
@@ -109,7 +111,9 @@ func (m *Machine) createVHost(c command.PutVHost) {
 }
 
 func (m *Machine) addVHost(record vhostRecord) *vhost {
-	v := &vhost{vhostRecord: record, machine: m, images: newImages(), queuesByID: map[uint64]*queueState{}, bindings: newBindings(), timers: newTimerList()}
+	v := &vhost{vhostRecord: record, machine: m, queuesByID: map[uint64]*queueState{}, bindings: newBindings(), timers: newTimerList()}
+	v.queueImages = newImageTree[string, queueImage](cmp.Less)
+	v.exchangeImages = newImageTree[string, exchangeImage](cmp.Less)
 	v.publishRate = v.Quotas[command.MaxPublishRate]
 	m.vhosts.put(v.Name, v)
 	return v
