@@ -104,30 +104,6 @@ func byName(queues []queue) map[name]*queue {
 	return index
 }
 
-// Client is a connection of an application.
-type Client struct {
-	VHost    string `json:"vhost"`
-	Name     string `json:"name"`
-	Label    string `json:"user_provided_name,omitempty"`
-	User     string `json:"user"`
-	Protocol string `json:"protocol"`
-}
-
-func (c Client) String() string {
-	address, _, _ := strings.Cut(c.Name, " -> ")
-	return strings.TrimSpace(fmt.Sprintf("%s %s@%s", c.Label, c.User, address))
-}
-
-// readClients leaves out the migration's links, and a broker's connections to itself.
-func readClients(ctx context.Context, read reader, vhosts []string) ([]Client, error) {
-	var all []Client
-	err := read(ctx, "connections?columns=vhost,name,user_provided_name,user,protocol", &all)
-	return slices.DeleteFunc(all, func(c Client) bool {
-		isOurs := c.Label == links.MigrationConnection || strings.HasPrefix(c.User, userPrefix)
-		return isOurs || strings.HasPrefix(c.Protocol, "Direct") || !slices.Contains(vhosts, c.VHost)
-	}), err
-}
-
 // link is how one of the migration's links fares.
 type link struct {
 	VHost, Queue, Status, Error  string
