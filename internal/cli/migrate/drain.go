@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -129,6 +130,12 @@ func (d *drain) run(ctx context.Context) (account []*QueueStatus, err error) {
 			account = latest
 			left, moved := d.total(account)
 			d.Progress(left)
+			// A client that has come since, and keeps publishing, would make this run for ever.
+			if moved != lastMoved && left >= lastLeft {
+				if refusal, refused := errors.AsType[*Refusal](d.checkClients(ctx)); refused {
+					return account, refusal
+				}
+			}
 			quiet++
 			if left != lastLeft || moved != lastMoved {
 				lastLeft, lastMoved, movedAt, quiet = left, moved, time.Now(), 0

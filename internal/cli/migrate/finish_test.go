@@ -68,3 +68,19 @@ func TestFinishTakesAnAutoDeleteQueueThatIsNotCountedYet(t *testing.T) {
 		t.Errorf("Warren was asked for %s", imported)
 	}
 }
+
+func TestFinishStopsForAPublisherThatComesMeanwhile(t *testing.T) {
+	const jobs = `[{"vhost": "v", "name": "jobs", "messages": 3}]`
+	rabbit, _ := cannedBroker(t, map[string]string{
+		"/api/queues/v": jobs, "/api/connections": `[{"vhost": "v", "name": "10.0.0.1:4000 -> 10.0.0.2:5672", "user": "app"}]`,
+	})
+	warren, _ := cannedBroker(t, map[string]string{
+		"/api/queues/v": jobs, "/api/federation-links/v": `[{"vhost": "v", "queue": "jobs", "migration": "fetch", "received": 5}]`,
+	})
+	m := &Migration{Rabbit: rabbit, Warren: warren, states: map[string]state{}}
+	d := drain{Migration: m, vhosts: []string{"v"}, phase: links.Finishing, source: "RabbitMQ", read: m.readRabbit}
+	d.Progress = func(int64) {}
+	if _, err := d.run(t.Context()); err == nil || !strings.Contains(err.Error(), "app@10.0.0.1:4000") {
+		t.Errorf("the drain ended with %v", err)
+	}
+}
