@@ -18,6 +18,9 @@ const (
 	// busyReviewInterval spaces out, under traffic, a count that visits every queue.
 	busyReviewInterval = 10 * time.Second
 
+	// usersInterval spaces out the snapshots that are taken only because users have changed.
+	usersInterval = 10 * time.Second
+
 	// maxHeldLogBytes, plus the size of an install, bounds the log kept for a lagging member.
 	maxHeldLogBytes = 1 << 30
 )
@@ -30,7 +33,7 @@ type snapshotter struct {
 	slowest uint64 // the leader's last word on slowestMatch
 
 	seenIndex, reviewedIndex uint64
-	reviewedAt               time.Time
+	reviewedAt, usersSavedAt time.Time
 	takenAt                  uint64 // the index of the last snapshot taken here
 	storedAtSnapshot         int64  // the machine's count of body bytes
 }
@@ -39,7 +42,7 @@ func (r *replica) keepStorage() {
 	h := snapshotter{replica: r, reviewedAt: time.Now()}
 	for pause(r.ctx, beat.Until(storageInterval), r.grown) {
 		h.moveHold()
-		if h.snapshotDue() {
+		if h.snapshotDue() || h.usersDue() {
 			h.snapshot()
 		}
 	}
@@ -69,6 +72,18 @@ func (h *snapshotter) snapshotDue() bool {
 	reclaimable := usage.BytesSinceSnapshot + max(before-stored, usage.LiveBytes-2*stored)
 	return reclaimable >= max(h.config.SnapshotEveryBytes/4, usage.SnapshotBytes) &&
 		(idle || before-stored >= h.config.SnapshotEveryBytes/4)
+}
+
+// usersDue serves a node that restarts without a majority. It can apply no entry, and
+// so checks the login of an operator, who asks what is wrong, against its snapshot.
+func (h *snapshotter) usersDue() bool {
+	var changed uint64
+	h.with(func(m *fsm.Machine) { changed = m.UsersChanged() })
+	if changed <= h.snapshotIndex() || time.Since(h.usersSavedAt) < usersInterval {
+		return false
+	}
+	h.usersSavedAt = time.Now()
+	return true
 }
 
 func (h *snapshotter) storedBytes() (stored int64) {

@@ -75,6 +75,7 @@ func (m *Machine) found(c command.Found) {
 	}
 	m.state.ClusterID, m.state.ClusterName, m.state.MachineVersion = c.ClusterID, c.ClusterName, max(c.MachineVersion, 1)
 	m.users.put(c.User.Name, &user{userRecord: userRecord{User: c.User}})
+	m.usersChanged = m.state.Index
 	m.createVHost(command.PutVHost{VHost: command.VHost{Name: cmp.Or(c.VHost, "/"), Description: "Default virtual host"}, Creator: c.User.Name})
 }
 

@@ -43,6 +43,7 @@ type Machine struct {
 
 	bodies       Reader
 	revision     uint64
+	usersChanged uint64
 	spareHeaders amqp.Table
 	inflows      inflows
 	contention   contention

@@ -38,6 +38,7 @@ func (m *Machine) putUser(c command.PutUser) (existed bool, err *amqp.Error) {
 	if err := checkName("user", c.Name); err != nil {
 		return false, err
 	}
+	m.usersChanged = m.state.Index
 	u := m.users.get(c.Name)
 	if u == nil {
 		if m.users.len() >= maxUsers {
@@ -83,5 +84,9 @@ func (m *Machine) deleteUser(name string) (existed bool, err *amqp.Error) {
 		v.permissions.remove(name)
 		v.clearTopicPermissions(name)
 	}
+	m.usersChanged = m.state.Index
 	return m.users.remove(name), nil
 }
+
+// UsersChanged is the index of the last entry that put or deleted a user. It is local to this Machine.
+func (m *Machine) UsersChanged() uint64 { return m.usersChanged }

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/cookiejar"
@@ -84,6 +85,24 @@ func TestALogoutHoldsOnEveryNodeAndStatusNeedsNoMajority(t *testing.T) {
 		second.inSession(cookie).expect("GET", "cluster", "", 200, `"quorum":false`)
 		second.inSession(cookie).expect("GET", "users", "", 503, "")
 	}
+}
+
+func TestStatusNeedsNoMajorityAfterARestartOfAYoungCluster(t *testing.T) {
+	t.Parallel()
+	cluster := testcluster.Start(t, 3)
+	survivor := cluster.Nodes[0]
+	testcluster.Eventually(t, "the first user is in a snapshot", func() error {
+		if _, metrics := survivor.Probe("/metrics"); !strings.Contains(metrics, "warren_snapshot_duration_seconds_count 1") {
+			return errors.New("there is none")
+		}
+		return nil
+	})
+	cluster.Stop()
+	survivor.Start()
+	survivor.AwaitLog("started")
+	admin := guestOf(t, survivor)
+	admin.expect("GET", "doctor", "", 200, "no_majority")
+	admin.inSession(admin.logIn()).expect("GET", "cluster", "", 200, `"quorum":false`)
 }
 
 func TestLogoutsPastTheLimitStillHold(t *testing.T) {
