@@ -32,7 +32,11 @@ It works on a node that has lost its majority too. The exit status is 9 if there
 	patience := cmd.Flags().Duration("patience", 30*time.Second, "how long a message may wait, or a delivery go unacked")
 	return Command(cmd, func(c *Call) error {
 		var answer json.RawMessage
-		if err := c.API.Get(c, fmt.Sprint("doctor?patience=", patience.Milliseconds()), &answer); err != nil {
+		err := c.API.Get(c, fmt.Sprint("doctor?patience=", patience.Milliseconds()), &answer)
+		if isNotFound(err) {
+			return fmt.Errorf("the node's build is older than the doctor: ask an upgraded node, or run \"warren cluster status\": %w", err)
+		}
+		if err != nil {
 			return err
 		}
 		var d diagnosis

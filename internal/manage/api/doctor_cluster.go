@@ -9,7 +9,12 @@ import (
 	"github.com/warren-broker/warren/internal/command/paged"
 )
 
-const certificateNotice = 30 * 24 * time.Hour
+const (
+	certificateNotice = 30 * 24 * time.Hour
+
+	// roleJoining is also that of a member that is not trusted with its vote.
+	roleJoining = "joining"
+)
 
 // examineCluster tells whether this node is in touch with a majority.
 func (e *examination) examineCluster() (hasMajority bool) {
@@ -53,6 +58,9 @@ func (e *examination) examineMember(status *ClusterStatus, m *Member) {
 	case m.Drained:
 		p.Kind, p.Summary, p.Severity = "node_drained", fmt.Sprintf("Node %s takes no clients.", m.Name), notice
 		p.Cause, p.Next = "It has been drained for maintenance.", commandLine("cluster resume", "", m.Name)
+	case m.Role == roleJoining && m.Voter && !status.Quorum:
+		p.Kind, p.Summary = "node_behind", fmt.Sprintf("Node %s runs, but does not vote.", m.Name)
+		p.Cause = "It is starting, or its data folder is new or an older copy. It then votes only once it has caught up, so start the other members."
 	case !m.CaughtUp && status.Quorum:
 		p.Kind, p.Summary = "node_behind", fmt.Sprintf("Node %s is %d entries behind the leader.", m.Name, m.LagEntries)
 		p.Cause = "It has just started or joined, or its disk, CPU or link is too slow."

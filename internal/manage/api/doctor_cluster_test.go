@@ -51,3 +51,11 @@ func TestDoctorNamesWhoHoldsAnUpgradeBack(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestDoctorNamesAMemberThatWithholdsItsVote(t *testing.T) {
+	member := Member{Name: "b", Role: roleJoining, Voter: true, Running: true}
+	got := findings(Config{}, func(e *examination) { e.examineMember(&ClusterStatus{}, &member) })
+	if !strings.HasPrefix(got, "warning node_behind: Node b runs, but does not vote.") {
+		t.Errorf("got %q", got)
+	}
+}
