@@ -258,11 +258,24 @@ func (v *visit) read() error {
 		if q.Messages() < confirmed && !v.process.dead() {
 			v.found("%s read %d messages in %s, after %d were confirmed", v.name, q.Messages(), kept, confirmed)
 		}
+		v.checkLengths()
 		if v.plan.Upgrades && v.dice.oneIn(4) {
 			v.tryNewerCommand()
 		}
 	}
 	return nil
+}
+
+// checkLengths allows for the messages that have returned to full, which drops none to make room for them.
+func (v *visit) checkLengths() {
+	var dropping, refusing command.QueueInfo
+	v.node.Query(func(view command.View) {
+		dropping, _ = view.Queue("/", capped)
+		refusing, _ = view.Queue("/", full)
+	})
+	if dropping.Ready > maxLength || refusing.Ready > 2*maxLength {
+		v.found("%s read %d messages in %s and %d in %s, with a limit of %d", v.name, dropping.Ready, capped, refusing.Ready, full, maxLength)
+	}
 }
 
 func (v *visit) tryNewerCommand() {

@@ -99,6 +99,9 @@ func (o *operator) resize(size int) {
 		h.wanted.Store(true)
 	}
 	o.awaitMembers()
+	for _, h := range o.members() {
+		h.removable.Store(false)
+	}
 }
 
 // replaceDisk loses all of one member's data, which a cluster of three or more must bear.

@@ -27,7 +27,7 @@ func after(file, line, code string) overlay.Patch {
 	return overlay.Patch{File: file, Old: line, New: line + "\n" + code}
 }
 
-const lossFindings = `lost|confirmed|nobody sent|lacks log entry|replicas differ`
+const lossFindings = `lost from|or lost:|confirmed|nobody sent|lacks log entry|replicas differ`
 
 var plants = []plant{
 	{
@@ -42,7 +42,7 @@ var plants = []plant{
 	},
 	{
 		// A node does not send again what a lost connection or leader took with it, and the machine passes over the gap.
-		name: "batch-skipped", finding: `lost|confirmed|refused|nobody sent`,
+		name: "batch-skipped", finding: `lost from|or lost:|confirmed|was refused|nobody sent`,
 		patches: []overlay.Patch{
 			{File: "cluster/sender.go", Old: "= current, 0,", New: "= current, sent,"},
 			{File: "fsm/machine.go", Old: "header.Sequence == e.Sequence+1", New: "header.Sequence > e.Sequence"},
@@ -61,6 +61,13 @@ var plants = []plant{
 			File: "cluster/upgrade.go",
 			Old:  "common = min(common, answers[id].MachineVersion)",
 			New:  "if s, answered := answers[id]; answered { common = min(common, s.MachineVersion) }",
+		}},
+	},
+	{
+		// A session sends a command that the version in force lacks.
+		name: "gate-open", finding: `has reached the log|stopped by itself|logs an error`,
+		patches: []overlay.Patch{{
+			File: "internal/session/input.go", Old: "CheckInForce(c, s.log.MachineVersion())", New: "CheckInForce(c, command.MachineVersion)",
 		}},
 	},
 }

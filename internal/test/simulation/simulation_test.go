@@ -27,6 +27,9 @@ const (
 	// quickSeeds are run without a duration.
 	quickSeeds = 5
 
+	// manySeeds are sure to have every kind of event among them.
+	manySeeds = 100
+
 	// hangTimeout is in real time, of which a run takes about a second.
 	hangTimeout = 2 * time.Minute
 )
@@ -47,6 +50,15 @@ func TestSimulation(t *testing.T) {
 	t.Logf("%d seeds from %d: %v simulated in %v", seeds, *firstSeed, simulated.Round(time.Second), time.Since(began).Round(time.Second))
 	for _, what := range slices.Sorted(maps.Keys(counts)) {
 		t.Logf("%9d %s", counts[what], what)
+	}
+	needed := []string{"messages confirmed", "faults", "snapshots"}
+	if seeds >= manySeeds && !*sameSeed {
+		needed = append(needed, "crashes", "resizes", "disks replaced", "snapshots installed")
+	}
+	for _, what := range needed {
+		if counts[what] == 0 && !t.Failed() {
+			t.Errorf("the runs show nothing, as they had no %s", what)
+		}
 	}
 }
 

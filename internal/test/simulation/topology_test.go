@@ -38,14 +38,17 @@ var (
 	toFull     = &route{key: full, queues: []string{full}}
 )
 
+// maxLength is the limit of capped and full.
+const maxLength = 5
+
 // countsDrops is the first machine version under which a drop can be accounted for.
 const countsDrops = 2
 
 func declareTopology(ctx context.Context, n *cluster.Node) error {
-	limit := amqp.Table{}.Append("x-max-length", amqp.Int64(5))
+	limit := amqp.Table{}.Append("x-max-length", amqp.Int64(maxLength))
 	arguments := map[string]amqp.Table{
 		capped: limit,
-		full:   amqp.Table{}.Append("x-max-length", amqp.Int64(5)).Append("x-overflow", amqp.String("reject-publish")),
+		full:   amqp.Table{}.Append("x-max-length", amqp.Int64(maxLength)).Append("x-overflow", amqp.String("reject-publish")),
 		expiring: amqp.Table{}.Append("x-message-ttl", amqp.Int64(1500)).
 			Append("x-dead-letter-exchange", amqp.String("")).Append("x-dead-letter-routing-key", amqp.String(dead)),
 	}
