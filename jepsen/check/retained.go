@@ -8,7 +8,15 @@ import (
 )
 
 // Retained checks topics whose value is the last message published. A delivery is a new subscriber's first of its topic.
-var Retained = []Checker{unfinished, Unexpected, stale}
+var Retained = []Checker{unfinished, Unexpected, stale, absent}
+
+// Every topic has a value from the start.
+var absent = Checker{"lost", func(h history.History) (found []Finding) {
+	for _, op := range h.Of(history.Absent) {
+		found = append(found, finding(op.Queue+" had no retained message", op))
+	}
+	return found
+}}
 
 var stale = Checker{"stale", func(h history.History) (found []Finding) {
 	sent, confirmed := publishes(h), map[string]history.History{}

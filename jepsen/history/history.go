@@ -24,7 +24,7 @@ const (
 	Drained Kind = "drained" // the workload's queues were seen empty
 	Seek    Kind = "seek"    // a channel asks for a stream, from an offset
 	Redrive Kind = "redrive"
-	Change  Kind = "change" // of a live queue's arguments
+	Change  Kind = "change" // of a live queue's arguments or policies
 	Declare Kind = "declare"
 	Delete  Kind = "delete"
 	Get     Kind = "get"
@@ -34,6 +34,7 @@ const (
 	Measure  Kind = "measure"  // of the messages that are ready in a queue
 	Waiting  Kind = "waiting"  // dead letters were seen to wait in a queue
 	Blocked  Kind = "blocked"  // a quota held a publisher back
+	Absent   Kind = "absent"   // a new subscriber was served, and got no value of a topic
 	Backup   Kind = "backup"   // the taking of one that was later restored
 	Restored Kind = "restored" // a message in the restored backup of the same Channel
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -19,6 +20,9 @@ var (
 	retainedTopics = []string{"state/hot", "state/warm", "state/cool", "state/cold"}
 	retainedOneIn  = []int{1, 10, 100, 1000}
 )
+
+// retainedSyncs are more commits, over two seconds, than a broker needs to send a new subscriber four values.
+const retainedSyncs = 20
 
 // retained has publishers that replace the topics' values, and new subscribers that read them.
 func retained(e Env) (Plan, error) {
@@ -51,7 +55,7 @@ func writeEveryTopic(s *socket) error {
 	return err
 }
 
-// readRetained records the first message of each topic. It waits in vain if one has none.
+// readRetained records the first message of each topic, which is a live one if that has just replaced the value.
 func readRetained(s *socket) error {
 	c, err := connectMQTT(s, mqtt.Connect{CleanStart: true})
 	if err != nil {
@@ -71,12 +75,21 @@ func readRetained(s *socket) error {
 		return nil
 	}
 	err = c.subscribe("state/+", 0, handle)
-	for err == nil && len(seen) < len(retainedTopics) {
-		var p mqttclient.Packet
-		err = c.packets.Next(&p)
-		if err == nil {
-			err = handle(&p)
+	for syncs := 0; err == nil && len(seen) < len(retainedTopics); syncs++ {
+		if syncs == retainedSyncs {
+			recordAbsent(c.journal, seen)
+			return errors.New("a topic has no value")
 		}
+		time.Sleep(time.Duration(syncs) * 10 * time.Millisecond)
+		err = c.sync(handle)
 	}
 	return err
+}
+
+func recordAbsent(j *journal, seen map[string]bool) {
+	for _, topic := range retainedTopics {
+		if !seen[topic] {
+			_ = j.finish(nil, j.begin(history.Absent, topic))
+		}
+	}
 }

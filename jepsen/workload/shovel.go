@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"errors"
+	"math"
 	"net/http"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -13,6 +14,12 @@ import (
 
 // thisCluster is the URI by which a shovel reaches its own cluster, without a socket.
 var thisCluster = []string{"amqp://"}
+
+// plainShovel has a destination that is never full, which the released build needs. So it can run through an upgrade.
+func plainShovel(from Env) (Plan, error) {
+	to := from.lastSite()
+	return shovelPlan(from, to, from, math.MaxInt32, object{"src-uri": thisCluster, "dest-uri": to.Cluster.URIs()}), nil
+}
 
 // pushingShovel runs at its source. With one site, it reaches the destination through the same cluster's listeners.
 // The destination is full most of the time.

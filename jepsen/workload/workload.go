@@ -50,6 +50,8 @@ var All = []Workload{
 	{"redrive", redrive, always},
 	{"priority", priorities, always},
 	{"backup", backups, always},
+	{"policies", changingPolicies, always},
+	{"shovel", plainShovel, always},
 	{"limits", lengthLimits, upgraded},
 	{"dead-letters", waitingDeadLetters, upgraded},
 	{"rate-quota", rateQuota, upgraded},
