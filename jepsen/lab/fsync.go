@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
-	"syscall"
 	"time"
 )
 
@@ -31,7 +30,9 @@ func (n *Node) TamperWithSync(injection string) (undo func(), err error) {
 		close(ended)
 	}()
 	undo = func() {
-		_ = strace.Process.Signal(syscall.SIGTERM) // it may have ended
+		// Asked to end while it delays a call, strace now and then hangs, and the node with it.
+		// When it is killed, the kernel lets the node go.
+		_ = strace.Process.Kill() // it may have ended
 		<-ended
 	}
 	for !traced(pid) {
