@@ -64,11 +64,12 @@ var plants = []plant{
 		}},
 	},
 	{
-		// A session sends a command that the version in force lacks.
-		name: "gate-open", finding: `has reached the log|stopped by itself|logs an error`,
-		patches: []overlay.Patch{{
-			File: "internal/session/input.go", Old: "CheckInForce(c, s.log.MachineVersion())", New: "CheckInForce(c, command.MachineVersion)",
-		}},
+		// Neither a session nor its node holds back a command that the version in force lacks.
+		name: "gate-open", finding: `has reached the log|stopped by itself|logged an error`,
+		patches: []overlay.Patch{
+			{File: "internal/session/input.go", Old: "CheckInForce(c, s.log.MachineVersion())", New: "CheckInForce(c, command.MachineVersion)"},
+			{File: "internal/command/buffer.go", Old: "b.needs = max(b.needs, Since(c))", New: ""},
+		},
 	},
 }
 
