@@ -13,10 +13,12 @@ import (
 var endure = flag.Duration("endure", time.Minute, "how long BenchmarkEndurance keeps up the full load")
 
 // Memory and disk level off if their peaks in the two halves of the run agree.
+// Nothing holds the publisher to the consumer's pace, so the disk may also hold a backlog.
 func BenchmarkEndurance(b *testing.B) {
 	nodes := start(b, 3)
 	term := func(n *node) float64 { return n.metric("warren_raft_term") }
 	disk := func(n *node) float64 { return n.metric("warren_store_bytes") }
+	queued := func(n *node) float64 { return n.metric("rabbitmq_queue_messages") }
 	firstTerm := largest(nodes, term)
 
 	var result *bench.Result
@@ -27,12 +29,14 @@ func BenchmarkEndurance(b *testing.B) {
 		done <- err
 	}()
 	for _, half := range []string{"first", "second"} {
-		var mostMemory, mostDisk float64
+		var mostMemory, mostDisk, mostQueued float64
 		for end := time.Now().Add(*endure / 2); time.Now().Before(end); time.Sleep(time.Second) {
 			mostMemory, mostDisk = max(mostMemory, largest(nodes, resident)), max(mostDisk, largest(nodes, disk))
+			mostQueued = max(mostQueued, largest(nodes, queued))
 		}
 		b.ReportMetric(mostMemory/mib, half+"-half-MiB")
 		b.ReportMetric(mostDisk/mib, half+"-half-disk-MiB")
+		b.ReportMetric(mostQueued, half+"-half-queued")
 	}
 	check(b, <-done)
 	b.ReportMetric(result.ConsumeRate, "msg/s")
